@@ -1,0 +1,32 @@
+"""Learn where a transcription factor binds from ChIP-seq peaks, and scan whole genomes for it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfscan.errors import TfscanError
+    from tfscan.models.file import load_model
+    from tfscan.models.library import bundled_model, bundled_models
+    from tfscan.scanning.predict import predict
+    from tfscan.scanning.scan import scan
+    from tfscan.training.train import train
+
+__version__ = "0.1.0"
+__all__ = ["TfscanError", "bundled_model", "bundled_models", "load_model", "predict", "scan", "train"]
+
+_HOMES = {
+    "TfscanError": "errors",
+    "bundled_model": "models.library",
+    "bundled_models": "models.library",
+    "load_model": "models.file",
+    "predict": "scanning.predict",
+    "scan": "scanning.scan",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that scanning does not wait for what training needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tfscan' has no attribute {name!r}")
+    return getattr(import_module(f"tfscan.{_HOMES[name]}"), name)

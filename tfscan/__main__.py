@@ -1,0 +1,3 @@
+from tfscan.cli.main import main
+
+main()

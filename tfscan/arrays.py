@@ -1,0 +1,9 @@
+"""Names for the array types that cross module borders."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bases = NDArray[np.uint8]  # A, C, G, T as 0 to 3; anything else as 4
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]

@@ -1,0 +1,73 @@
+"""The `tfscan` command, and the one place where errors become messages and exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from tfscan import __version__
+from tfscan.cli.messages import LogHandler, say
+from tfscan.cli.models import models
+from tfscan.cli.predict import predict
+from tfscan.cli.scan import scan
+from tfscan.cli.train import train
+from tfscan.errors import TfscanError, UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (scan, train, predict, models):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tfscan {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top_level(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn where a transcription factor binds from ChIP-seq peaks, and scan whole genomes for it."""
+
+
+def main() -> None:
+    """Typer itself exits with 2 on bad options, with 130 on Ctrl-C, and quietly on a closed pipe."""
+    log = logging.getLogger("tfscan")
+    log.setLevel(logging.INFO)
+    log.addHandler(LogHandler())
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP
+            signal.signal(number, _unwind)
+    try:
+        app(prog_name="tfscan")
+    except Exception as error:
+        if os.environ.get("TFSCAN_TRACEBACK"):
+            raise
+        say(f"Error: {_describe(error)}", style="red")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _unwind(number: int, _: object) -> NoReturn:
+    """Leave by an exception, so that partial files are removed."""
+    sys.exit(128 + number)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, TfscanError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "Out of memory."
+    return f"{type(error).__name__}: {error}. Set TFSCAN_TRACEBACK=1 to see where, and please report it."

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Factors = Annotated[
+    list[str] | None,
+    Option("--tf", metavar="NAME", help="A bundled model (see `tfscan models`). Repeatable."),
+]
+ModelFiles = Annotated[
+    list[Path] | None,
+    Option("--model", metavar="FILE", help="A model that `tfscan train` wrote. Repeatable."),
+]
+Architecture = Annotated[str, Option("--arch", metavar="A", help="The kind of network.")]
+Force = Annotated[bool, Option("--force", help="Replace results that exist.")]
+Threads = Annotated[int | None, Option(metavar="N", help="CPU threads.", show_default="all allowed")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")]

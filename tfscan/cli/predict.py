@@ -1,0 +1,37 @@
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory
+from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Threads
+from tfscan.models.library import choose_models
+from tfscan.progress import progress_bar
+from tfscan.text import printable
+
+
+def predict(
+    sequences: Annotated[Path, Argument(metavar="SEQUENCES.fa", help="FASTA, plain or gzipped.")],
+    tf: Factors = None,
+    model: ModelFiles = None,
+    arch: Architecture = "deepd2v",
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Score each FASTA record by its best 200-bp window, as a table on stdout."""
+    statuses = Counter[str]()
+    rows = tfscan.predict(sequences, choose_models(tf or [], model or [], arch), threads=threads, device=device)
+    with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
+        for row in rows:
+            if not statuses:
+                print(*row._fields, sep="\t")
+            numbers = f"{row.start}\t{row.probability:.6g}\t{row.logit:.5f}" if row.status == "ok" else "NA\tNA\tNA"
+            print(f"{printable(row.name)}\t{printable(row.tf)}\t{numbers}\t{row.status}")
+            statuses[row.status] += 1
+            advance(1)
+    sys.stdout.flush()
+    say(f"Rows: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common())}.")
+    say_time_and_memory()

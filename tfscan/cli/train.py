@@ -1,0 +1,94 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory
+from tfscan.cli.models import figures_table
+from tfscan.cli.options import Architecture, Device, Force, Threads
+from tfscan.errors import UsageError
+from tfscan.progress import console
+
+PEAKS, SEQUENCES, RECIPE, NETWORK = (
+    "From peaks",
+    "From sequences",
+    "Recipe",
+    "Network sizes (default: the preset's)",
+)
+
+
+def _option(panel: str, metavar: str, text: str, default: str | bool = True) -> Any:
+    return Option(metavar=metavar, help=text, show_default=default, rich_help_panel=panel)
+
+
+def train(
+    tf: Annotated[str, Option(metavar="NAME", help="The factor, which names a scan's files.")],
+    out: Annotated[Path, Option(metavar="MODEL.safetensors", help="The model file to write.")],
+    genome: Annotated[Path | None, _option(PEAKS, "FASTA", "The assembly that the peaks are on.")] = None,
+    peaks: Annotated[Path | None, _option(PEAKS, "BED", "narrowPeak, broadPeak or BED.")] = None,
+    top_peaks: Annotated[int | None, _option(PEAKS, "N", "Learn from the N strongest only.")] = None,
+    valid_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Calibrate on it. Repeatable.", "chosen")] = None,
+    test_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Test on it. Repeatable.", "chosen")] = None,
+    blacklist: Annotated[Path | None, _option(PEAKS, "BED", "Take no examples from these.")] = None,
+    positives: Annotated[Path | None, _option(SEQUENCES, "FASTA", "Bound sequences of 200 bp or more.")] = None,
+    negatives: Annotated[
+        Path | None, _option(SEQUENCES, "FASTA", "Unbound ones.", "from --genome, else shuffles")
+    ] = None,
+    preset: Annotated[str, _option(RECIPE, "default|paper", "paper is DeepD2V as published.")] = "default",
+    negative_ratio: Annotated[float | None, _option(RECIPE, "R", "Matched negatives per positive.", "1")] = None,
+    steps: Annotated[int | None, _option(RECIPE, "N", "Batches to train on.", "by the data")] = None,
+    seed: Annotated[int, _option(RECIPE, "N", "With the thread count, it fixes the model.")] = 0,
+    kmer: Annotated[int | None, _option(NETWORK, "K", "The length of a word.")] = None,
+    kmer_stride: Annotated[int | None, _option(NETWORK, "BP", "From one word to the next.")] = None,
+    filters: Annotated[str | None, _option(NETWORK, "N,N,N", "Filters in each block.")] = None,
+    kernels: Annotated[str | None, _option(NETWORK, "N,N,N", "The kernel width of each block.")] = None,
+    pool: Annotated[int | None, _option(NETWORK, "N", "The width of each max-pool.")] = None,
+    lstm: Annotated[int | None, _option(NETWORK, "N", "LSTM units in each direction.")] = None,
+    dense: Annotated[int | None, _option(NETWORK, "N", "Units in the first dense layer.")] = None,
+    arch: Architecture = "deepd2v",
+    force: Force = False,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Learn where a factor binds, from ChIP-seq peaks and a genome or from sequences."""
+    sizes = {
+        "k": kmer,
+        "kmer_stride": kmer_stride,
+        "filters": _numbers("--filters", filters),
+        "kernels": _numbers("--kernels", kernels),
+        "pool": pool,
+        "lstm": lstm,
+        "dense": dense,
+    }
+    model = tfscan.train(
+        tf,
+        out,
+        genome=genome,
+        peaks=peaks,
+        top_peaks=top_peaks,
+        positives=positives,
+        negatives=negatives,
+        valid_chrom=valid_chrom or [],
+        test_chrom=test_chrom or [],
+        blacklist=blacklist,
+        negative_ratio=negative_ratio,
+        arch=arch,
+        preset=preset,
+        sizes={name: size for name, size in sizes.items() if size is not None},
+        steps=steps,
+        seed=seed,
+        force=force,
+        threads=threads,
+        device=device,
+    )
+    console.print(figures_table(model.card))
+    say(f"Wrote {out}. Its sites have a probability of {model.card.thresholds.sites:.3g} or more.")
+    say_time_and_memory()
+
+
+def _numbers(option: str, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise UsageError(f"{option} takes whole numbers with commas between, such as 16,16,16.") from None

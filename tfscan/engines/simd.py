@@ -1,0 +1,160 @@
+"""A float32 vector type for numba.
+
+It is LLVM's own vector type, so the compiler maps it to AVX-512, AVX2, NEON or whatever the machine has, and
+keeps it in registers. Left to find the vectors itself, numba spills a matrix product's sums to memory.
+Nothing here checks bounds. The Python functions only build code: they can be called from compiled ones alone.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+
+def _has_wide_registers() -> bool:
+    features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
+
+
+# Eight vectors of running sums must fit in the registers, with room to spare.
+LANES = 32 if _has_wide_registers() else 8
+SHORT = 16  # floats in the short vectors that `transpose` takes
+
+_POINTER = types.CPointer(types.float32)
+_LANE_NUMBER = ir.IntType(32)
+
+
+class VectorType(types.Type):
+    def __init__(self, length: int) -> None:
+        self.llvm = ir.VectorType(ir.FloatType(), length)
+        super().__init__(name=f"float32x{length}")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, vector.llvm)  # type: ignore[no-untyped-call]
+
+
+_VECTOR = VectorType(LANES)
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(define)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_LANE_NUMBER, len(lanes)), lanes))
+
+
+def _broadcast(builder: Any, scalar: Any, vector: VectorType) -> Any:
+    first = builder.insert_element(vector.llvm(ir.Undefined), scalar, _LANE_NUMBER(0))
+    return _shuffle(builder, first, first, [0] * vector.llvm.count)
+
+
+def _vector_at(builder: Any, pointer: Any, index: Any, vector: VectorType) -> Any:
+    return builder.gep(builder.bitcast(pointer, vector.llvm.as_pointer()), [index])
+
+
+@_instruction
+def address(_: Any, array: Any, offset: Any) -> Any:
+    """A pointer `offset` floats into a contiguous array. The caller keeps the array alive."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+
+    return _POINTER(array, types.intp), build
+
+
+@_instruction
+def ahead(_: Any, pointer: Any, floats: Any) -> Any:
+    return _POINTER(pointer, types.intp), lambda _c, builder, _s, values: builder.gep(values[0], [values[1]])
+
+
+def _loader(vector: VectorType) -> Callable[..., Any]:
+    def load(_: Any, pointer: Any, index: Any) -> Any:
+        def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
+            return builder.load(_vector_at(builder, values[0], values[1], vector), align=4)
+
+        return vector(pointer, types.intp), build
+
+    return _instruction(load)
+
+
+load = _loader(_VECTOR)  # load(pointer, i) is the i-th vector from the pointer
+load_short = _loader(VectorType(SHORT))
+
+
+@_instruction
+def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
+    def build(_c: Any, builder: Any, _s: Any, values: Any) -> None:
+        builder.store(values[2], _vector_at(builder, values[0], values[1], vector), align=4)
+
+    return types.void(pointer, types.intp, vector), build
+
+
+@_instruction
+def splat(_: Any, scalar: Any) -> Any:
+    return _VECTOR(types.float32), lambda _c, builder, _s, values: _broadcast(builder, values[0], _VECTOR)
+
+
+@_instruction
+def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Any:
+    def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
+        kind = ir.FunctionType(first.llvm, [first.llvm] * 3)
+        name = f"llvm.fmuladd.v{first.llvm.count}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return first(first, first, first), build
+
+
+def _elementwise(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    def operation(_: Any, first: Any, second: Any) -> Any:
+        return first(first, first), lambda _c, builder, _s, values: combine(builder, *values)
+
+    return _instruction(operation)
+
+
+def _overload(symbol: Callable[..., Any], combine: Callable[[Any, Any, Any], Any]) -> None:
+    operation = _elementwise(combine)
+
+    def implement(first: Any, second: Any) -> Any:
+        if isinstance(first, VectorType) and first == second:
+            return lambda first, second: operation(first, second)
+        return None
+
+    # numba insists that both functions above have the same annotations.
+    implement.__annotations__ = {}
+    overload(symbol)(implement)
+
+
+maximum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_overload(operator.add, ir.IRBuilder.fadd)
+_overload(operator.mul, ir.IRBuilder.fmul)
+_overload(operator.truediv, ir.IRBuilder.fdiv)
+
+
+@_instruction
+def transpose(_: Any, source: Any, target: Any) -> Any:
+    """Turn LANES short vectors at `source` into SHORT whole vectors at `target`."""
+
+    def build(_c: Any, builder: Any, _s: Any, values: Any) -> None:
+        sources, targets = (
+            [_vector_at(builder, pointer, _LANE_NUMBER(row), _VECTOR) for row in range(SHORT)] for pointer in values
+        )
+        rows = [builder.load(pointer, align=4) for pointer in sources]
+        for _ in range(SHORT.bit_length() - 1):  # each round deals the floats into evens and odds
+            rows = [
+                _shuffle(builder, rows[row], rows[row + 1], list(range(parity, 2 * LANES, 2)))
+                for parity in (0, 1)
+                for row in range(0, SHORT, 2)
+            ]
+        for row, pointer in zip(rows, targets, strict=True):
+            builder.store(row, pointer, align=4)
+
+    return types.void(source, target), build

@@ -1,0 +1,121 @@
+"""Read the rows of BED and its relatives, and place them on a genome."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tfscan import spans
+from tfscan.arrays import Ints
+from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.inputs import read_lines
+from tfscan.formats.names import match_names
+from tfscan.text import a_few
+
+MOST_PAST_THE_END = 0.05  # a larger share means another assembly
+LARGEST_COORDINATE = 1 << 48
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NOT_DATA = re.compile(r"\s*(\"?#|(track|browser)(\s|$)|$)")
+
+log = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    line: int
+    record: str
+    start: int
+    end: int
+    rest: list[str]  # from the fourth column on
+
+
+def read_regions(path: Path, genome: Genome) -> dict[str, Ints]:
+    """The merged spans on each of the genome's records."""
+    placed, skipped = place_rows([row._replace(rest=[]) for row in read_rows(path)], genome, path)
+    if skipped:
+        log.info(f"{path}: skipped {describe_counts(skipped)}.")
+    # A row of no length marks a point, as for an insertion.
+    return {
+        record: spans.merge(np.array([(row.start, max(row.end, row.start + 1)) for row in rows]))
+        for record, rows in placed.items()
+    }
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    may_be_header = True
+    for line, text in enumerate(read_lines(path), 1):
+        if _NOT_DATA.match(text):
+            continue
+        fields = _split(text)
+        if len(fields) < 3 or not fields[0] or "\0" in text:
+            raise TfscanError(
+                f"{path}, line {line}: expected a record name, a start and an end, but found "
+                f"{text.strip()[:50]!r}. Give BED: UTF-8 text with tabs or spaces between the columns."
+            )
+        is_header = may_be_header and fields[1][:1].isalpha() and fields[2][:1].isalpha()
+        may_be_header = False
+        if is_header:
+            continue
+        start, end = whole_number(fields[1]), whole_number(fields[2])
+        if start is None or end is None or not 0 <= start <= end:
+            raise TfscanError(
+                f"{path}, line {line}: {fields[1][:30]!r} to {fields[2][:30]!r} is not an interval. "
+                "Columns 2 and 3 must be whole numbers, with 0 <= start <= end."
+            )
+        yield Row(line, fields[0], start, end, fields[3:])
+
+
+def place_rows(rows: list[Row], genome: Genome, path: Path) -> tuple[dict[str, list[Row]], Counter[str]]:
+    """The rows by the genome's name for their record, and the number left out for each reason."""
+    names = dict.fromkeys(row.record for row in rows)
+    matches = match_names(names, genome, str(path))
+    if rows and not matches:
+        raise TfscanError(
+            f"{path} and {genome.path} have no record name in common: the first has {a_few(names)} "
+            f"and the second {a_few(genome.lengths)}. Use files of the same assembly."
+        )
+    placed, past_the_end, skipped = defaultdict(list), [], Counter[str]()
+    for row in rows:
+        if (record := matches.get(row.record)) is None:
+            skipped["on records that the genome lacks"] += 1
+        elif row.start >= genome.lengths[record]:
+            skipped["past the end of a record"] += 1
+            past_the_end.append(row)
+        else:
+            placed[record].append(row)
+    matched = len(past_the_end) + sum(map(len, placed.values()))
+    if len(past_the_end) > max(MOST_PAST_THE_END * matched, 2) or (rows and not placed):
+        first = past_the_end[0]
+        raise TfscanError(
+            f"{path}: {len(past_the_end):,} of {matched:,} rows lie past the end of their record. Line "
+            f"{first.line} starts at {first.start:,}, but {first.record} has {genome.lengths[matches[first.record]]:,} "
+            f"bases in {genome.path}. Is it from another assembly?"
+        )
+    return dict(placed), skipped
+
+
+def describe_counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common() if count)
+
+
+def number(text: str) -> float | None:
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def whole_number(text: str) -> int | None:
+    """Also as R and pandas write them: 1e+06, 1000000.0."""
+    value = number(text)
+    return int(value) if value is not None and value.is_integer() and value < LARGEST_COORDINATE else None
+
+
+def _split(text: str) -> list[str]:
+    """Where tabs part the columns, later ones may hold spaces or be empty."""
+    fields = [field.strip() for field in text.strip().split("\t")]
+    if len(fields) < 3 or any(len(field.split()) > 1 for field in fields[:3]):
+        fields = text.split()
+    return [field[1:-1] if len(field) > 1 and field[0] == field[-1] in "\"'" else field for field in fields]

@@ -1,0 +1,114 @@
+"""Stream FASTA in blocks, so that memory follows neither the length of a record nor that of a line."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tfscan.errors import TfscanError
+from tfscan.formats.inputs import LONGEST_LINE, read_blocks
+
+_WHITESPACE = b" \t\r\n"
+_NUCLEOTIDES = b"ACGTUNRYKMSWBDHVXacgtunrykmswbdhvx-."
+_AMINO_ACIDS = b"EFILPQJOZefilpqjoz*"
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class Header(NamedTuple):
+    name: str
+    line: int
+    end: int  # the offset of the first byte after this line
+
+
+class Stretch(NamedTuple):
+    """Part of the sequence of the last header."""
+
+    raw: bytes
+    letters: bytes  # without whitespace
+
+
+def read_records(path: Path) -> Iterator[tuple[str, bytes]]:
+    name, letters = None, list[bytes]()
+    for part in read_parts(path):
+        if isinstance(part, Stretch):
+            letters.append(part.letters)
+            continue
+        if name is not None:
+            yield name, b"".join(letters)
+        name, letters = part.name, []
+    assert name is not None
+    yield name, b"".join(letters)
+
+
+def read_parts(path: Path) -> Iterator[Header | Stretch]:
+    """Each header, then its sequence in any number of stretches. Raises on anything but DNA in FASTA."""
+    line, offset, in_record, line_has_bases = 1, 0, False, False
+    for raw in _split_at_headers(path):
+        text = raw.removeprefix(codecs.BOM_UTF8) if offset == 0 else raw
+        offset += len(raw)
+        if text.startswith(b">"):
+            if line_has_bases:
+                raise TfscanError(
+                    f"{path}, line {line}: '>' in the middle of a line. "
+                    "If files were joined here, put a line break between them."
+                )
+            yield Header(_name(text, path, line), line, offset)
+            in_record = True
+        elif in_record:
+            letters = text.translate(None, _WHITESPACE)
+            if strangers := letters.translate(None, _NUCLEOTIDES):
+                raise _not_dna(path, line + text.count(b"\n", 0, text.index(strangers[0])), strangers[0])
+            yield Stretch(text, letters)
+            line_has_bases = text.rstrip(b" \t")[-1:] not in b"\r\n"
+        elif content := text.lstrip():
+            raise _not_fasta(path, line + text.count(b"\n", 0, len(text) - len(content)), content)
+        line += text.count(b"\n")
+    if not in_record:
+        raise TfscanError(f"{path} is empty. Give a FASTA file with at least one record.")
+
+
+def _split_at_headers(path: Path) -> Iterator[bytes]:
+    """The whole file, cut so that each header line stands alone."""
+    unfinished = b""
+    for block in read_blocks(path):
+        block, unfinished, done = unfinished + block, b"", 0
+        while (start := block.find(b">", done)) >= 0:
+            if start > done:
+                yield block[done:start]
+            line_end = _LINE_END.search(block, start)
+            if line_end is None:
+                unfinished, done = block[start:], len(block)
+            else:
+                done = line_end.end()
+                yield block[start:done]
+        if len(unfinished) > LONGEST_LINE:
+            raise TfscanError(f"{path} has a header of over {LONGEST_LINE:,} bytes. Is it FASTA?")
+        if done < len(block):
+            yield block[done:]
+    if unfinished:
+        yield unfinished
+
+
+def _name(header: bytes, path: Path, line: int) -> str:
+    words = header[1:].split(maxsplit=1)
+    if not words or b"\0" in words[0]:
+        raise TfscanError(f"{path}, line {line}: a header without a usable name. Put one after the '>'.")
+    return words[0].decode("utf-8", "backslashreplace")
+
+
+def _not_dna(path: Path, line: int, byte: int) -> TfscanError:
+    remedy = "It looks like protein: give DNA." if byte in _AMINO_ACIDS else "Remove it, or fetch the file again."
+    return TfscanError(f"{path}, line {line}: {chr(byte)!a} is not a nucleotide code. {remedy}")
+
+
+def _not_fasta(path: Path, line: int, content: bytes) -> TfscanError:
+    if content.startswith(b"@"):
+        kind = "It looks like FASTQ or SAM."
+    elif re.match(rb"track|browser|\S+\s+\d+\s+\d+", content):
+        kind = "It looks like BED."
+    elif b"\0" in content[:1000]:
+        kind = "It is binary, UTF-16, or compressed with something other than gzip."
+    else:
+        kind = f"It starts with {content.splitlines()[0][:30].decode('utf-8', 'replace')!r}."
+    return TfscanError(f"{path}, line {line}: not FASTA. {kind} Give FASTA, which starts with '>name'.")

@@ -1,0 +1,104 @@
+"""Check a genome and index it for pyfaidx, as it is if that is possible and as a plain copy otherwise."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+from tfscan.errors import TfscanError
+from tfscan.formats.fasta import Header, Stretch, read_parts
+from tfscan.formats.inputs import is_gzipped
+
+INDEX = "genome.fai"
+COPY = "genome.fa"
+
+_COMPRESSED_FOR_PYFAIDX = (".gz", ".bgz", ".bz2", ".zip")  # it goes by the name
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Layout:
+    """Where a record's bases lie in a file: one row of a .fai."""
+
+    name: str
+    offset: int
+    length: int = 0
+    line_bases: int | None = None  # unknown until the first line ends
+    line_break: int = 1
+    bytes_seen: int = 0
+
+    def extend(self, stretch: Stretch) -> bool:
+        """Take in the next stretch. False if its bases are not where the index would look for them."""
+        raw, before, first = stretch.raw, self.bytes_seen, self.length
+        self.bytes_seen += len(raw)
+        self.length += len(stretch.letters)
+        if b" " in raw or b"\t" in raw:
+            return False
+        breaks = np.flatnonzero(np.frombuffer(raw, np.uint8) <= ord("\r"))
+        if self.line_bases is None and len(breaks):
+            self.line_bases = before + int(breaks[0])
+            self.line_break = 2 if raw[breaks[0]] == ord("\r") else 1
+        if self.line_bases is None or not stretch.letters:
+            return True
+        if self.line_bases == 0:
+            return False
+        start, last = len(raw) - len(raw.lstrip()), len(raw.rstrip()) - 1
+        columns = (before + breaks[(breaks > start) & (breaks < last)]) % (self.line_bases + self.line_break)
+        expected = [base + base // self.line_bases * self.line_break for base in (first, self.length - 1)]
+        return expected == [before + start, before + last] and bool((columns >= self.line_bases).all())
+
+    def row(self) -> str:
+        """The name is percent-encoded, because pyfaidx reads the index in the locale's encoding."""
+        line_bases = self.line_bases or self.length
+        return f"{quote(self.name)}\t{self.length}\t{self.offset}\t{line_bases}\t{line_bases + self.line_break}\n"
+
+
+def build_index(path: Path, folder: Path) -> None:
+    """Write INDEX into `folder`, and COPY too if that is what it points into."""
+    is_compressed = is_gzipped(path) or path.name.lower().endswith(_COMPRESSED_FOR_PYFAIDX)
+    layouts = None if is_compressed else _lay_out_in_place(path)
+    if layouts is None:
+        reason = "is compressed" if is_compressed else "has uneven lines"
+        log.info(f"{path} {reason}, so a plain copy goes to the cache, once.")
+        layouts = _copy(path, folder / COPY)
+    (folder / INDEX).write_text("".join(layout.row() for layout in layouts), "ascii")
+
+
+def _lay_out_in_place(path: Path) -> list[Layout] | None:
+    layouts = []
+    for part in _parts_with_unique_names(path):
+        if isinstance(part, Header):
+            layouts.append(Layout(part.name, part.end))
+        elif not layouts[-1].extend(part):
+            return None
+    return layouts
+
+
+def _copy(path: Path, target: Path) -> list[Layout]:
+    layouts: list[Layout] = []
+    with target.open("wb") as copy:
+        for part in _parts_with_unique_names(path):
+            if isinstance(part, Header):
+                copy.write(b"\n" * bool(layouts) + f">{part.name}\n".encode())
+                layouts.append(Layout(part.name, copy.tell()))
+            else:
+                layouts[-1].length += copy.write(part.letters)
+        copy.write(b"\n")
+    return layouts
+
+
+def _parts_with_unique_names(path: Path) -> Iterator[Header | Stretch]:
+    lines: dict[str, int] = {}
+    for part in read_parts(path):
+        if isinstance(part, Header):
+            if part.name in lines:
+                raise TfscanError(
+                    f"{path}, line {part.line}: duplicate record name {part.name!r}, first seen on line "
+                    f"{lines[part.name]}. A name ends at the first space; give each record its own."
+                )
+            lines[part.name] = part.line
+        yield part

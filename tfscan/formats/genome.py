@@ -1,0 +1,55 @@
+"""Random access to a genome. Nothing is read from, or written to, any file beside it."""
+
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
+
+import pyfaidx
+
+from tfscan import dna
+from tfscan.arrays import Bases
+from tfscan.errors import TfscanError
+from tfscan.formats import cache
+from tfscan.formats.fasta_index import COPY, INDEX, build_index
+
+
+class Genome:
+    """Safe to share between threads, but not between forked processes."""
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_file():
+            raise TfscanError(f"{path} is a folder or a pipe. Give the genome as a FASTA file, which may be gzipped.")
+        path.open("rb").close()  # so that an unreadable genome is not blamed on the cache
+        self.path = path
+        folder = cache.entry(path, partial(build_index, path))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Index file")  # the cache's key vouches for it, whatever the clock
+            self._file = pyfaidx.Faidx(
+                folder / COPY if (folder / COPY).exists() else path,
+                indexname=folder / INDEX,
+                key_function=unquote,
+                rebuild=False,
+                build_index=False,
+            )
+        self.lengths: dict[str, int] = {name: record.rlen for name, record in self._file.index.items()}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def letters(self, record: str, start: int, end: int) -> bytes:
+        """The sequence of [start, end) as written, with N for what lies outside the record."""
+        first, last = max(start, 0), min(end, self.lengths[record])
+        if first >= last:
+            return b"N" * (end - start)
+        letters: bytes = self._file.from_file(record, first + 1, last).encode()
+        if len(letters) != last - first:
+            raise TfscanError(f"{self.path} changed while it was being read. Run again once it is complete.")
+        return b"N" * (first - start) + letters + b"N" * (end - last)
+
+    def bases(self, record: str, start: int, end: int) -> Bases:
+        return dna.encode(self.letters(record, start, end))

@@ -1,0 +1,60 @@
+"""The bytes of users' files, plain or gzipped."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pysam
+
+from tfscan.errors import TfscanError
+
+BLOCK = 1 << 20
+LONGEST_LINE = 1 << 20  # of BED, or a FASTA header; a line of bases can be any length
+
+_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
+
+
+def read_blocks(path: Path) -> Iterator[bytes]:
+    """The file's content, decompressed. It is read once, so it may be a pipe."""
+    # pysam crashes on a path that it cannot open, so Python opens it first.
+    with path.open("rb") as file:
+        cut_short = TfscanError(f"{path} is truncated or corrupt: its gzip data is broken. Fetch it again.")
+        if file.seekable() and _lacks_bgzip_end(path):
+            raise cut_short
+        try:
+            source = f"/dev/fd/{file.fileno()}"
+            with pysam.BGZFile(source, "rb", None) as stream:
+                while block := stream.read(BLOCK):
+                    yield block
+        except OSError as error:
+            raise cut_short from error
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    rest = b""
+    for block in read_blocks(path):
+        *lines, rest = (rest + block).splitlines(keepends=True)
+        yield from (line.decode("utf-8-sig", "replace") for line in lines)
+        if len(rest) > LONGEST_LINE:
+            raise TfscanError(f"{path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
+    yield rest.decode("utf-8-sig", "replace")
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == _BGZIP_END[:2]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _lacks_bgzip_end(path: Path) -> bool:
+    """bgzip writes whole blocks, so a file cut short can still be valid gzip."""
+    with path.open("rb") as file:
+        start = file.read(16)
+        file.seek(max(0, path.stat().st_size - len(_BGZIP_END)))
+        return start[:4] == _BGZIP_END[:4] and start[12:] == _BGZIP_END[12:16] and file.read() != _BGZIP_END

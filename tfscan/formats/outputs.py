@@ -1,0 +1,62 @@
+"""Write results so that a final name never holds a partial file."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tfscan.errors import TfscanError
+
+PARTIAL = ".tfscan-partial-"
+LONGEST_STEM = 200  # bytes; file systems allow 255
+
+
+def file_stem(name: str) -> str:
+    """A user's text as the start of a file name, which can neither leave its folder nor hide in it."""
+    stem = re.sub(r"^[.-]|[^\w.+()-]", "_", name)
+    return stem.encode()[:LONGEST_STEM].decode(errors="ignore")
+
+
+def check_targets(targets: Sequence[Path], force: bool) -> None:
+    """Refuse, before the work starts, what could not be published after it."""
+    _refuse_existing(targets, force)
+    for folder in {target.parent for target in targets}:
+        existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
+        try:
+            tempfile.TemporaryDirectory(prefix=PARTIAL, dir=existing).cleanup()
+        except OSError as error:
+            raise TfscanError(f"Cannot write in {folder}: {error.strerror}. Choose another --out.") from error
+
+
+@contextmanager
+def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
+    """Map targets in one folder to temporary paths, and rename those, in order, if the block succeeds."""
+    folder = targets[0].parent
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as staging:
+        drafts = {target: Path(staging, f"{number}.part") for number, target in enumerate(targets)}
+        try:
+            yield drafts
+            for draft in drafts.values():
+                flush_to_disk(draft)
+        except OSError as error:
+            error.filename = error.filename or str(folder)  # a failed write names no file
+            raise
+        _refuse_existing(targets, force)  # another run may have finished meanwhile
+        for target, draft in drafts.items():
+            draft.replace(target)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _refuse_existing(targets: Iterable[Path], force: bool) -> None:
+    for target in targets:
+        if target.exists() and not target.is_file():
+            raise TfscanError(f"{target} exists and is not a regular file. Choose another --out.")
+        if os.path.lexists(target) and not force:
+            raise TfscanError(f"{target} already exists. Use --force to replace it, or choose another --out.")

@@ -1,0 +1,95 @@
+"""ChIP-seq peaks: where each one's summit is, and how strong it is."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfscan import spans
+from tfscan.arrays import Ints
+from tfscan.errors import TfscanError
+from tfscan.formats.bed import Row, number, place_rows, read_rows, whole_number
+from tfscan.formats.genome import Genome
+
+# Places in `Row.rest`. In BED proper, the columns of SIGNAL and P_VALUE are the thick part's start and end.
+SCORE, STRAND, SIGNAL, P_VALUE, Q_VALUE, SUMMIT = range(1, 7)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """The peaks of one record, by position, one for each distinct summit."""
+
+    summits: Ints
+    strengths: NDArray[np.float64]
+    extent: Ints  # merged spans of all the rows
+
+
+def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[str]]:
+    """Peaks by record, in order of name, and the number of rows left out for each reason."""
+    rows = list(read_rows(path))
+    if not rows:
+        raise TfscanError(f"{path} holds no peaks. Give a BED or narrowPeak file with at least one row.")
+    has_statistics = any(map(_has_statistics, rows)) and not all(map(_has_thick_part, rows))
+    has_summits = has_statistics and any(len(row.rest) > SUMMIT and _has_statistics(row) for row in rows)
+    summits = {row.line: _summit(row, path) if has_summits else _midpoint(row) for row in rows}
+    has_signal = has_statistics and len({_value(row, SIGNAL) for row in rows}) > 1
+    log.info(f"{path}: {len(rows):,} peaks, centred on their {'summits' if has_summits else 'midpoints'}.")
+
+    placed, skipped = place_rows(rows, genome, path)
+    peaks = {}
+    for record, own_rows in sorted(placed.items()):
+        positions = np.array([summits[row.line] for row in own_rows])
+        strengths = np.array([_value(row, SIGNAL if has_signal else SCORE) for row in own_rows])
+        strongest_first = np.argsort(-strengths)
+        positions, firsts = np.unique(positions[strongest_first], return_index=True)
+        skipped["with the same summit as another"] += len(own_rows) - len(positions)
+        extent = spans.merge(np.array([(row.start, row.end) for row in own_rows]))
+        peaks[record] = Peaks(positions, strengths[strongest_first][firsts], extent)
+    return peaks, skipped
+
+
+def _has_statistics(row: Row) -> bool:
+    """Shaped like narrowPeak or broadPeak: a strand, then three numbers."""
+    return (
+        len(row.rest) > Q_VALUE
+        and row.rest[STRAND] in ("+", "-", ".", "*", "")
+        and all(number(text) is not None or text in (".", "NA", "Inf", "inf", "") for text in row.rest[SIGNAL:SUMMIT])
+    )
+
+
+def _has_thick_part(row: Row) -> bool:
+    """Shaped like BED9 to BED12, whose tenth column counts blocks."""
+    if len(row.rest) <= P_VALUE:
+        return False
+    start, end = whole_number(row.rest[SIGNAL]), whole_number(row.rest[P_VALUE])
+    is_unset = start == end == 0 and len(row.rest) != SUMMIT + 1
+    return is_unset or (start is not None and end is not None and row.start <= start <= end <= row.end)
+
+
+def _summit(row: Row, path: Path) -> int:
+    if len(row.rest) <= SUMMIT:
+        raise TfscanError(
+            f"{path}, line {row.line}: {len(row.rest) + 3} columns, where other rows have a summit in column 10. "
+            "Complete or remove the row."
+        )
+    offset = whole_number(row.rest[SUMMIT])
+    if offset is None or not -1 <= offset <= row.end - row.start:
+        raise TfscanError(
+            f"{path}, line {row.line}: the summit in column 10, {row.rest[SUMMIT][:30]!r}, is not within this peak of "
+            f"{row.end - row.start:,} bp. Give it as an offset from the start, or -1, or keep only columns 1 to 6."
+        )
+    return _midpoint(row) if offset == -1 else row.start + offset
+
+
+def _midpoint(row: Row) -> int:
+    return (row.start + row.end) // 2
+
+
+def _value(row: Row, column: int) -> float:
+    value = number(row.rest[column]) if column < len(row.rest) else None
+    return -np.inf if value is None else value

@@ -1,0 +1,77 @@
+"""Writers of bigWig, bedGraph and sites BED. Each takes its rows in order, a chunk at a time."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import figwig
+
+from tfscan.arrays import Floats, Ints
+from tfscan.text import printable
+
+LONGEST_RECORD = (1 << 32) - 1  # bigWig's limit
+MOST_COMPRESSING_THREADS = 4
+
+
+class Site(NamedTuple):
+    record: str
+    start: int
+    end: int
+    summit: int
+    probability: float
+
+
+class WriteBins(Protocol):
+    def __call__(self, record: str, starts: Ints, width: int, values: Floats) -> None: ...
+
+
+class WriteSites(Protocol):
+    def __call__(self, sites: Iterable[Site]) -> int:
+        """Returns how many have been written so far."""
+
+
+def track_order(lengths: Mapping[str, int]) -> dict[str, int]:
+    """By name, as `LC_ALL=C sort` does, which look-up in a bigWig of many records needs."""
+    return {record: lengths[record] for record in sorted(lengths)}
+
+
+@contextmanager
+def bigwig_writer(path: Path, lengths: Mapping[str, int], threads: int) -> Iterator[WriteBins]:
+    sizes = {record: length for record, length in track_order(lengths).items() if length}
+    with figwig.BigWigWriter(path, sizes, n_jobs=min(threads, MOST_COMPRESSING_THREADS)) as track:
+
+        def write(record: str, starts: Ints, width: int, values: Floats) -> None:
+            track.write(record, starts, values, ends=starts + width, missing=math.nan)  # or it would drop zeros
+
+        yield write
+
+
+@contextmanager
+def bedgraph_writer(path: Path) -> Iterator[WriteBins]:
+    with path.open("w", encoding="utf-8") as file:
+
+        def write(record: str, starts: Ints, width: int, values: Floats) -> None:
+            rows = zip(starts.tolist(), values.tolist(), strict=True)
+            file.writelines(f"{record}\t{start}\t{start + width}\t{value:.6g}\n" for start, value in rows)
+
+        yield write
+
+
+@contextmanager
+def sites_writer(path: Path, factor: str) -> Iterator[WriteSites]:
+    """BED8, with the summit as the thick part."""
+    name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
+    written = 0
+    with path.open("w", encoding="utf-8") as file:
+
+        def write(sites: Iterable[Site]) -> int:
+            nonlocal written
+            for record, start, end, summit, probability in sites:
+                written += 1
+                score = round(1000 * probability)
+                file.write(f"{record}\t{start}\t{end}\t{name}_{written}\t{score}\t.\t{summit}\t{summit + 1}\n")
+            return written
+
+        yield write

@@ -1,0 +1,1 @@
+"""What a model is: its plain PyTorch definition, its card and its file."""

@@ -1,0 +1,118 @@
+"""The JSON card in a model file: what the model is, what it learned from, and how well it did."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from tfscan.arrays import Floats
+from tfscan.models.sizes import Sizes
+from tfscan.text import a_few
+
+FORMAT_VERSION = 1
+ARCHITECTURES = ("deepd2v",)
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Calibration(Struct, frozen=True):
+    """logit = slope * score + intercept."""
+
+    slope: Annotated[float, Meta(gt=0)]
+    intercept: float
+    prior: Probability | None  # the share of windows taken to be bound, where peaks could not show it
+
+    def logits(self, scores: Floats) -> Floats:
+        return np.float32(self.slope) * scores + np.float32(self.intercept)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        probabilities: Floats = np.exp(-np.logaddexp(0, -self.logits(scores).astype(float))).astype(np.float32)
+        return probabilities
+
+
+class Thresholds(Struct, frozen=True):
+    """The probabilities with the best F1 on validation data."""
+
+    sites: Probability  # at the real rate of binding
+    matched: Probability  # against matched negatives
+
+
+class Figures(Struct, frozen=True):
+    auroc: Probability
+    auprc: Probability
+    f1: Probability
+    positives: int
+    negatives: int
+
+
+class HeldOutFigures(Struct, frozen=True):
+    matched: Figures
+    chromosome_wide: Figures | None
+
+
+class Metrics(Struct, frozen=True):
+    validation: HeldOutFigures
+    test: HeldOutFigures
+
+
+class SourceFile(Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class Data(Struct, frozen=True):
+    files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives
+    negatives: Literal["genome", "file", "dinucleotide shuffles"]
+    skipped: dict[str, int]  # by reason
+
+
+class Part(Struct, frozen=True):
+    positives: int
+    territory: dict[str, list[tuple[int, int]]]  # 0-based spans by record; empty for a random split
+
+
+class SplitRecord(Struct, frozen=True):
+    by: Literal["records", "blocks", "random"]
+    training: Part
+    validation: Part
+    test: Part
+
+    def describe(self) -> dict[str, str]:
+        parts = {"training": self.training, "validation": self.validation, "test": self.test}
+        if self.by == "random":
+            return {name: f"{part.positives:,} sequences" for name, part in parts.items()}
+        return {
+            name: f"{part.positives:,} peaks on {'blocks of ' * (self.by == 'blocks')}{a_few(part.territory)}"
+            for name, part in parts.items()
+        }
+
+
+class Checkpoint(Struct, frozen=True):
+    step: int
+    loss: float
+    validation_auroc: float
+
+
+class Training(Struct, frozen=True):
+    preset: str
+    seed: int
+    top_peaks: int | None
+    negative_ratio: float | None
+    device: str
+    threads: int
+    history: list[Checkpoint]
+
+
+class Card(Struct, frozen=True):
+    format_version: int
+    tfscan_version: str
+    factor: Annotated[str, Meta(min_length=1)]
+    architecture: str
+    sizes: Sizes
+    weights_sha256: str
+    calibration: Calibration
+    thresholds: Thresholds
+    metrics: Metrics
+    data: Data
+    split: SplitRecord
+    training: Training

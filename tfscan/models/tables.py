@@ -1,0 +1,57 @@
+"""Fold the k-mer vectors and the first convolution into lookup tables.
+
+Both layers are linear, so each tap of the convolution is a table with a row for every k-mer. Neighbouring
+taps read overlapping k-mers, and merge into one table over the longer word that they span: a kernel of 16
+over 3-mers is the sum of four 6-mer look-ups. The (798, 100) matrix of the paper never has to exist.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tfscan.models.sizes import Sizes
+
+Array = TypeVar("Array", bound=Any)  # numpy for scanning; torch, with gradients, for training
+
+
+@dataclass(frozen=True)
+class Folding:
+    """The output at base p is the sum, over the tables, of table[the word at p + that table's offset]."""
+
+    sizes: Sizes
+    longest_word: int = 6
+
+    @property
+    def taps_per_table(self) -> int:
+        if self.sizes.kmer_stride > 1:
+            return 1
+        most = max(1, self.longest_word - self.sizes.k + 1)
+        tables = -(-self.sizes.kernels[0] // most)
+        return -(-self.sizes.kernels[0] // tables)
+
+    @property
+    def word_length(self) -> int:
+        return self.sizes.k + self.taps_per_table - 1
+
+    @property
+    def first_taps(self) -> list[int]:
+        """The last table steps back to end with the kernel, so that no word reads past it."""
+        kernel, taps = self.sizes.kernels[0], self.taps_per_table
+        return [min(first, kernel - taps) for first in range(0, kernel, taps)]
+
+    @property
+    def offsets(self) -> list[int]:
+        return [tap * self.sizes.kmer_stride for tap in self.first_taps]
+
+    def tables(self, vectors: Array, weight: Array, bias: Array) -> list[Array]:
+        """From (4**k, embedding) vectors and a Conv1d's parameters, tables of (4**word_length, filters)."""
+        filters, overlap = len(bias), 4 ** (self.sizes.k - 1)
+        by_tap = vectors @ weight.swapaxes(0, 2)
+        tables = []
+        for number, first in enumerate(self.first_taps):
+            is_new = [tap >= number * self.taps_per_table for tap in range(first, first + self.taps_per_table)]
+            table = by_tap[first] * is_new[0] + bias * (number == 0)
+            for step in range(1, self.taps_per_table):
+                next_tap = by_tap[first + step] * is_new[step]
+                table = table.reshape(-1, overlap, 1, filters) + next_tap.reshape(overlap, 4, filters)
+            tables.append(table.reshape(-1, filters))
+        return tables

@@ -1,0 +1,38 @@
+"""Progress bars, on stderr and only on a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _RateColumn(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        return Text(f"{task.speed:,.1f} {task.fields['unit']}/s" if task.speed else "")
+
+
+@contextmanager
+def progress_bar(label: str, total: float | None, unit: str, hidden: bool = False) -> Iterator[Callable[[float], None]]:
+    """Yield a function that moves the bar on by some number of units."""
+    columns = (TextColumn(label), BarColumn(), TaskProgressColumn(), _RateColumn(), TimeRemainingColumn())
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=hidden or not console.is_terminal,
+    ) as progress:
+        task = progress.add_task(label, total=total, unit=unit)
+        yield lambda amount: progress.advance(task, amount)

@@ -1,0 +1,1 @@
+"""From a genome or sequences to scores, tracks and sites."""

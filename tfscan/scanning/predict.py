@@ -1,0 +1,126 @@
+"""Score separate sequences: each record gets its best window, at stride 1."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tfscan import dna, spans
+from tfscan.arrays import Floats
+from tfscan.engines.engine import Engine, open_engines
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats.fasta import Header, read_parts
+from tfscan.models.file import Model
+from tfscan.parallel import ordered_map
+
+
+class Prediction(NamedTuple):
+    name: str
+    tf: str
+    start: int | None  # 0-based; the first, if several windows tie
+    probability: float | None
+    logit: float | None
+    status: Literal["ok", "too_short", "unknown_bases"]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A record, or part of a long one. Parts overlap so that each window lies in exactly one."""
+
+    header: Header
+    offset: int
+    letters: bytes
+
+
+class _Best(NamedTuple):
+    score: float
+    start: int
+
+
+def predict(
+    sequences: str | PathLike[str],
+    models: Sequence[Model],
+    *,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Iterator[Prediction]:
+    """Yield a row for each FASTA record and model, in the order of the file, as `tfscan predict` prints them."""
+    if len({model.card.factor for model in models}) < max(len(models), 1):
+        raise UsageError("Give models of different factors: the tf column is all that tells their rows apart.")
+    engines = open_engines(models, choose_hardware(device, threads))
+    batches = _batches(Path(sequences), min(engine.windows_per_call for engine in engines))
+    scored = ordered_map(partial(_score, engines), batches, min(engine.workers for engine in engines))
+    for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
+        length, bests = 0, [_Best(-np.inf, 0)] * len(models)
+        for piece, own_bests in group:
+            length = piece.offset + len(piece.letters)
+            bests = [new if new.score > old.score else old for old, new in zip(bests, own_bests, strict=True)]
+        yield from map(partial(_row, header.name, length), models, bests)
+
+
+def _row(name: str, length: int, model: Model, best: _Best) -> Prediction:
+    factor, calibration = model.card.factor, model.card.calibration
+    if best.score == -np.inf:
+        return Prediction(name, factor, None, None, None, "too_short" if length < dna.WINDOW else "unknown_bases")
+    score = np.array([best.score], np.float32)
+    return Prediction(
+        name,
+        factor,
+        best.start,
+        calibration.probabilities(score).item(),
+        calibration.logits(score).item(),
+        "ok",
+    )
+
+
+def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
+    header, offset, letters = None, 0, bytearray()
+    for part in read_parts(path):
+        if isinstance(part, Header):
+            if header:
+                yield _Piece(header, offset, bytes(letters))
+            header, offset, letters = part, 0, bytearray()
+            continue
+        assert header
+        letters += part.letters
+        while len(letters) >= windows + dna.WINDOW:
+            yield _Piece(header, offset, bytes(letters[: windows + dna.WINDOW - 1]))
+            offset += windows
+            del letters[:windows]
+    assert header
+    yield _Piece(header, offset, bytes(letters))
+
+
+def _batches(path: Path, windows: int) -> Iterator[list[_Piece]]:
+    batch, size = [], 0
+    for piece in _pieces(path, windows):
+        batch.append(piece)
+        size += max(1, len(piece.letters) - dna.WINDOW + 1)
+        if size >= windows:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _score(engines: Sequence[Engine], batch: list[_Piece]) -> list[tuple[_Piece, list[_Best]]]:
+    bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
+    known = dna.known_spans(bases)
+    starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
+    scores = [engine.scores(bases, starts) for engine in engines]
+    origins = np.cumsum([0, *(len(piece.letters) + 1 for piece in batch)])
+    bounds = np.searchsorted(starts, origins).tolist()
+
+    def best(index: int, own_scores: Floats) -> _Best:
+        first, end = bounds[index : index + 2]
+        if first == end:
+            return _Best(-np.inf, 0)
+        top = first + own_scores[first:end].argmax()
+        return _Best(float(own_scores[top]), int(starts[top] - origins[index]) + batch[index].offset)
+
+    return [(piece, [best(index, own_scores) for own_scores in scores]) for index, piece in enumerate(batch)]

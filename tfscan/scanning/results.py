@@ -1,0 +1,122 @@
+"""What a scan leaves behind: each model's tracks, sites and record of the run."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from tfscan import __version__
+from tfscan.arrays import Floats, Ints
+from tfscan.errors import UsageError
+from tfscan.formats.outputs import file_stem
+from tfscan.formats.tracks import bedgraph_writer, bigwig_writer, sites_writer
+from tfscan.models.file import Model
+from tfscan.scanning.sites import SiteCaller
+
+
+class ScanOptions(msgspec.Struct, frozen=True):
+    stride: int
+    region: list[str]
+    regions: Path | None
+    blacklist: Path | None
+    min_probability: float | None
+    bedgraph: bool
+    device: str
+    threads: int
+
+
+class Counts(msgspec.Struct, frozen=True):
+    windows_scored: int
+    windows_skipped: int  # they hold an unknown base or leave the record
+    bins_blacklisted: int
+    records: int
+    records_too_short: int
+    records_unscored: int  # long enough, but no selected window could be scored
+
+
+@dataclass(frozen=True)
+class ScanResult:
+    """The outcome for one genome and one model."""
+
+    genome: Path
+    factor: str
+    threshold: float
+    sites: int
+    counts: Counts
+    files: dict[str, Path]  # by extension
+
+
+def name_results(
+    out: Path, genomes: Sequence[Path], models: Sequence[Model], bedgraph: bool
+) -> list[list[dict[str, Path]]]:
+    """The files by genome, model and extension. The JSON is last: once it is there, so are the others."""
+    stems = [file_stem(model.card.factor) for model in models]
+    _refuse_twins(stems, [model.path for model in models], "Scan with one at a time, each with its own --out.")
+    folders = [""]
+    if len(genomes) > 1:
+        folders = [file_stem(re.sub(r"(?i)(?<=.)(\.(fa|fasta|fna|fas))?(\.b?gz)?$", "", path.name)) for path in genomes]
+        _refuse_twins(folders, genomes, "Rename one, or scan them into different --out folders.")
+    extensions = ["bw", "bed", *["bedgraph"] * bedgraph, "json"]
+    return [[{kind: out / folder / f"{stem}.{kind}" for kind in extensions} for stem in stems] for folder in folders]
+
+
+def _refuse_twins(names: Sequence[str], sources: Sequence[Path], remedy: str) -> None:
+    seen: dict[str, Path] = {}
+    for name, source in zip(names, sources, strict=True):
+        if name.casefold() in seen:  # macOS would take them for one name
+            raise UsageError(
+                f"The results of {seen[name.casefold()]} and {source} would both be named {name}. {remedy}"
+            )
+        seen[name.casefold()] = source
+
+
+class ResultWriter:
+    """Turns one model's scores into its files, which `stack` closes."""
+
+    def __init__(
+        self,
+        stack: ExitStack,
+        model: Model,
+        drafts: Mapping[str, Path],
+        lengths: Mapping[str, int],
+        options: ScanOptions,
+    ) -> None:
+        self._model, self._drafts, self._options = model, drafts, options
+        chosen = options.min_probability
+        self._threshold = model.card.thresholds.sites if chosen is None else chosen
+        self._caller = SiteCaller(self._threshold, options.stride)
+        self._write_sites = stack.enter_context(sites_writer(drafts["bed"], model.card.factor))
+        self._tracks = [stack.enter_context(bigwig_writer(drafts["bw"], lengths, options.threads))]
+        if options.bedgraph:
+            self._tracks.append(stack.enter_context(bedgraph_writer(drafts["bedgraph"])))
+
+    def add(self, record: str, bins: Ints, scores: Floats) -> None:
+        probabilities = self._model.card.calibration.probabilities(scores)
+        for write in self._tracks:
+            write(record, bins * self._options.stride, self._options.stride, probabilities)
+        self._write_sites(self._caller.add(record, bins, probabilities))
+
+    def finish(self, genome: Path, engine: str, counts: Counts, files: dict[str, Path]) -> ScanResult:
+        card, sites = self._model.card, self._write_sites(self._caller.finish())
+        record = {
+            "tfscan_version": __version__,
+            "model": {
+                "path": self._model.path,
+                "factor": card.factor,
+                "architecture": card.architecture,
+                "weights_sha256": card.weights_sha256,
+                "calibration": card.calibration,
+            },
+            "genome": {"path": genome, "bytes": genome.stat().st_size},
+            "options": self._options,
+            "engine": engine,
+            "threshold": self._threshold,
+            "counts": msgspec.structs.asdict(counts) | {"sites": sites},
+            "files": [path.name for path in files.values()],
+        }
+        text = msgspec.json.encode(record, enc_hook=lambda path: bytes(path.absolute()).decode(errors="replace"))
+        self._drafts["json"].write_bytes(msgspec.json.format(text) + b"\n")
+        return ScanResult(genome, card.factor, self._threshold, sites, counts, files)

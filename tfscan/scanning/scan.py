@@ -1,0 +1,112 @@
+"""Scan genomes with models, in one pass over each genome."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from tfscan import dna, spans
+from tfscan.engines.engine import Engine, open_engines
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats.genome import Genome
+from tfscan.formats.outputs import check_targets, staged
+from tfscan.models.file import Model
+from tfscan.parallel import ordered_map
+from tfscan.progress import progress_bar
+from tfscan.scanning import grid
+from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, name_results
+from tfscan.scanning.selection import Selection, nothing_to_score, select_bins
+
+
+def scan(
+    genomes: Sequence[str | PathLike[str]],
+    models: Sequence[Model],
+    *,
+    out: str | PathLike[str] = "tfscan-out",
+    force: bool = False,
+    stride: int = grid.DEFAULT_STRIDE,
+    bedgraph: bool = False,
+    region: Sequence[str] = (),
+    regions: str | PathLike[str] | None = None,
+    blacklist: str | PathLike[str] | None = None,
+    min_probability: float | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+) -> list[ScanResult]:
+    """Write each model's probability track and sites for each genome. The options are those of `tfscan scan`."""
+    if isinstance(genomes, str | PathLike) or isinstance(region, str) or not genomes or not models:
+        raise UsageError("Give the genomes, models and regions as lists, with at least one genome and model.")
+    if not 1 <= stride <= grid.LARGEST_STRIDE:
+        raise UsageError(f"--stride must be from 1 to {grid.LARGEST_STRIDE}, not {stride}.")
+    if min_probability is not None and not 0 <= min_probability <= 1:
+        raise UsageError(f"--min-probability must be from 0 to 1, not {min_probability}.")
+    hardware = choose_hardware(device, threads)
+    options = ScanOptions(
+        stride=stride,
+        region=list(region),
+        regions=None if regions is None else Path(regions),
+        blacklist=None if blacklist is None else Path(blacklist),
+        min_probability=min_probability,
+        bedgraph=bedgraph,
+        device=hardware.device,
+        threads=hardware.threads,
+    )
+    paths = [Path(genome) for genome in genomes]
+    files = name_results(Path(out), paths, models, bedgraph)
+    check_targets([path for by_model in files for by_kind in by_model for path in by_kind.values()], force)
+
+    selections = []
+    for path in paths:  # a fault in the last genome should not wait for the scan of the first
+        with Genome(path) as genome:
+            selections.append(select_bins(genome, stride, region, options.regions, options.blacklist))
+
+    engines = open_engines(models, hardware)
+    results = []
+    for path, selection, own_files in zip(paths, selections, files, strict=True):
+        targets = [target for by_kind in own_files for target in by_kind.values()]
+        with Genome(path) as genome, staged(targets, force) as drafts, ExitStack() as stack:
+            writers = [
+                ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome.lengths, options)
+                for model, by_kind in zip(models, own_files, strict=True)
+            ]
+            counts = _score_selection(genome, selection, stride, engines, writers)
+            for writer, engine, by_kind in zip(writers, engines, own_files, strict=True):
+                results.append(writer.finish(path, engine.name, counts, by_kind))
+    return results
+
+
+def _score_selection(
+    genome: Genome,
+    selection: Selection,
+    stride: int,
+    engines: Sequence[Engine],
+    writers: Sequence[ResultWriter],
+) -> Counts:
+    selected = sum(map(spans.total, selection.bin_spans.values()))
+    chunks = grid.cut_into_chunks(selection.bin_spans, stride, min(engine.windows_per_call for engine in engines))
+    workers = min(engine.workers for engine in engines)
+    scored = Counter[str]()
+    with (
+        progress_bar("Scanning", selected * stride / 1e6, "Mb") as advance,
+        closing(ordered_map(partial(grid.score_chunk, genome, engines), chunks, workers)) as finished,
+    ):
+        for done in finished:
+            if len(done.bins):
+                scored[done.chunk.record] += len(done.bins)
+                for writer, scores in zip(writers, done.scores, strict=True):
+                    writer.add(done.chunk.record, done.bins, scores)
+            advance(spans.total(done.chunk.bin_spans) * stride / 1e6)
+    if not scored:
+        raise nothing_to_score(genome, "every selected window holds an unknown base or leaves its record")
+    too_short = sum(genome.lengths[record] < dna.WINDOW for record in selection.bin_spans)
+    return Counts(
+        windows_scored=scored.total(),
+        windows_skipped=selected - scored.total(),
+        bins_blacklisted=selection.blacklisted,
+        records=len(selection.bin_spans),
+        records_too_short=too_short,
+        records_unscored=len(selection.bin_spans) - too_short - len(scored),
+    )

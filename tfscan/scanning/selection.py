@@ -1,0 +1,79 @@
+"""Which bins a scan covers: those that the regions overlap, less those that the blacklist overlaps."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfscan import dna, spans
+from tfscan.arrays import Ints
+from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.bed import read_regions
+from tfscan.formats.genome import Genome
+from tfscan.formats.names import find_record
+from tfscan.formats.tracks import LONGEST_RECORD, track_order
+
+_REGION = re.compile(r"(?P<name>.+):(?P<start>\d[\d,]*)(-(?P<end>\d[\d,]*)?)?")
+
+
+@dataclass(frozen=True)
+class Selection:
+    bin_spans: dict[str, Ints]  # by record, in the order of the tracks
+    blacklisted: int
+
+
+def select_bins(
+    genome: Genome, stride: int, regions: Sequence[str], regions_bed: Path | None, blacklist_bed: Path | None
+) -> Selection:
+    lengths = track_order(genome.lengths)
+    longest = max(lengths.values(), default=0)
+    if longest < dna.WINDOW:
+        raise nothing_to_score(genome, f"its longest record has {longest} bases")
+    if longest > LONGEST_RECORD:
+        raise TfscanError(f"{genome.path} has a record of {longest:,} bases, more than bigWig can hold. Split it.")
+
+    wanted = read_regions(regions_bed, genome) if regions_bed else {}
+    for record, span in (parse_region(text, genome) for text in regions):
+        wanted[record] = spans.merge(wanted.get(record, spans.NONE), span)
+    if not regions and not regions_bed:
+        wanted = {record: spans.single(0, length) for record, length in lengths.items()}
+    if not wanted:
+        raise TfscanError(f"{regions_bed} holds no regions. Add some, or leave out --regions to scan everything.")
+    blacklist = read_regions(blacklist_bed, genome) if blacklist_bed else {}
+
+    bin_spans, blacklisted = {}, 0
+    for record, length in lengths.items():
+        if record in wanted:
+            bins = spans.coarsen(spans.clip(wanted[record], 0, length), stride)
+            bin_spans[record] = spans.subtract(bins, spans.coarsen(blacklist.get(record, spans.NONE), stride))
+            blacklisted += spans.total(bins) - spans.total(bin_spans[record])
+    if not any(map(len, bin_spans.values())):
+        raise TfscanError(f"{blacklist_bed} covers all that was to be scanned. Check --blacklist and the regions.")
+    return Selection(bin_spans, blacklisted)
+
+
+def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:
+    """NAME, NAME:START or NAME:START-END, 1-based and inclusive. A record's whole name wins, colons and all."""
+    match = None if text in genome.lengths else _REGION.fullmatch(text)
+    if match is None:
+        name, colon, _ = text.rpartition(":")
+        if colon and name in genome.lengths and text not in genome.lengths:
+            raise UsageError(f"--region {text}: write it as {name}:START-END, in whole numbers from 1.")
+        record = find_record(text, genome, "--region")
+        return record, spans.single(0, genome.lengths[record])
+    record = find_record(match["name"], genome, "--region")
+    length = genome.lengths[record]
+    start = int(match["start"].replace(",", ""))
+    end = int(match["end"].replace(",", "")) if match["end"] else max(start, length)
+    if not 1 <= start <= end:
+        raise UsageError(f"--region {text}: positions count from 1, and the start must not be after the end.")
+    if start > length:
+        raise TfscanError(f"--region {text}: {record} has only {length:,} bases in {genome.path}.")
+    return record, spans.single(start - 1, min(end, length))
+
+
+def nothing_to_score(genome: Genome, cause: str) -> TfscanError:
+    return TfscanError(
+        f"Nothing in {genome.path} can be scored: {cause}. A window is {dna.WINDOW} bases of A, C, G and T. "
+        "For separate short sequences, use `tfscan predict`."
+    )

@@ -1,0 +1,1 @@
+"""From peaks or sequences to a calibrated model."""

@@ -1,0 +1,60 @@
+"""Judge a trained network on held-out data, and calibrate it."""
+
+import numpy as np
+
+from tfscan.engines.engine import Engine
+from tfscan.errors import TfscanError
+from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
+from tfscan.training import metrics
+from tfscan.training.dataset import Dataset
+from tfscan.training.examples import Labelled
+from tfscan.training.survey import Survey
+
+LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
+
+
+def assess(dataset: Dataset, engine: Engine) -> tuple[Calibration, Thresholds, Metrics]:
+    """Everything is chosen on validation data. The test data can only refuse a model."""
+    validation, test = dataset.validation.scored(engine), dataset.test.scored(engine)
+    _require_skill(Labelled.join([validation, test]))
+    survey = dataset.survey_validation(engine)
+    calibration = metrics.calibrate(survey.windows, dataset.prior)
+    if calibration.slope <= 0:
+        raise _at_chance("On validation data, higher scores are not bound more often")
+    thresholds = Thresholds(
+        sites=metrics.best_f1_threshold(survey.bins, calibration, dataset.prior),
+        matched=metrics.best_f1_threshold(validation, calibration),
+    )
+
+    def figures(matched: Labelled, whole: Survey | None) -> HeldOutFigures:
+        return HeldOutFigures(
+            metrics.figures(matched, calibration, thresholds.matched),
+            metrics.figures(whole.bins, calibration, thresholds.sites) if whole else None,
+        )
+
+    return (
+        calibration,
+        thresholds,
+        Metrics(
+            figures(validation, survey if dataset.prior is None else None),
+            figures(test, dataset.survey_test(engine) if dataset.survey_test else None),
+        ),
+    )
+
+
+def _require_skill(held_out: Labelled) -> None:
+    if np.ptp(held_out.scores) < LEAST_SPREAD:
+        raise TfscanError(
+            "Training collapsed: every held-out window gets the same score, so no model was written. "
+            "Try another --seed, and check that the peaks and the genome are of one assembly."
+        )
+    found, least = metrics.auroc(held_out), metrics.least_credible_auroc(held_out.labels)
+    if found < least:
+        raise _at_chance(f"Its held-out AUROC is {found:.2f}, where {least:.2f} is needed")
+
+
+def _at_chance(evidence: str) -> TfscanError:
+    return TfscanError(
+        f"The model is near chance, so it was not written. {evidence}. The usual cause is peaks from another "
+        "assembly than the genome; others are too few peaks or --steps, and binding that does not follow the sequence."
+    )

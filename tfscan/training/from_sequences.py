@@ -1,0 +1,178 @@
+"""A dataset from FASTA files of bound and, optionally, unbound sequences."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from tfscan import dna, spans
+from tfscan.arrays import Bases, Ints
+from tfscan.engines.engine import Engine
+from tfscan.errors import TfscanError
+from tfscan.formats.bed import describe_counts, read_regions
+from tfscan.formats.fasta import read_records
+from tfscan.formats.genome import Genome
+from tfscan.models.card import Data, Part, SplitRecord
+from tfscan.training.background import (
+    PEAK_MARGIN,
+    POOL_PER_POSITIVE,
+    TRAINING_BASES,
+    Background,
+    read_background,
+    strata_of,
+)
+from tfscan.training.dataset import Dataset, describe_files, require_enough
+from tfscan.training.examples import Examples, NegativePools, Windows
+from tfscan.training.shuffle import shuffle_dinucleotides
+from tfscan.training.split import HELD_OUT_SHARE
+from tfscan.training.survey import Survey
+
+DEFAULT_PRIOR = 0.001  # of windows are bound: about 30,000 sites in a human genome
+SHUFFLED_POOL = 100_000
+SEED_LENGTH = 31  # a match of this many bases marks a positive's place in the genome
+SEED_STEP = 64
+
+log = logging.getLogger(__name__)
+
+
+def dataset_from_sequences(
+    positives_path: Path,
+    negatives_path: Path | None,
+    genome: Genome | None,
+    *,
+    blacklist_path: Path | None,
+    negative_ratio: float | None,
+    random: np.random.Generator,
+) -> Dataset:
+    skipped, seen = Counter[str](), set[bytes]()
+    rows, strata = _read_windows(positives_path, "positives", seen, skipped)
+    parts = _split_at_random(len(rows), random)
+    require_enough(positives_path, "sequences", *map(len, parts))
+    positives = [Windows.from_bare(rows[part]) for part in parts]
+
+    prior, backgrounds = DEFAULT_PRIOR, None
+    if genome:
+        background = _unbound_background(genome, rows, blacklist_path, random)
+        prior = min(0.5, len(rows) * 2 * dna.SUMMIT_REACH / background.known_bases)
+        backgrounds = [background[part] for part in _split_in_order(len(background.windows))]
+
+    ratio = negative_ratio or 1
+    if negatives_path:
+        given, _ = _read_windows(negatives_path, "negatives", seen, skipped)
+        if negative_ratio and len(given) > (wanted := int(negative_ratio * len(rows))):
+            skipped["negatives beyond --negative-ratio"] = len(given) - wanted
+            given = given[random.permutation(len(given))[:wanted]]
+        negatives = [Windows.from_bare(given[part]) for part in _split_at_random(len(given), random)]
+        require_enough(negatives_path, "sequences", *map(len, negatives))
+        pools = NegativePools(negatives[0], negatives[0])
+    elif backgrounds:
+        negatives = [own.matched(strata[part], ratio, random) for own, part in zip(backgrounds, parts, strict=True)]
+        pools = backgrounds[0].pools(strata[parts[0]], random)
+    else:
+        log.info("The negatives are dinucleotide shuffles. For a model that scans well, give --genome too.")
+        negatives = [_shuffles(rows[part], int(np.ceil(ratio * len(part))), random) for part in parts]
+        pool = _shuffles(rows[parts[0]], min(SHUFFLED_POOL, POOL_PER_POSITIVE * len(parts[0])), random)
+        pools = NegativePools(pool, pool)
+
+    training, validation, test = map(Examples, positives, negatives)
+    calibration = Examples(positives[1], backgrounds[1].windows) if backgrounds else validation
+
+    def survey_sample(engine: Engine) -> Survey:
+        sample = calibration.scored(engine)
+        return Survey(sample, sample)
+
+    files = describe_files(
+        positives=positives_path,
+        negatives=negatives_path,
+        genome=genome.path if genome else None,
+        blacklist=blacklist_path,
+    )
+    return Dataset(
+        training,
+        pools,
+        validation,
+        test,
+        survey_sample,
+        survey_test=None,
+        prior=prior,
+        data=Data(
+            files,
+            "file" if negatives_path else "genome" if genome else "dinucleotide shuffles",
+            dict(skipped),
+        ),
+        split=SplitRecord("random", *(Part(len(part), {}) for part in parts)),
+    )
+
+
+def _read_windows(path: Path, kind: str, seen: set[bytes], skipped: Counter[str]) -> tuple[Bases, Ints]:
+    """Each record's central window and its stratum. A repeated one could land on both sides of the split."""
+    kept, faults = [], Counter[str]()
+    for _, letters in read_records(path):
+        start = (len(letters) - dna.WINDOW) // 2
+        window = letters[start : start + dna.WINDOW]
+        bases = dna.encode(window)
+        if start < 0:
+            faults[f"{kind} shorter than {dna.WINDOW} bp"] += 1
+        elif dna.UNKNOWN in bases:
+            faults[f"{kind} with unknown bases (N)"] += 1
+        elif (either_strand := min(bases.tobytes(), dna.reverse_complement(bases).tobytes())) in seen:
+            faults[f"{kind} that repeat an earlier sequence"] += 1
+        else:
+            seen.add(either_strand)
+            kept.append(window)
+    if not kept:
+        raise TfscanError(
+            f"{path} has no usable sequence: {describe_counts(faults)}. "
+            f"Give distinct records of {dna.WINDOW} bp or more, centred on the site."
+        )
+    log.info(f"{path}: {len(kept):,} {kind}{f'; skipped {describe_counts(faults)}' if faults else ''}.")
+    skipped.update(faults)
+    letters = b"".join(kept)
+    return dna.encode(letters).reshape(-1, dna.WINDOW), strata_of(letters, dna.WINDOW * np.arange(len(kept)))
+
+
+def _split_in_order(count: int) -> list[Ints]:
+    held_out = round(HELD_OUT_SHARE * count)
+    return np.split(np.arange(count), [count - 2 * held_out, count - held_out])
+
+
+def _split_at_random(count: int, random: np.random.Generator) -> list[Ints]:
+    order = random.permutation(count)
+    return [order[part] for part in _split_in_order(count)]
+
+
+def _shuffles(rows: Bases, count: int, random: np.random.Generator) -> Windows:
+    return Windows.from_bare(np.stack([shuffle_dinucleotides(rows[n % len(rows)], random) for n in range(count)]))
+
+
+def _unbound_background(
+    genome: Genome, positives: Bases, blacklist_path: Path | None, random: np.random.Generator
+) -> Background:
+    blacklist = read_regions(blacklist_path, genome) if blacklist_path else {}
+    territory = {
+        record: spans.subtract(spans.single(0, length), blacklist.get(record, spans.NONE))
+        for record, length in genome.lengths.items()
+    }
+    return read_background(genome, territory, TRAINING_BASES, random, _finder(positives))
+
+
+def _finder(positives: Bases) -> Callable[[Bases], Ints]:
+    """A function that finds the positives in a stretch of genome, or mining would make negatives of them.
+
+    It knows SEED_STEP overlapping seeds from the middle of each, so it need only try every SEED_STEP-th base.
+    """
+    first = (dna.WINDOW - SEED_STEP - SEED_LENGTH) // 2
+    both_strands = np.concatenate([positives, dna.reverse_complement(positives)])
+    seeds = np.sort(dna.kmer_numbers(both_strands[:, first : first + SEED_STEP + SEED_LENGTH - 1], SEED_LENGTH), None)
+    reach = dna.WINDOW - first + PEAK_MARGIN
+
+    def find(bases: Bases) -> Ints:
+        probes = bases[: len(bases) // SEED_STEP * SEED_STEP].reshape(-1, SEED_STEP)[:, :SEED_LENGTH]
+        known = np.flatnonzero(probes.max(axis=1) < dna.UNKNOWN)
+        numbers = dna.kmer_numbers(probes[known], SEED_LENGTH)[:, 0]
+        hits = known[seeds.take(np.searchsorted(seeds, numbers), mode="clip") == numbers]
+        return spans.merge(SEED_STEP * hits[:, None] + np.array([SEED_LENGTH - reach - 1, reach]))
+
+    return find

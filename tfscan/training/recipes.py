@@ -1,0 +1,167 @@
+"""How a network is started, fed and optimised: the paper's way, and a way that is good at scanning."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim.lr_scheduler import ConstantLR, LRScheduler, OneCycleLR
+
+from tfscan import dna
+from tfscan.arrays import Bases, Flags, Floats
+from tfscan.engines.engine import Engine
+from tfscan.models.deepd2v import DeepD2V
+from tfscan.models.sizes import Sizes
+from tfscan.training.dataset import Dataset
+
+Batch = tuple[Bases, Flags]
+
+
+class Recipe(Protocol):
+    """Training goes in rounds of equal length, and the model is checked on validation data after each."""
+
+    steps: int
+    steps_per_round: int
+    keeps_best_round: bool  # by validation AUROC; otherwise the last
+
+    def start(self, network: DeepD2V, vectors: Floats) -> None: ...
+
+    def schedule(self, network: DeepD2V) -> LRScheduler: ...
+
+    def batches(self) -> Iterator[Batch]:
+        """At least a round's worth."""
+
+    def clip_gradients(self, network: DeepD2V) -> None: ...
+
+    def review(self, engine: Engine, steps_done: int) -> None:
+        """Look at the model between rounds."""
+
+
+class PaperRecipe:
+    """As written: Xavier, Adam at 1e-3, batches of 64, 20 epochs over fixed examples, best validation AUROC."""
+
+    BATCH = 64
+    EPOCHS = 20
+
+    keeps_best_round = True
+
+    def __init__(self, dataset: Dataset, steps: int | None, ratio: float, random: np.random.Generator) -> None:
+        self._rows, self._labels, self._random = dataset.training.rows(), dataset.training.labels(), random
+        self.steps_per_round = math.ceil(len(self._rows) / self.BATCH)
+        self.steps = steps or self.EPOCHS * self.steps_per_round
+
+    def start(self, network: DeepD2V, vectors: Floats) -> None:
+        _start_as_in_paper(network, vectors)
+
+    def schedule(self, network: DeepD2V) -> LRScheduler:
+        return ConstantLR(torch.optim.Adam(_trainable(network), lr=1e-3, fused=True), factor=1)
+
+    def batches(self) -> Iterator[Batch]:
+        order = self._random.permutation(len(self._rows))
+        for chosen in np.split(order, range(self.BATCH, len(order), self.BATCH)):
+            yield self._rows[chosen], self._labels[chosen]
+
+    def clip_gradients(self, network: DeepD2V) -> None:
+        pass
+
+    def review(self, engine: Engine, steps_done: int) -> None:
+        pass
+
+
+class ScanningRecipe:
+    """A scan meets thousands of unbound windows for each bound one, so most of a batch is fresh negatives.
+
+    Beside matched ones there are random windows, and those of the background that the model has scored highest.
+    """
+
+    POSITIVES = 32  # in a batch; as many again of random and of hard negatives
+    MOST_STEPS = 10_000
+    FEWEST_STEPS = 1500
+    DRAWS_PER_POSITIVE = 100
+    ROUNDS = 10
+    LEARNING_RATE = 4e-3
+    WEIGHT_DECAY = 0.1
+    MUTATION_RATE = 0.02
+    MINED_PER_STEP = 300  # background windows scored
+    HARD_SHARE = 0.04
+    LONGEST_MEMORY = 60  # LSTM steps
+
+    keeps_best_round = False
+
+    def __init__(self, dataset: Dataset, steps: int | None, ratio: float, random: np.random.Generator) -> None:
+        self._positives, self._pools, self._random = dataset.training.positives, dataset.pools, random
+        enough = self.DRAWS_PER_POSITIVE * len(self._positives) // self.POSITIVES
+        self.steps = steps or min(max(enough, self.FEWEST_STEPS), self.MOST_STEPS)
+        self.steps_per_round = math.ceil(self.steps / self.ROUNDS)
+        self._counts = (self.POSITIVES, math.ceil(ratio * self.POSITIVES), self.POSITIVES, self.POSITIVES)
+        self._is_hard = np.zeros(len(self._pools.background), bool)
+
+    def start(self, network: DeepD2V, vectors: Floats) -> None:
+        _start_as_in_paper(network, _even_out(vectors))
+        # Only the LSTM's last state is read, so its units start with memories from one step to most of the strand.
+        units = network.sizes.lstm
+        keep = torch.linspace(1, self.LONGEST_MEMORY, units).log()
+        for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
+            network.lstm.get_parameter(name).data[: 2 * units] = torch.cat([-keep, keep])
+
+    def schedule(self, network: DeepD2V) -> LRScheduler:
+        groups = [
+            {
+                "params": [each for each in _trainable(network) if each.dim() > 1],
+                "weight_decay": self.WEIGHT_DECAY,
+            },
+            {"params": [each for each in _trainable(network) if each.dim() == 1], "weight_decay": 0},
+        ]
+        optimiser = torch.optim.AdamW(groups, fused=True)
+        return OneCycleLR(optimiser, self.LEARNING_RATE, self.steps, pct_start=0.1, cycle_momentum=False)
+
+    def batches(self) -> Iterator[Batch]:
+        random, pools = self._random, self._pools
+        hard = pools.background[self._is_hard] if self._is_hard.any() else pools.matched
+        sources = list(zip((self._positives, pools.matched, pools.background, hard), self._counts, strict=True))
+        labels = np.arange(sum(self._counts)) < self.POSITIVES
+        while True:
+            rows = np.concatenate([source.draw_shifted(count, random) for source, count in sources])
+            rows = np.where(random.random((len(rows), 1)) < 0.5, rows, dna.reverse_complement(rows))
+            mutated = random.random(rows.shape) < self.MUTATION_RATE
+            rows[mutated] = random.integers(4, size=mutated.sum())
+            yield rows, labels
+
+    def clip_gradients(self, network: DeepD2V) -> None:
+        nn.utils.clip_grad_norm_(_trainable(network), 1)
+
+    def review(self, engine: Engine, steps_done: int) -> None:
+        if not self.steps_per_round < steps_done < self.steps:
+            return
+        background = self._pools.background
+        sample = np.sort(self._random.permutation(len(background))[: self.MINED_PER_STEP * self.steps_per_round])
+        hardest_first = np.argsort(-background[sample].scores(engine), kind="stable")
+        self._is_hard[sample[hardest_first[: math.ceil(self.HARD_SHARE * len(sample))]]] = True
+
+
+PRESETS: dict[str, tuple[Sizes, Callable[[Dataset, int | None, float, np.random.Generator], Recipe]]] = {
+    "default": (Sizes(kernels=(24, 3, 3)), ScanningRecipe),
+    "paper": (Sizes(), PaperRecipe),
+}
+
+
+def _trainable(network: DeepD2V) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+def _start_as_in_paper(network: DeepD2V, vectors: Floats) -> None:
+    network.embedding.weight.copy_(torch.from_numpy(vectors))
+    for parameter in _trainable(network):
+        if parameter.dim() > 1:
+            nn.init.xavier_uniform_(parameter)
+        else:
+            nn.init.zeros_(parameter)
+
+
+def _even_out(vectors: Floats) -> Floats:
+    """Centre the vectors and halve their spectrum's range, in log terms, so that weak directions learn too."""
+    left, spectrum, right = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
+    evened: Floats = (left * np.sqrt(spectrum)) @ right
+    return evened * np.float32(0.3 / evened.std())

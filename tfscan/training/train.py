@@ -1,0 +1,154 @@
+"""Train a model and write its file."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfscan import __version__
+from tfscan.engines.engine import open_engine
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats.genome import Genome
+from tfscan.formats.outputs import check_targets, staged
+from tfscan.models.card import FORMAT_VERSION, Card, Training
+from tfscan.models.file import Model, model_bytes, weights_sha256
+from tfscan.models.library import check_architecture
+from tfscan.models.sizes import Sizes
+from tfscan.training.assess import assess
+from tfscan.training.fit import fit
+from tfscan.training.from_peaks import dataset_from_peaks
+from tfscan.training.from_sequences import dataset_from_sequences
+from tfscan.training.recipes import PRESETS
+
+FEWEST_STEPS = 20
+LARGEST_RATIO = 100
+
+File = str | PathLike[str]
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    tf: str,
+    out: File,
+    *,
+    genome: File | None = None,
+    peaks: File | None = None,
+    top_peaks: int | None = None,
+    positives: File | None = None,
+    negatives: File | None = None,
+    valid_chrom: Sequence[str] = (),
+    test_chrom: Sequence[str] = (),
+    blacklist: File | None = None,
+    negative_ratio: float | None = None,
+    arch: str = "deepd2v",
+    preset: str = "default",
+    sizes: Mapping[str, Any] | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Model:
+    """Train, calibrate and save a model. The options are those of `tfscan train`; `sizes` changes the preset's."""
+    check_architecture(arch)
+    peak_options = top_peaks is not None or valid_chrom or test_chrom
+    faults = {
+        "--tf needs the factor's name.": not tf.strip() or any("\ud800" <= letter <= "\udfff" for letter in tf),
+        "Give either --peaks with --genome, or --positives.": bool(peaks) == bool(positives),
+        "--peaks needs --genome.": peaks and not genome,
+        "--negatives goes with --positives. From peaks, negatives are drawn from the genome.": peaks and negatives,
+        "--top-peaks, --valid-chrom and --test-chrom go with --peaks. Sequences are split at random.": (
+            positives and peak_options
+        ),
+        "--blacklist needs --genome.": blacklist and not genome,
+        "Give valid_chrom and test_chrom as lists.": isinstance(valid_chrom, str) or isinstance(test_chrom, str),
+        "--top-peaks must be 1 or more.": top_peaks is not None and top_peaks < 1,
+        f"--negative-ratio must be above 0 and at most {LARGEST_RATIO}.": (
+            negative_ratio is not None and not 0 < negative_ratio <= LARGEST_RATIO
+        ),
+        f"--preset must be {' or '.join(PRESETS)}.": preset not in PRESETS,
+        f"--steps must be {FEWEST_STEPS} or more.": steps is not None and steps < FEWEST_STEPS,
+        "--seed must be from 0 to 2**63 - 1.": not 0 <= seed < 1 << 63,
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise UsageError(message)
+    preset_sizes, make_recipe = PRESETS[preset]
+    network_sizes = _change_sizes(preset_sizes, sizes or {})
+    hardware = choose_hardware(device, threads)
+    target = Path(out)
+    _check_files(target, [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
+
+    random = np.random.default_rng(seed)
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(hardware.threads))
+        reference = stack.enter_context(Genome(Path(genome))) if genome else None
+        blacklist_path = Path(blacklist) if blacklist else None
+        if peaks:
+            assert reference
+            dataset = dataset_from_peaks(
+                reference,
+                Path(peaks),
+                blacklist_path=blacklist_path,
+                top_peaks=top_peaks,
+                valid_chroms=valid_chrom,
+                test_chroms=test_chrom,
+                negative_ratio=negative_ratio or 1,
+                random=random,
+            )
+        else:
+            assert positives
+            dataset = dataset_from_sequences(
+                Path(positives),
+                Path(negatives) if negatives else None,
+                reference,
+                blacklist_path=blacklist_path,
+                negative_ratio=negative_ratio,
+                random=random,
+            )
+        for name, part in dataset.split.describe().items():
+            log.info(f"{name.capitalize()}: {part}.")
+        recipe = make_recipe(dataset, steps, negative_ratio or 1, random)
+        weights, history = fit(dataset, network_sizes, recipe, hardware, random)
+        calibration, thresholds, metrics = assess(dataset, open_engine(network_sizes, weights, hardware))
+
+    card = Card(
+        format_version=FORMAT_VERSION,
+        tfscan_version=__version__,
+        factor=tf,
+        architecture=arch,
+        sizes=network_sizes,
+        weights_sha256=weights_sha256(weights),
+        calibration=calibration,
+        thresholds=thresholds,
+        metrics=metrics,
+        data=dataset.data,
+        split=dataset.split,
+        training=Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, history),
+    )
+    with staged([target], force) as drafts:
+        drafts[target].write_bytes(model_bytes(card, weights))
+    return Model(card, weights, target)
+
+
+def _change_sizes(sizes: Sizes, changes: Mapping[str, Any]) -> Sizes:
+    try:
+        return msgspec.convert(msgspec.structs.asdict(sizes) | dict(changes), Sizes)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Network sizes: {error}.") from error
+
+
+def _check_files(target: Path, inputs: Sequence[Path], force: bool) -> None:
+    for path in inputs:
+        path.stat()  # a missing file should not wait for the genome's index
+        if target.exists() and target.samefile(path):
+            raise UsageError(f"--out {target} is one of the inputs. Choose another name.")
+    check_targets([target], force)
