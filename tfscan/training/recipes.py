@@ -77,13 +77,16 @@ class ScanningRecipe:
     """
 
     POSITIVES = 32  # in a batch; as many again of random and of hard negatives
-    MOST_STEPS = 10_000
-    FEWEST_STEPS = 1500
+    MOST_STEPS = 8000
+    FEWEST_STEPS = 2000
     DRAWS_PER_POSITIVE = 100
     ROUNDS = 10
     LEARNING_RATE = 4e-3
     WEIGHT_DECAY = 0.1
-    MUTATION_RATE = 0.02
+    # These two keep the first layer from memorising peaks. They hold up to FEW_PEAKS, and ease off with more.
+    FIRST_LAYER_DECAY = 3
+    MUTATION_RATE = 0.1
+    FEW_PEAKS = 1000
     MINED_PER_STEP = 300  # background windows scored
     HARD_SHARE = 0.04
     LONGEST_MEMORY = 60  # LSTM steps
@@ -96,6 +99,7 @@ class ScanningRecipe:
         self.steps = steps or min(max(enough, self.FEWEST_STEPS), self.MOST_STEPS)
         self.steps_per_round = math.ceil(self.steps / self.ROUNDS)
         self._counts = (self.POSITIVES, math.ceil(ratio * self.POSITIVES), self.POSITIVES, self.POSITIVES)
+        self._restraint = min(1, math.sqrt(self.FEW_PEAKS / len(self._positives)))
         self._is_hard = np.zeros(len(self._pools.background), bool)
 
     def start(self, network: DeepD2V, vectors: Floats) -> None:
@@ -107,11 +111,10 @@ class ScanningRecipe:
             network.lstm.get_parameter(name).data[: 2 * units] = torch.cat([-keep, keep])
 
     def schedule(self, network: DeepD2V) -> LRScheduler:
+        first, *others = (each for each in _trainable(network) if each.dim() > 1)
         groups = [
-            {
-                "params": [each for each in _trainable(network) if each.dim() > 1],
-                "weight_decay": self.WEIGHT_DECAY,
-            },
+            {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._restraint},
+            {"params": others, "weight_decay": self.WEIGHT_DECAY},
             {"params": [each for each in _trainable(network) if each.dim() == 1], "weight_decay": 0},
         ]
         optimiser = torch.optim.AdamW(groups, fused=True)
@@ -125,7 +128,7 @@ class ScanningRecipe:
         while True:
             rows = np.concatenate([source.draw_shifted(count, random) for source, count in sources])
             rows = np.where(random.random((len(rows), 1)) < 0.5, rows, dna.reverse_complement(rows))
-            mutated = random.random(rows.shape) < self.MUTATION_RATE
+            mutated = random.random(rows.shape) < self.MUTATION_RATE * self._restraint
             rows[mutated] = random.integers(4, size=mutated.sum())
             yield rows, labels
 

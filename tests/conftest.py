@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import plant_sites, write_fasta
+
+import tfscan
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TFSCAN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("TFSCAN_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TFSCAN_DATA does not point at the real data (see docs/development.md)")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return request.param
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def ctcf():
+    return tfscan.bundled_model("CTCF")
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """A made-up genome with a motif at each peak: its path, the peaks' path, and the summits by record."""
+    folder = tmp_path_factory.mktemp("planted")
+    random = np.random.default_rng(1)
+    records, summits = {}, {}
+    for name, sites in {"chr1": 300, "chr2": 40, "chr3": 40}.items():
+        records[name], summits[name] = plant_sites(sites, random)
+    rows = [f"{name}\t{at - 60}\t{at + 60}\n" for name, own in summits.items() for at in own]
+    (folder / "peaks.bed").write_text("".join(rows))
+    return write_fasta(folder / "genome.fa", records), folder / "peaks.bed", summits

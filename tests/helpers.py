@@ -1,0 +1,93 @@
+import gzip
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyBigWig
+import torch
+
+from tfscan import dna
+from tfscan.models.deepd2v import DeepD2V
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
+MOTIF = "TGACGCATTCGGATCA"
+COMMAND = [sys.executable, "-m", "tfscan"]
+
+
+def run(*arguments, status=0, env=None, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@cache
+def example_sequence():
+    return "".join(gzip.decompress(EXAMPLE.read_bytes()).decode().splitlines()[1:])
+
+
+def as_text(bases):
+    return np.frombuffer(b"ACGTN", np.uint8)[bases].tobytes().decode()
+
+
+def random_dna(length, random, gc=0.5):
+    return as_text(random.choice(4, length, p=[(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2]))
+
+
+def other_strand(sequence):
+    return sequence.translate(str.maketrans("ACGTacgt", "TGCAtgca"))[::-1]
+
+
+def plant_sites(count, random):
+    """Random DNA with MOTIF on either strand about every 2,000 bases, and the motifs' centres."""
+    sequence, centres = "", []
+    for _ in range(count):
+        sequence += random_dna(random.integers(1500, 2500), random)
+        centres.append(len(sequence) + len(MOTIF) // 2)
+        sequence += MOTIF if random.random() < 0.5 else other_strand(MOTIF)
+    return sequence + random_dna(1000, random), centres
+
+
+def fasta_text(records, width=60):
+    lines = []
+    for name, sequence in records.items():
+        lines += [f">{name}", *(sequence[start : start + width] for start in range(0, len(sequence), width))]
+    return "\n".join(lines) + "\n"
+
+
+def write_fasta(path, records):
+    path.write_text(fasta_text(records), "utf-8")
+    return path
+
+
+def read_track(path):
+    """{(record, start, end): value}"""
+    with pyBigWig.open(str(path)) as track:
+        return {
+            (name, start, end): value for name in track.chroms() for start, end, value in track.intervals(name) or ()
+        }
+
+
+def read_sites(path):
+    return [line.split("\t") for line in path.read_text().splitlines()]
+
+
+def defined_scores(sizes, weights, windows):
+    with torch.inference_mode():
+        return DeepD2V.from_weights(sizes, weights).score(torch.tensor(windows)).numpy()
+
+
+def defined_logits(model, sequences):
+    """By the plain PyTorch definition and the card's calibration."""
+    windows = np.stack([dna.encode(sequence.encode()) for sequence in sequences])
+    calibration = model.card.calibration
+    return calibration.slope * defined_scores(model.card.sizes, model.weights, windows) + calibration.intercept
+
+
+def logit(probabilities):
+    probabilities = np.array(probabilities, float)
+    return np.log(probabilities / (1 - probabilities))

@@ -1,0 +1,112 @@
+import json
+import resource
+import signal
+import subprocess
+import time
+
+import msgspec
+import pytest
+from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, run, write_fasta
+
+from tfscan.models.file import model_bytes
+
+
+def imported_by(*arguments):
+    lines = run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    return {line.split("|")[-1].strip() for line in lines if line.startswith("import time")}
+
+
+def test_help_and_scanning_import_neither_torch_nor_gensim(tmp_path):
+    for arguments in (["--help"], ["train", "--help"], ["models"]):
+        assert imported_by(*arguments) & {"typer", "torch", "gensim", "numba"} == {"typer"}
+    modules = imported_by("scan", EXAMPLE, "--tf", "CTCF", "--out", tmp_path, "--device", "cpu")
+    assert modules & {"torch", "gensim", "numba", "sklearn"} == {"numba"}
+
+
+def test_a_scan_ends_with_its_summary(tmp_path):
+    done = run("scan", EXAMPLE, "--tf", "ctcf", cwd=tmp_path)
+    assert done.stdout == ""
+    counts, sites, files, cost = done.stderr.splitlines()[-4:]
+    assert "9,996 windows scored, 4 skipped" in counts
+    assert sites.startswith(f"CTCF: {len((tmp_path / 'tfscan-out/CTCF.bed').read_text().splitlines())} sites")
+    assert files == "Wrote tfscan-out/CTCF.bw, tfscan-out/CTCF.bed, tfscan-out/CTCF.json"
+    assert "peak memory" in cost
+
+
+def test_predict_reads_a_pipe_and_prints_a_table(ctcf):
+    window = example_sequence()[:200]
+    done = run("predict", "/dev/stdin", "--tf", "CTCF", input=f">a\n{window}\n>b\nAC\n")
+    header, first, second = (line.split("\t") for line in done.stdout.splitlines())
+    assert header == ["name", "tf", "start", "probability", "logit", "status"]
+    assert first[:3] + first[5:] == ["a", "CTCF", "0", "ok"]
+    assert float(first[4]) == pytest.approx(defined_logits(ctcf, [window])[0], abs=1e-3)
+    assert second == ["b", "CTCF", "NA", "NA", "NA", "too_short"]
+
+
+def test_models_shows_the_cards(ctcf):
+    assert f"{ctcf.card.metrics.test.chromosome_wide.auprc:.3f}" in run("models").stdout
+    assert json.loads(run("models", "--tf", "CTCF", "--json").stdout)[0]["weights_sha256"] == ctcf.card.weights_sha256
+
+
+def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
+    card = msgspec.structs.replace(ctcf.card, factor="[bold]:smile:\x1b[2J")
+    (tmp_path / "m").write_bytes(model_bytes(card, ctcf.weights))
+    shown = run("models", "--model", tmp_path / "m").stdout
+    said = run("scan", EXAMPLE, "--model", tmp_path / "m", "--out", tmp_path).stderr
+    for text in (shown, said):
+        assert r"[bold]:smile:\x1b[2J" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["scan", EXAMPLE], 2, "--tf NAME"),
+        (["scan", EXAMPLE, "--tf", "CTCF", "--threads", "0"], 2, "--threads"),
+        (["scan", EXAMPLE, "--tf", "CTCF", "--arch", "x"], 2, "deepd2v"),
+        (["scan", EXAMPLE, "--tf", "nope"], 1, "CTCF"),
+        (["scan", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
+        (["predict", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
+        (["predict", EXAMPLE, "--model", "missing"], 1, "missing: No such file"),
+        (["train", "--tf", "X", "--out", "m", "--peaks", "p.bed"], 2, "--genome"),
+    ],
+)
+def test_errors_are_one_line(arguments, status, message, tmp_path):
+    done = run(*arguments, status=status, cwd=tmp_path)
+    assert done.stdout == ""
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_closed_pipe_is_quiet(tmp_path):
+    path = write_fasta(tmp_path / "s.fa", {f"record{number}": "AC" for number in range(20_000)})
+    with subprocess.Popen([*COMMAND, "predict", path, "--tf", "CTCF"], stdout=-1, stderr=-1) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_scan_leaves_earlier_results_and_nothing_else(number, tmp_path):
+    (tmp_path / "CTCF.bed").write_text("earlier")
+    command = [*COMMAND, "scan", EXAMPLE, "--tf", "CTCF", "--stride", "1", "--bedgraph", "--force", "--out", tmp_path]
+    # A shell starts background jobs with SIGINT ignored.
+    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        while process.poll() is None and not any(part.stat().st_size > 9999 for part in tmp_path.glob(".*/*.part")):
+            time.sleep(0.05)
+        process.send_signal(number)
+    assert process.returncode == 128 + number
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"CTCF.bed": "earlier"}
+
+
+def test_a_failed_write_leaves_no_file(tmp_path):
+    arguments = ["scan", EXAMPLE, "--tf", "CTCF", "--out"]
+    run(*arguments, tmp_path / "to fill the caches")
+    done = run(
+        *arguments,
+        tmp_path / "out",
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)),
+    )
+    assert "out: File too large" in done.stderr
+    assert not list((tmp_path / "out").iterdir())

@@ -1,0 +1,55 @@
+import json
+import pickle
+
+import msgspec
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import tfscan
+from tfscan.errors import TfscanError
+from tfscan.models.file import model_bytes
+
+
+def with_card(model, **changes):
+    card = msgspec.to_builtins(model.card) | changes
+    return safetensors.numpy.save(dict(model.weights), {"tfscan": json.dumps(card)})
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda model: b"", "not a safetensors file"),
+        (lambda model: pickle.dumps(dict(model.weights)), "not a safetensors file"),
+        (lambda model: model.path.read_bytes()[:-100], "cut short"),
+        (lambda model: model.path.read_bytes()[:-4] + bytes(4), "checksum"),
+        (lambda model: safetensors.numpy.save({"w": np.zeros(3)}), "not a tfscan model"),
+        (lambda model: with_card(model, format_version=2, sizes="changed"), "newer format.*Upgrade"),
+        (lambda model: with_card(model, architecture="other"), "unknown architecture"),
+        (lambda model: with_card(model, sizes={"lstm": 8}), "do not have the sizes"),
+        (lambda model: with_card(model, sizes={"k": 40}), "card is invalid"),
+        (lambda model: with_card(model, thresholds={"sites": 7, "matched": 0}), "card is invalid"),
+    ],
+)
+def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
+    (tmp_path / "m.safetensors").write_bytes(damage(ctcf))
+    with pytest.raises(TfscanError, match=f"m.safetensors.*{cause}"):
+        tfscan.load_model(tmp_path / "m.safetensors")
+
+
+def test_loading_loses_nothing(ctcf):
+    assert model_bytes(ctcf.card, ctcf.weights) == ctcf.path.read_bytes()
+
+
+def test_bundled_models_are_found_by_name_in_any_case(ctcf):
+    assert tfscan.bundled_model("ctcf").path == ctcf.path
+    with pytest.raises(TfscanError, match=r"'CTFC'.*bundled ones are: CTCF"):
+        tfscan.bundled_model("CTFC")
+
+
+def test_no_bundled_model_learned_from_chr21():
+    splits = [model.card.split for model in tfscan.bundled_models()]
+    assert splits
+    for split in splits:
+        assert "chr21" not in split.training.territory | split.validation.territory
+        assert list(split.test.territory) == ["chr21"]

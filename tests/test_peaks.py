@@ -1,0 +1,124 @@
+import gzip
+import logging
+
+import pytest
+from helpers import write_fasta
+
+from tfscan.errors import TfscanError
+from tfscan.formats.bed import read_regions, read_rows
+from tfscan.formats.genome import Genome
+from tfscan.formats.peaks import read_peaks
+
+NARROW = (
+    "chr1\t100\t300\ta\t5\t.\t9.5\t-1\t3.2\t30\n"
+    "chr1\t1000\t1101\tb\t7\t.\t2.5\t-1\t3\t-1\n"
+    "chrM\t10\t60\tc\t1\t.\t4\t-1\t3\t50\n"
+)
+SUMMITS = {"chr1": [130, 1050], "chrM": [60]}
+MIDPOINTS = {"chr1": [200, 1050], "chrM": [35]}
+
+
+@pytest.fixture
+def genome(tmp_path):
+    with Genome(write_fasta(tmp_path / "g.fa", {"chr1": "A" * 2000, "chrM": "A" * 500})) as opened:
+        yield opened
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content):
+        (tmp_path / "p.bed").write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "p.bed"
+
+    return write
+
+
+def summits(path, genome):
+    return {record: own.summits.tolist() for record, own in read_peaks(path, genome)[0].items()}
+
+
+def columns(count, extra=""):
+    return "".join("\t".join(line.split("\t")[:count]) + extra + "\n" for line in NARROW.splitlines())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NARROW,
+        gzip.compress(NARROW.encode()),
+        "".join(reversed(NARROW.splitlines(keepends=True))) * 2,
+        "track name=x\nbrowser hide all\n# note\n\nchrom\tstart\tend\n" + NARROW + "\n\n",
+        "\ufeff" + NARROW.replace("\n", "\r\n"),
+        NARROW.replace("\t", "  "),
+        NARROW.replace("1000", "1e+03").replace("300", "300.0"),
+        NARROW.replace("chr1", '"chr1"').replace("\ta\t", '\t"a peak"\t'),
+        NARROW.replace("\ta\t", "\t\t").replace("\n", "\t\n"),
+        NARROW.replace("chrM", "MT").replace("chr1", "1"),
+        NARROW.replace("\ta\t", "\tcafé\t").encode("latin-1"),
+        columns(10, "\t1.5\t2.5\t10\t20"),  # as IDR writes it
+    ],
+)
+def test_peaks_as_users_save_them(content, save, genome):
+    peaks, _ = read_peaks(save(content), genome)
+    assert {record: own.summits.tolist() for record, own in peaks.items()} == SUMMITS
+    assert peaks["chr1"].strengths.tolist() == [9.5, 2.5]
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 6, 9])
+def test_without_a_summit_the_midpoint_counts(count, save, genome):
+    assert summits(save(columns(count)), genome) == MIDPOINTS
+
+
+@pytest.mark.parametrize("tail", ["100\t300\t0\t1", "100\t300\t0\t1\t200,\t0,", "0\t0\t0\t1\t200\t0"])
+def test_a_block_count_is_not_a_summit(tail, save, genome):
+    assert summits(save(f"chr1\t100\t300\ta\t5\t+\t{tail}\n"), genome) == {"chr1": [200]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (NARROW.replace("\t50\n", "\t51\n"), "line 3: the summit"),
+        (NARROW.removesuffix("\t3\t50\n"), "line 3: 8 columns"),
+        (NARROW.replace("1000", "1000.5"), "line 2.*not an interval"),
+        (NARROW.replace("1000", "1200"), "line 2.*not an interval"),
+        (NARROW.replace("\t", ","), "line 1.*tabs or spaces"),
+        (NARROW.encode("utf-16"), "line 1.*UTF-8"),
+        ("# nothing\n", "no peaks"),
+        ("scaffold7\t1\t2\n", "no record name in common.*scaffold7.*chr1, chrM"),
+        (
+            NARROW + NARROW.replace("chr1\t1", "chrM\t9").replace("\t300", "\t990").replace("1101", "9101") * 2,
+            "assembly",
+        ),
+    ],
+)
+def test_bad_peaks_are_named(content, cause, save, genome):
+    with pytest.raises(TfscanError, match=f"p.bed.*{cause}"):
+        read_peaks(save(content), genome)
+
+
+def test_what_is_left_out_is_counted(save, genome):
+    _, skipped = read_peaks(save(columns(3) * 2 + "chr9\t1\t5\nchrM\t500\t600\n"), genome)
+    assert skipped == {
+        "with the same summit as another": 3,
+        "on records that the genome lacks": 1,
+        "past the end of a record": 1,
+    }
+
+
+def test_respelled_names_get_one_line(save, genome, caplog):
+    with caplog.at_level(logging.INFO):
+        regions = read_regions(save("1\t5\t9\n1\t8\t20\nMT\t7\t7\n"), genome)
+    assert {record: own.tolist() for record, own in regions.items()} == {"chr1": [[5, 20]], "chrM": [[7, 8]]}
+    assert len(caplog.messages) == 1
+    assert "reading 1 as the genome's chr1" in caplog.text
+
+
+def test_an_ambiguous_name_is_not_guessed(save, tmp_path):
+    path = write_fasta(tmp_path / "two.fa", {"chrM": "ACGT", "MT": "ACGT"})
+    with Genome(path) as genome, pytest.raises(TfscanError, match="in common"):
+        read_regions(save("M\t0\t2\n"), genome)
+
+
+def test_valid_bed_from_a_conformance_suite_is_read(data):
+    for path in (data / "formats" / "bed" / "good").iterdir():
+        assert len(list(read_rows(path))) == sum(line.startswith("chr") for line in path.read_text().splitlines())
