@@ -13,7 +13,7 @@ UNKNOWN = 4
 _CODES = bytes(b"ACGTacgt".index(letter) % 4 if letter in b"ACGTacgt" else UNKNOWN for letter in range(256))
 
 
-def encode(letters: bytes) -> Bases:
+def encode(letters: bytes | bytearray) -> Bases:
     return np.frombuffer(bytearray(letters.translate(_CODES)), np.uint8)
 
 

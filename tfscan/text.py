@@ -1,12 +1,11 @@
 """Users' text in messages and tables."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import islice
 
 
-def a_few(names: Iterable[str], most: int = 5) -> str:
-    shown = list(islice(names, most + 1))
-    return ", ".join(shown[:most]) + ", ..." * (len(shown) > most)
+def a_few(names: Collection[str], most: int = 5) -> str:
+    return ", ".join(islice(names, most)) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def printable(text: str) -> str:

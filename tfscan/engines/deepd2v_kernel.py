@@ -121,34 +121,42 @@ def read_words(bases: Bases, starts: Ints, word_length: int, strands: Bases, wor
             strands[2 * WINDOW + mirrored, lane] = strands[5 * WINDOW + mirrored, lane] = base
             strands[3 * WINDOW + mirrored, lane] = strands[4 * WINDOW + mirrored, lane] = 3 - base
             strands[7 * WINDOW + place, lane] = base
-    flat_words, flat_strands = words.ravel(), strands.ravel()
-    flat_words[:] = 0
+    words[:] = 0
     for place in range(word_length):
-        shifted = flat_strands[place * LANES :]
+        shifted = strands.ravel()[place * LANES :]
         for index in range(len(shifted)):
-            flat_words[index] = flat_words[index] * 4 + shifted[index]
+            words[index] = words[index] * 4 + shifted[index]
+
+
+@step
+def table_rows(table: Pointer, row_vectors: int, words: Any, base: int, lane: int) -> tuple[Vector, ...]:
+    """The rows for two neighbouring bases of two neighbouring lanes."""
+    at = np.uint64(base * LANES + lane)  # unsigned, or numba checks for a negative index
+    return (
+        load_short(table, words[at] * row_vectors),
+        load_short(table, words[at + np.uint64(LANES)] * row_vectors),
+        load_short(table, words[at + np.uint64(1)] * row_vectors),
+        load_short(table, words[at + np.uint64(LANES + 1)] * row_vectors),
+    )
 
 
 @step
 def look_up_block(network: Network, words: Any, first: int, count: int, rows: Pointer, out: Pointer) -> None:
     """The first block. A table row holds channels, so sums are made lane by lane, and then transposed."""
     tables, offsets = network.tables, network.table_offsets
-    _, table_rows, channels = tables.shape
+    _, vocabulary, channels = tables.shape
     parts = channels // SHORT
     for position in range(count):
+        base = first + 2 * position
         for part in range(parts):
-            for table in range(len(offsets)):
-                source = address(tables, table * table_rows * channels + part * SHORT)
-                base = np.uint64(first + 2 * position + offsets[table])
-                for lane in range(LANES):
-                    even = load_short(source, words[base, lane] * parts)
-                    odd = load_short(source, words[base + np.uint64(1), lane] * parts)
-                    if table > 0:
-                        even, odd = even + load_short(rows, lane), odd + load_short(rows, LANES + lane)
-                    if table == len(offsets) - 1:
-                        store(rows, lane, maximum(even, odd))
-                    else:
-                        store(rows, lane, even), store(rows, LANES + lane, odd)
+            for lane in range(0, LANES, 2):
+                table = address(tables, part * SHORT)
+                a, b, c, d = table_rows(table, parts, words, base, lane)
+                for number in range(1, len(offsets)):
+                    table = ahead(table, vocabulary * channels)
+                    e, f, g, h = table_rows(table, parts, words, base + offsets[number], lane)
+                    a, b, c, d = a + e, b + f, c + g, d + h
+                store(rows, lane, maximum(a, b)), store(rows, lane + 1, maximum(c, d))
             pooled = ahead(out, (position * channels + part * SHORT) * LANES)
             transpose(rows, pooled)
             for channel in range(SHORT):
@@ -209,7 +217,7 @@ def score_windows(network: Network, bases: Bases, starts: Ints, buffers: tuple[F
     first, second, features = address(buffers[0], 0), address(buffers[1], 0), address(buffers[2], 0)
     states, scratch = address(buffers[3], 0), address(buffers[4], 0)
     strands = np.empty((2 * COMBINED, LANES), np.uint8)
-    words = np.empty((2 * COMBINED, LANES), np.uint16)
+    words = np.empty(strands.size, np.uint16)
     for done in range(0, len(starts), LANES):
         read_words(bases, starts[done:], network.word_length, strands, words)
         piece_features = features

@@ -76,8 +76,8 @@ def place_rows(rows: list[Row], genome: Genome, path: Path) -> tuple[dict[str, l
     matches = match_names(names, genome, str(path))
     if rows and not matches:
         raise TfscanError(
-            f"{path} and {genome.path} have no record name in common: the first has {a_few(names)} "
-            f"and the second {a_few(genome.lengths)}. Use files of the same assembly."
+            f"{path} and {genome.path} have no record name in common: the first has {a_few(names)}; "
+            f"the second has {a_few(genome.lengths)}. Use files of the same assembly."
         )
     placed, past_the_end, skipped = defaultdict(list), [], Counter[str]()
     for row in rows:

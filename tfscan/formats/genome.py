@@ -8,11 +8,12 @@ from urllib.parse import unquote
 
 import pyfaidx
 
-from tfscan import dna
-from tfscan.arrays import Bases
+from tfscan import dna, spans
+from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
 from tfscan.formats.fasta_index import COPY, INDEX, build_index
+from tfscan.formats.inputs import BLOCK
 
 
 class Genome:
@@ -51,5 +52,10 @@ class Genome:
             raise TfscanError(f"{self.path} changed while it was being read. Run again once it is complete.")
         return b"N" * (first - start) + letters + b"N" * (end - last)
 
-    def bases(self, record: str, start: int, end: int) -> Bases:
-        return dna.encode(self.letters(record, start, end))
+    def unknown_spans(self, record: str) -> Ints:
+        """Where the record has anything but A, C, G and T."""
+        length, found = self.lengths[record], []
+        for start in range(0, length, BLOCK):
+            bases = dna.encode(self.letters(record, start, min(start + BLOCK, length)))
+            found.append(start + spans.of_runs(bases == dna.UNKNOWN))
+        return spans.merge(*found)

@@ -1,12 +1,19 @@
 """The grid of bins, which is fixed to the record, and its division into chunks of work."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arrays import Floats, Ints
 from tfscan.engines.engine import Engine
 from tfscan.formats.genome import Genome
+from tfscan.parallel import batched, ordered_map
+from tfscan.progress import progress_bar
 
 DEFAULT_STRIDE = 50
 LARGEST_STRIDE = 100
@@ -30,16 +37,37 @@ def window_starts(bins: Ints, stride: int) -> Ints:
     return bins * stride + stride // 2 - dna.WINDOW // 2
 
 
-def cut_into_chunks(bin_spans: Mapping[str, Ints], stride: int, bins_per_chunk: int) -> Iterator[Chunk]:
-    for record, selected in bin_spans.items():
-        for tile in spans.tiles(selected, bins_per_chunk):
-            yield Chunk(record, stride, tile)
+def score_bins(
+    genome: Genome, engines: Sequence[Engine], bin_spans: Mapping[str, Ints], stride: int, label: str
+) -> Generator[ScoredChunk, None, None]:
+    """Score the bins of each record with each engine, in order, on all the engines' workers."""
+    size = min(engine.windows_per_call for engine in engines)
+    chunks = (Chunk(record, stride, tile) for record, own in bin_spans.items() for tile in spans.tiles(own, size))
+    # Small records travel together, or most of the kernel's lanes would be idle.
+    tasks = batched(chunks, lambda chunk: int(np.ptp(chunk.bin_spans)), size)
+    workers = min(engine.workers for engine in engines)
+    with (
+        progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance,
+        closing(ordered_map(partial(score_chunks, genome, engines), tasks, workers)) as finished,
+    ):
+        for scored in chain.from_iterable(finished):
+            yield scored
+            advance(spans.total(scored.chunk.bin_spans) * stride / 1e6)
 
 
-def score_chunk(genome: Genome, engines: Sequence[Engine], chunk: Chunk) -> ScoredChunk:
-    bins = spans.positions(chunk.bin_spans)
-    starts = window_starts(bins, chunk.stride)
-    bases = genome.bases(chunk.record, int(starts[0]), int(starts[-1]) + dna.WINDOW)
-    starts -= starts[0]
+def score_chunks(genome: Genome, engines: Sequence[Engine], chunks: Sequence[Chunk]) -> list[ScoredChunk]:
+    bins = [spans.positions(chunk.bin_spans) for chunk in chunks]
+    letters, places = bytearray(), []
+    for chunk, own_bins in zip(chunks, bins, strict=True):
+        own_starts = window_starts(own_bins, chunk.stride)
+        places.append(own_starts - own_starts[0] + len(letters))
+        letters += genome.letters(chunk.record, int(own_starts[0]), int(own_starts[-1]) + dna.WINDOW)
+    bases, starts = dna.encode(letters), np.concatenate(places)
     scorable = dna.scorable(bases, starts)
-    return ScoredChunk(chunk, bins[scorable], [engine.scores(bases, starts[scorable]) for engine in engines])
+    kept = np.concatenate(bins)[scorable]
+    scores = [engine.scores(bases, starts[scorable]) for engine in engines]
+    ends = np.cumsum(scorable)[np.cumsum(list(map(len, bins))) - 1].tolist()
+    return [
+        ScoredChunk(chunk, kept[first:end], [own[first:end] for own in scores])
+        for chunk, (first, end) in zip(chunks, pairwise([0, *ends]), strict=True)
+    ]

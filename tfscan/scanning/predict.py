@@ -17,7 +17,7 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats.fasta import Header, read_parts
 from tfscan.models.file import Model
-from tfscan.parallel import ordered_map
+from tfscan.parallel import batched, ordered_map
 
 
 class Prediction(NamedTuple):
@@ -54,7 +54,8 @@ def predict(
     if len({model.card.factor for model in models}) < max(len(models), 1):
         raise UsageError("Give models of different factors: the tf column is all that tells their rows apart.")
     engines = open_engines(models, choose_hardware(device, threads))
-    batches = _batches(Path(sequences), min(engine.windows_per_call for engine in engines))
+    size = min(engine.windows_per_call for engine in engines)
+    batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)
     scored = ordered_map(partial(_score, engines), batches, min(engine.workers for engine in engines))
     for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
         length, bests = 0, [_Best(-np.inf, 0)] * len(models)
@@ -95,17 +96,6 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
             del letters[:windows]
     assert header
     yield _Piece(header, offset, bytes(letters))
-
-
-def _batches(path: Path, windows: int) -> Iterator[list[_Piece]]:
-    batch, size = [], 0
-    for piece in _pieces(path, windows):
-        batch.append(piece)
-        size += max(1, len(piece.letters) - dna.WINDOW + 1)
-        if size >= windows:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _score(engines: Sequence[Engine], batch: list[_Piece]) -> list[tuple[_Piece, list[_Best]]]:

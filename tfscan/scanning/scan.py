@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.file import Model
-from tfscan.parallel import ordered_map
-from tfscan.progress import progress_bar
 from tfscan.scanning import grid
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import Selection, nothing_to_score, select_bins
@@ -86,19 +83,13 @@ def _score_selection(
     writers: Sequence[ResultWriter],
 ) -> Counts:
     selected = sum(map(spans.total, selection.bin_spans.values()))
-    chunks = grid.cut_into_chunks(selection.bin_spans, stride, min(engine.windows_per_call for engine in engines))
-    workers = min(engine.workers for engine in engines)
     scored = Counter[str]()
-    with (
-        progress_bar("Scanning", selected * stride / 1e6, "Mb") as advance,
-        closing(ordered_map(partial(grid.score_chunk, genome, engines), chunks, workers)) as finished,
-    ):
+    with closing(grid.score_bins(genome, engines, selection.bin_spans, stride, "Scanning")) as finished:
         for done in finished:
             if len(done.bins):
                 scored[done.chunk.record] += len(done.bins)
                 for writer, scores in zip(writers, done.scores, strict=True):
                     writer.add(done.chunk.record, done.bins, scores)
-            advance(spans.total(done.chunk.bin_spans) * stride / 1e6)
     if not scored:
         raise nothing_to_score(genome, "every selected window holds an unknown base or leaves its record")
     too_short = sum(genome.lengths[record] < dna.WINDOW for record in selection.bin_spans)

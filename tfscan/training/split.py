@@ -111,6 +111,4 @@ def _deal_blocks(genome: Genome, records: Sequence[str], parts: Sequence[Territo
 
 
 def _is_mostly_known(genome: Genome, record: str) -> bool:
-    length, step = genome.lengths[record], 1 << 22
-    pieces = (genome.bases(record, start, min(start + step, length)) for start in range(0, length, step))
-    return 2 * sum(int(np.count_nonzero(bases < dna.UNKNOWN)) for bases in pieces) > length
+    return 2 * spans.total(genome.unknown_spans(record)) < genome.lengths[record]

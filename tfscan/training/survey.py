@@ -2,22 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from tfscan import dna, spans
-from tfscan.arrays import Flags, Ints
+from tfscan.arrays import Flags, Floats, Ints
 from tfscan.engines.engine import Engine
 from tfscan.formats.genome import Genome
-from tfscan.parallel import ordered_map
-from tfscan.progress import progress_bar
 from tfscan.scanning import grid
 from tfscan.training.examples import Labelled
 
 STRIDE = 50
 BIN = 200
-PER_BIN = BIN // STRIDE
 UNSCORED = -1e9
 
 
@@ -29,33 +26,33 @@ class Survey:
 
 def survey(genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, Ints], engine: Engine) -> Survey:
     bin_spans = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}
-    chunks = grid.cut_into_chunks(bin_spans, STRIDE, PER_BIN * -(-engine.windows_per_call // PER_BIN))
     windows, bins = [], []
-    with progress_bar("Scanning held-out DNA", sum(map(spans.total, territory.values())) / 1e6, "Mb") as advance:
-        for scored in ordered_map(partial(grid.score_chunk, genome, [engine]), chunks, engine.workers):
-            own_summits = summits.get(scored.chunk.record, np.empty(0, np.int64))
-            windows.append(_label_windows(scored, own_summits))
-            bins.append(_label_bins(genome, scored, own_summits))
-            advance(spans.total(scored.chunk.bin_spans) * STRIDE / 1e6)
+    chunks = grid.score_bins(genome, [engine], bin_spans, STRIDE, "Scanning held-out DNA")
+    for record, group in groupby(chunks, lambda scored: scored.chunk.record):
+        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores[0]) for each in group), strict=True))
+        own_summits = summits.get(record, np.empty(0, np.int64))
+        centres = grid.window_starts(numbers, STRIDE) + dna.WINDOW // 2
+        windows.append(
+            Labelled(scores, _any_between(own_summits, centres - dna.SUMMIT_REACH, centres + dna.SUMMIT_REACH))
+        )
+        best = np.full(genome.lengths[record] // BIN + 1, UNSCORED, np.float32)
+        np.maximum.at(best, numbers * STRIDE // BIN, scores)
+        bins.append(_label_bins(best, _known_bins(genome, record, territory[record]), own_summits))
     return Survey(Labelled.join(windows), Labelled.join(bins))
 
 
-def _label_windows(scored: grid.ScoredChunk, summits: Ints) -> Labelled:
-    centres = grid.window_starts(scored.bins, STRIDE) + dna.WINDOW // 2
-    return Labelled(scored.scores[0], _any_between(summits, centres - dna.SUMMIT_REACH, centres + dna.SUMMIT_REACH))
+def _known_bins(genome: Genome, record: str, part: Ints) -> Ints:
+    known = spans.subtract(part, genome.unknown_spans(record))
+    numbers = spans.positions(spans.coarsen(known, BIN))
+    return numbers[spans.cover(known, numbers * BIN, BIN)]
 
 
-def _label_bins(genome: Genome, scored: grid.ScoredChunk, summits: Ints) -> Labelled:
-    """A bin scores its best window. The neighbours of a bound bin, and bins with an unknown base, are left out."""
-    numbers = spans.positions(spans.coarsen(scored.chunk.bin_spans, PER_BIN))
-    best = np.full(len(numbers), UNSCORED, np.float32)
-    np.maximum.at(best, np.searchsorted(numbers, scored.bins // PER_BIN), scored.scores[0])
+def _label_bins(best: Floats, numbers: Ints, summits: Ints) -> Labelled:
+    """A bin that holds a summit is bound. Its neighbours are left out."""
     starts = numbers * BIN
-    bases = genome.bases(scored.chunk.record, int(starts[0]), int(starts[-1]) + BIN)
-    is_known = spans.cover(dna.known_spans(bases), starts - starts[0], BIN)
     is_bound = _any_between(summits, starts, starts + BIN)
-    kept = is_known & (is_bound | ~_any_between(summits, starts - BIN, starts + 2 * BIN))
-    return Labelled(best[kept], is_bound[kept])
+    kept = is_bound | ~_any_between(summits, starts - BIN, starts + 2 * BIN)
+    return Labelled(best[numbers[kept]], is_bound[kept])
 
 
 def _any_between(summits: Ints, starts: Ints, ends: Ints) -> Flags:
