@@ -126,7 +126,7 @@ def test_the_order_of_peaks_and_their_repeats_change_nothing(planted, tmp_path):
 
 
 def test_top_peaks_needs_a_ranking(planted):
-    with pytest.raises(TfscanError, match="do not differ"):
+    with pytest.raises(TfscanError, match="all alike"):
         from_peaks(*planted[:2], top_peaks=200)
 
 

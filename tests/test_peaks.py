@@ -64,6 +64,11 @@ def test_peaks_as_users_save_them(content, save, genome):
     assert peaks["chr1"].strengths.tolist() == [9.5, 2.5]
 
 
+@pytest.mark.parametrize("spelling", [",5", ".5E-3", ""])
+def test_the_spelling_of_statistics_moves_no_summit(spelling, save, genome):
+    assert summits(save(NARROW.replace(".5", spelling).replace("\t-1\t", "\tNA\t")), genome) == SUMMITS
+
+
 @pytest.mark.parametrize("count", [3, 4, 5, 6, 9])
 def test_without_a_summit_the_midpoint_counts(count, save, genome):
     assert summits(save(columns(count)), genome) == MIDPOINTS

@@ -103,14 +103,12 @@ def describe_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common() if count)
 
 
-def number(text: str) -> float | None:
-    return float(text) if _NUMBER.fullmatch(text) else None
-
-
 def whole_number(text: str) -> int | None:
     """Also as R and pandas write them: 1e+06, 1000000.0."""
-    value = number(text)
-    return int(value) if value is not None and value.is_integer() and value < LARGEST_COORDINATE else None
+    if not _NUMBER.fullmatch(text):
+        return None
+    value = float(text)
+    return int(value) if value.is_integer() and value < LARGEST_COORDINATE else None
 
 
 def _split(text: str) -> list[str]:

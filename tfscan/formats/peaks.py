@@ -1,6 +1,7 @@
 """ChIP-seq peaks: where each one's summit is, and how strong it is."""
 
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,14 @@ from numpy.typing import NDArray
 from tfscan import spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Row, number, place_rows, read_rows, whole_number
+from tfscan.formats.bed import Row, place_rows, read_rows, whole_number
 from tfscan.formats.genome import Genome
 
 # Places in `Row.rest`. In BED proper, the columns of SIGNAL and P_VALUE are the thick part's start and end.
 SCORE, STRAND, SIGNAL, P_VALUE, Q_VALUE, SUMMIT = range(1, 7)
+
+# A number however it is spelled (9,5 or NA), so that no spelling makes a narrowPeak file lose its summits.
+_STATISTIC = re.compile(r"[^a-df-z]*|n/?a|nan|-?inf", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +29,7 @@ class Peaks:
     """The peaks of one record, by position, one for each distinct summit."""
 
     summits: Ints
-    strengths: NDArray[np.float64]
+    strengths: NDArray[np.float64]  # NaN where there is none
     extent: Ints  # merged spans of all the rows
 
 
@@ -37,14 +41,15 @@ def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[st
     has_statistics = any(map(_has_statistics, rows)) and not all(map(_has_thick_part, rows))
     has_summits = has_statistics and any(len(row.rest) > SUMMIT and _has_statistics(row) for row in rows)
     summits = {row.line: _summit(row, path) if has_summits else _midpoint(row) for row in rows}
-    has_signal = has_statistics and len({_value(row, SIGNAL) for row in rows}) > 1
+    has_signal = has_statistics and len({"".join(row.rest[SIGNAL:P_VALUE]) for row in rows}) > 1
+    strength = _column(rows, SIGNAL if has_signal else SCORE)
     log.info(f"{path}: {len(rows):,} peaks, centred on their {'summits' if has_summits else 'midpoints'}.")
 
     placed, skipped = place_rows(rows, genome, path)
     peaks = {}
     for record, own_rows in sorted(placed.items()):
         positions = np.array([summits[row.line] for row in own_rows])
-        strengths = np.array([_value(row, SIGNAL if has_signal else SCORE) for row in own_rows])
+        strengths = np.array([strength[row.line] for row in own_rows])
         strongest_first = np.argsort(-strengths)
         positions, firsts = np.unique(positions[strongest_first], return_index=True)
         skipped["with the same summit as another"] += len(own_rows) - len(positions)
@@ -58,7 +63,7 @@ def _has_statistics(row: Row) -> bool:
     return (
         len(row.rest) > Q_VALUE
         and row.rest[STRAND] in ("+", "-", ".", "*", "")
-        and all(number(text) is not None or text in (".", "NA", "Inf", "inf", "") for text in row.rest[SIGNAL:SUMMIT])
+        and all(map(_STATISTIC.fullmatch, row.rest[SIGNAL:SUMMIT]))
     )
 
 
@@ -90,6 +95,11 @@ def _midpoint(row: Row) -> int:
     return (row.start + row.end) // 2
 
 
-def _value(row: Row, column: int) -> float:
-    value = number(row.rest[column]) if column < len(row.rest) else None
-    return -np.inf if value is None else value
+def _column(rows: list[Row], column: int) -> dict[int, float]:
+    values = {}
+    for row in rows:
+        try:
+            values[row.line] = float(row.rest[column])
+        except (IndexError, ValueError):
+            values[row.line] = np.nan
+    return values

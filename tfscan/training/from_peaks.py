@@ -157,10 +157,10 @@ def _read_positives(
 
 
 def _strongest(positives: Positives, count: int, path: Path) -> Positives:
-    if len(np.unique(positives.strengths)) == 1:
+    if not positives.strengths.min() < positives.strengths.max():  # also if one is NaN
         raise TfscanError(
-            f"{path}: --top-peaks ranks by signal (column 7) or score (column 5), but these peaks do not differ "
-            "in either. Leave the option out, or cut the file to the peaks you want."
+            f"{path}: --top-peaks ranks by signal (column 7) or score (column 5), but here those are all alike, "
+            "or not all are numbers. Leave the option out, or cut the file to the peaks you want."
         )
     return positives[np.sort(np.argsort(-positives.strengths, kind="stable")[:count])]
 
