@@ -110,3 +110,9 @@ def test_a_failed_write_leaves_no_file(tmp_path):
     )
     assert "out: File too large" in done.stderr
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_piped_blacklist_serves_every_genome(tmp_path):
+    genomes = [write_fasta(tmp_path / name, {"chr1": "ACGT" * 200}) for name in ("a.fa", "b.fa")]
+    done = run("scan", *genomes, "--tf", "CTCF", "--blacklist", "/dev/stdin", input="chr1\t200\t350\n", cwd=tmp_path)
+    assert done.stderr.count("3 blacklisted") == 2

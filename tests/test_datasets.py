@@ -125,6 +125,13 @@ def test_the_order_of_peaks_and_their_repeats_change_nothing(planted, tmp_path):
     )
 
 
+def test_top_peaks_breaks_ties_without_regard_to_record(planted, tmp_path):
+    rows = planted[1].read_text().splitlines()
+    (tmp_path / "p.bed").write_text("".join(f"{row}\t.\t{1000 if row != rows[0] else 5}\n" for row in rows))
+    split = from_peaks(planted[0], tmp_path / "p.bed", top_peaks=190, valid_chroms=["chr2"], test_chroms=["chr3"]).split
+    assert (split.training.positives, split.test.positives) == pytest.approx((150, 20), abs=10)
+
+
 def test_top_peaks_needs_a_ranking(planted):
     with pytest.raises(TfscanError, match="all alike"):
         from_peaks(*planted[:2], top_peaks=200)
@@ -151,13 +158,16 @@ def test_sequences_are_cut_to_their_centre_and_split_by_the_seed(tmp_path, rando
     assert set(map(as_text, given.training.negatives.rows())) < set(unbound.values())
 
 
-def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path):
+def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path, random, caplog):
     path, _, summits = planted
     with Genome(path) as genome:
         texts = [genome.letters(name, at - 100, at + 100).decode() for name in summits for at in summits[name]]
         records = {f"s{number}": other_strand(text) if number % 2 else text for number, text in enumerate(texts)}
         dataset = from_sequences(write_fasta(tmp_path / "p.fa", records), genome=genome)
         assert dataset.prior == pytest.approx(380 * 100 / sum(genome.lengths.values()))
+        strangers = {f"s{number}": random_dna(200, random) for number in range(100)}
+        assert from_sequences(write_fasta(tmp_path / "s.fa", strangers), genome=genome).prior == 0.001
+        assert "another species" in caplog.text
     background = as_text(dataset.pools.background.bases)
     assert len(background) > 400_000
     assert MOTIF not in background
@@ -169,3 +179,15 @@ def test_shuffles_keep_dinucleotides(random):
         shuffled = as_text(shuffle_dinucleotides(dna.encode(text.encode()), random))
         assert Counter(pairwise(shuffled)) == Counter(pairwise(text))
         assert shuffled != text or len(set(text)) < 3
+
+
+@pytest.mark.parametrize("peaks_per_record", [0.3, 3, 30])
+def test_held_out_records_show_the_real_rate_of_binding(peaks_per_record, tmp_path, random):
+    records = {f"s{number}": "ACGT" * 50 for number in range(int(3000 / peaks_per_record))}
+    counts = random.poisson(peaks_per_record, len(records))
+    summits = {name: np.arange(count) for name, count in zip(records, counts, strict=True) if count}
+    with Genome(write_fasta(tmp_path / "g.fa", records)) as genome:
+        split = split_genome(genome, summits, [], [])
+    assert len(split.training) + len(split.validation) + len(split.test) == len(records)
+    for part in (split.validation, split.test):
+        assert np.mean([len(summits.get(name, ())) for name in part]) == pytest.approx(peaks_per_record, rel=0.15)

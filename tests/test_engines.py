@@ -10,7 +10,7 @@ from helpers import as_text, defined_scores, example_sequence
 
 from tfscan import dna
 from tfscan.engines.deepd2v_cpu import CpuEngine
-from tfscan.engines.deepd2v_folded import FoldedDeepD2V
+from tfscan.engines.deepd2v_folded import FoldedDeepD2V, full_precision
 from tfscan.engines.deepd2v_torch import TorchEngine
 from tfscan.engines.engine import open_engine, score_all
 from tfscan.engines.hardware import Hardware, choose_hardware
@@ -87,9 +87,11 @@ def test_the_kernel_is_right_without_wide_vectors(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_a_kernel_score_depends_on_its_window_alone(ctcf, random):
-    engine = CpuEngine(ctcf.card.sizes, ctcf.weights, 3)
-    bases, starts = dna.encode(example_sequence()[:5000].encode()), random.integers(4800, size=101)
+@pytest.mark.parametrize("kind", ["numba", "torch"])
+def test_a_score_depends_on_its_window_alone(kind, ctcf, random):
+    sizes, weights = ctcf.card.sizes, ctcf.weights
+    engine = CpuEngine(sizes, weights, 3) if kind == "numba" else TorchEngine(sizes, weights, "cpu", 2)
+    bases, starts = dna.encode(example_sequence()[:5000].encode()), random.integers(4800, size=37)
     together = engine.scores(bases, starts)
     assert together.tolist() == [engine.scores(window, np.array([0]))[0] for window in dna.windows(bases, starts)]
     assert together.tolist() == score_all(engine, bases, starts).tolist()
@@ -126,3 +128,16 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_an_error():
     assert choose_hardware("auto", 3) == Hardware("cpu", 3)
     with pytest.raises(TfscanError, match="--device cpu"):
         choose_hardware("cuda")
+
+
+def test_full_precision_is_for_the_block_alone():
+    def settings():
+        return torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32
+
+    torch.set_float32_matmul_precision("high")
+    try:
+        with full_precision("cuda"):
+            assert settings() == ("highest", False)
+        assert settings() == ("high", True)
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -150,3 +150,21 @@ def test_the_same_fasta_saved_six_ways(data):
     first, *others = map(contents, sorted((data / "formats" / "fasta").iterdir()))
     assert len(first["chr17"]) == 40_000
     assert others == [first] * 5
+
+
+@pytest.mark.parametrize("purged", ["*.fa", "*.fai"])
+def test_a_partly_purged_cache_is_rebuilt(purged, tmp_path, monkeypatch):
+    monkeypatch.setenv("TFSCAN_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "g.fa").write_text(">a described\nAACCGGTT \n")
+    contents(tmp_path / "g.fa")
+    (file,) = (tmp_path / "cache").rglob(purged)
+    file.unlink()
+    assert contents(tmp_path / "g.fa") == {"a": "AACCGGTT"}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_named_pipe_is_read(pack, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit((tmp_path / "pipe").write_bytes, pack(b"ACGT"))
+        assert list(inputs.read_blocks(tmp_path / "pipe")) == [b"ACGT"]

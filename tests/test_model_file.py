@@ -1,14 +1,21 @@
 import json
 import pickle
+from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
+from helpers import example_sequence, write_fasta
 
 import tfscan
 from tfscan.errors import TfscanError
-from tfscan.models.file import model_bytes
+from tfscan.models.card import FORMAT_VERSION
+
+
+def holds(card, saved):
+    """A later card may have more fields."""
+    return all(holds(card[key], saved[key]) for key in saved) if isinstance(saved, dict) else card == saved
 
 
 def with_card(model, **changes):
@@ -37,8 +44,17 @@ def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
         tfscan.load_model(tmp_path / "m.safetensors")
 
 
-def test_loading_loses_nothing(ctcf):
-    assert model_bytes(ctcf.card, ctcf.weights) == ctcf.path.read_bytes()
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(version, tmp_path):
+    """These files are never made again. Their logits came from the PyTorch definition of their day."""
+    path = Path(__file__).parent / "released" / f"format-{version}.safetensors"
+    model = tfscan.load_model(path)
+    with safetensors.safe_open(path, "numpy") as file:
+        saved = json.loads(file.metadata()["tfscan"])
+    assert holds(json.loads(msgspec.json.encode(model.card)), saved)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    fasta = write_fasta(tmp_path / "s.fa", {start: example_sequence()[int(start) :][:200] for start in expected})
+    assert {row.name: row.logit for row in tfscan.predict(fasta, [model])} == pytest.approx(expected, abs=1e-3)
 
 
 def test_bundled_models_are_found_by_name_in_any_case(ctcf):

@@ -5,7 +5,7 @@ import pytest
 from helpers import write_fasta
 
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import read_regions, read_rows
+from tfscan.formats.bed import Regions, read_rows
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import read_peaks
 
@@ -88,6 +88,7 @@ def test_a_block_count_is_not_a_summit(tail, save, genome):
         (NARROW.replace("1000", "1200"), "line 2.*not an interval"),
         (NARROW.replace("\t", ","), "line 1.*tabs or spaces"),
         (NARROW.encode("utf-16"), "line 1.*UTF-8"),
+        ("chr\tstart\tend\tlength\tabs_summit\nchr1\t5\t9\t5\t6\n", "MACS"),
         ("# nothing\n", "no peaks"),
         ("scaffold7\t1\t2\n", "no record name in common.*scaffold7.*chr1, chrM"),
         (
@@ -112,7 +113,7 @@ def test_what_is_left_out_is_counted(save, genome):
 
 def test_respelled_names_get_one_line(save, genome, caplog):
     with caplog.at_level(logging.INFO):
-        regions = read_regions(save("1\t5\t9\n1\t8\t20\nMT\t7\t7\n"), genome)
+        regions = Regions(save("1\t5\t9\n1\t8\t20\nMT\t7\t7\n")).on(genome)
     assert {record: own.tolist() for record, own in regions.items()} == {"chr1": [[5, 20]], "chrM": [[7, 8]]}
     assert len(caplog.messages) == 1
     assert "reading 1 as the genome's chr1" in caplog.text
@@ -121,7 +122,7 @@ def test_respelled_names_get_one_line(save, genome, caplog):
 def test_an_ambiguous_name_is_not_guessed(save, tmp_path):
     path = write_fasta(tmp_path / "two.fa", {"chrM": "ACGT", "MT": "ACGT"})
     with Genome(path) as genome, pytest.raises(TfscanError, match="in common"):
-        read_regions(save("M\t0\t2\n"), genome)
+        Regions(save("M\t0\t2\n")).on(genome)
 
 
 def test_valid_bed_from_a_conformance_suite_is_read(data):

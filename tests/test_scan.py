@@ -199,3 +199,10 @@ def test_nothing_to_score_points_to_predict(sequence, ctcf, tmp_path):
     with pytest.raises(TfscanError, match="tfscan predict"):
         tfscan.scan([write_fasta(tmp_path / "g.fa", {"a": sequence})], [ctcf], out=tmp_path / "out")
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_force_never_replaces_an_input(genome, ctcf, tmp_path):
+    (tmp_path / "CTCF.bed").write_text("chr2\t0\t900\n")
+    with pytest.raises(TfscanError, match="one of the inputs"):
+        tfscan.scan([genome], [ctcf], regions=tmp_path / "CTCF.bed", out=tmp_path, force=True)
+    assert (tmp_path / "CTCF.bed").read_text() == "chr2\t0\t900\n"

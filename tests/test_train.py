@@ -11,6 +11,7 @@ from helpers import MOTIF, random_dna, read_sites, read_track, run, write_fasta
 import tfscan
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
+from tfscan.models.card import Calibration
 from tfscan.models.sizes import Sizes
 from tfscan.training import metrics
 from tfscan.training.examples import Labelled
@@ -138,3 +139,16 @@ def test_a_yeast_factor_from_peaks_to_sites(data, tmp_path):
         "track_auprc": pytest.approx(own.auprc, abs=6e-4),
     }
     assert own.auprc > 0.3  # chance is 0.02
+
+
+def test_thresholds_on_a_ranking_worked_by_hand():
+    sample = Labelled(np.float32([3, 2, 1, 0, -1, -2]), np.array([1, 0, 1, 0, 0, 0], bool))
+    identity = Calibration(slope=1, intercept=0, prior=None)
+    at_three, at_one = (pytest.approx(1 / (1 + math.exp(-score))) for score in (3, 1))
+    assert metrics.best_f1_threshold(sample, identity) == at_one
+    assert metrics.best_f1_threshold(sample, identity, prior=0.001) == at_three
+    points = metrics.operating_points(sample, identity, None)
+    assert [(each.probability, each.precision, each.recall) for each in points] == [
+        (at_three, 1, 0.5),
+        (at_one, 0.6667, 1),
+    ]

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
@@ -15,6 +16,7 @@ from tfscan.cli.predict import predict
 from tfscan.cli.scan import scan
 from tfscan.cli.train import train
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.cache import cache_folder
 
 app = typer.Typer(
     add_completion=False,
@@ -49,6 +51,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP
             signal.signal(number, _unwind)
+    if not os.access(Path(__file__).parent, os.W_OK):  # in a container, the home folder may be read-only too
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
     try:
         app(prog_name="tfscan")
     except Exception as error:

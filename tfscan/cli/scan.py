@@ -52,7 +52,8 @@ def scan(
     for (genome, counts), own_results in groupby(results, lambda result: (result.genome, result.counts)):
         _say_counts(genome, counts)
         for result in own_results:
-            say(f"{result.factor}: {result.sites:,} sites with a probability of {result.threshold:.3g} or more.")
+            sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
+            say(f"{result.factor}: {sites} with a probability of {result.threshold:.3g} or more.")
             say(f"Wrote {', '.join(map(str, result.files.values()))}")
     say_time_and_memory()
 

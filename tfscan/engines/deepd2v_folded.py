@@ -64,7 +64,15 @@ class _SumRows(torch.autograd.Function):
 
 
 @contextmanager
-def exact_cudnn() -> Iterator[None]:
-    """Left alone, cuDNN rounds to TF32, too coarse for logits within 1e-3, and varies its order of sums."""
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+def full_precision(device: str) -> Iterator[None]:
+    """Left alone, a GPU rounds to TF32, too coarse for logits within 1e-3, and varies its order of sums."""
+    if device != "cuda":
         yield
+        return
+    callers_precision = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(callers_precision)

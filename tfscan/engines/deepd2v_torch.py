@@ -1,13 +1,14 @@
 """The PyTorch engine: batched tensors, for any device and any sizes."""
 
 from collections.abc import Mapping
+from threading import Lock
 
 import numpy as np
 import torch
 
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.dna import WINDOW
-from tfscan.engines.deepd2v_folded import FoldedDeepD2V, exact_cudnn
+from tfscan.engines.deepd2v_folded import FoldedDeepD2V, full_precision
 from tfscan.models.sizes import Sizes
 
 # Floats in one batch's widest layer: about a cache's worth on the CPU, and 256 MB on a GPU.
@@ -21,7 +22,8 @@ class TorchEngine:
 
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         torch.set_num_threads(threads)
-        self._device = torch.device(device)
+        self._device = device
+        self._turn = Lock()  # in a pass with other engines, their workers call this one too
         self._network = FoldedDeepD2V.from_weights(sizes, weights).requires_grad_(False)
         self._network.fixed_tables = self._network.fold().to(device)
         self._network.to(device)
@@ -33,8 +35,10 @@ class TorchEngine:
         if not len(starts):
             return np.empty(0, np.float32)
         first = starts.min()
-        with torch.inference_mode(), exact_cudnn():
+        # Only whole batches, since the rounding of sums depends on a batch's size.
+        padded = np.pad(starts - first, (0, -len(starts) % self._batch))
+        with self._turn, torch.inference_mode(), full_precision(self._device):
             sequence = torch.tensor(bases[first : starts.max() + WINDOW], device=self._device)
             windows = sequence.unfold(0, WINDOW, 1)
-            batches = torch.tensor(starts - first, device=self._device).split(self._batch)  # type: ignore[no-untyped-call]
-            return torch.cat([self._network.score(windows[batch]) for batch in batches]).cpu().numpy()
+            batches = torch.tensor(padded, device=self._device).view(-1, self._batch)
+            return torch.cat([self._network.score(windows[batch]) for batch in batches])[: len(starts)].cpu().numpy()

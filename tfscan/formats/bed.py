@@ -34,16 +34,23 @@ class Row(NamedTuple):
     rest: list[str]  # from the fourth column on
 
 
-def read_regions(path: Path, genome: Genome) -> dict[str, Ints]:
-    """The merged spans on each of the genome's records."""
-    placed, skipped = place_rows([row._replace(rest=[]) for row in read_rows(path)], genome, path)
-    if skipped:
-        log.info(f"{path}: skipped {describe_counts(skipped)}.")
-    # A row of no length marks a point, as for an insertion.
-    return {
-        record: spans.merge(np.array([(row.start, max(row.end, row.start + 1)) for row in rows]))
-        for record, rows in placed.items()
-    }
+class Regions:
+    """A BED file, read once, since it may be a pipe, and then placed on any number of genomes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._rows = [row._replace(rest=[]) for row in read_rows(path)]
+
+    def on(self, genome: Genome) -> dict[str, Ints]:
+        """The merged spans on each of the genome's records."""
+        placed, skipped = place_rows(self._rows, genome, self.path)
+        if skipped:
+            log.info(f"{self.path}: skipped {describe_counts(skipped)}.")
+        # A row of no length marks a point, as for an insertion.
+        return {
+            record: spans.merge(np.array([(row.start, max(row.end, row.start + 1)) for row in rows]))
+            for record, rows in placed.items()
+        }
 
 
 def read_rows(path: Path) -> Iterator[Row]:
@@ -59,6 +66,8 @@ def read_rows(path: Path) -> Iterator[Row]:
             )
         is_header = may_be_header and fields[1][:1].isalpha() and fields[2][:1].isalpha()
         may_be_header = False
+        if is_header and "abs_summit" in fields:
+            raise TfscanError(f"{path} is MACS's spreadsheet, not BED. Give its narrowPeak or summits.bed file.")
         if is_header:
             continue
         start, end = whole_number(fields[1]), whole_number(fields[2])

@@ -22,12 +22,16 @@ ABANDONED_SECONDS = 24 * 3600
 _LAYOUT_VERSION = 1
 
 
-def entry(source: Path, fill: Callable[[Path], None]) -> Path:
+def cache_folder() -> Path:
+    return Path(os.environ.get("TFSCAN_CACHE") or platformdirs.user_cache_dir("tfscan"))
+
+
+def entry(source: Path, fill: Callable[[Path], None], is_complete: Callable[[Path], bool]) -> Path:
     """The folder kept for `source` as it is now. If there is none, `fill` makes its files."""
-    root = Path(os.environ.get("TFSCAN_CACHE") or platformdirs.user_cache_dir("tfscan")) / "genomes"
+    root = cache_folder() / "genomes"
     limit = _limit()
     folder = root / _key(source)
-    if folder.is_dir():
+    if is_complete(folder):
         with suppress(OSError):  # a shared cache may be read-only
             os.utime(folder)
         return folder
@@ -39,6 +43,8 @@ def entry(source: Path, fill: Callable[[Path], None]) -> Path:
             fill(draft)
             if _key(source) != folder.name:
                 raise TfscanError(f"{source} changed while it was being read. Run again once it is complete.")
+            if folder.exists() and not is_complete(folder):  # scratch space is purged file by file
+                _discard(folder)
             _publish(draft, folder)
     except OSError as error:
         raise TfscanError(
@@ -86,5 +92,9 @@ def _trim(root: Path, limit: float) -> None:
     for rank, (idle, size, folder) in enumerate(sorted(entries)):
         used += size
         if used > limit and rank > 0 and idle > IN_USE_SECONDS:
-            with suppress(OSError), tempfile.TemporaryDirectory(prefix=PARTIAL, dir=root) as bin_folder:
-                folder.rename(Path(bin_folder, "entry"))  # so that no run sees half an entry
+            _discard(folder)
+
+
+def _discard(folder: Path) -> None:
+    with suppress(OSError), tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder.parent) as bin_folder:
+        folder.rename(Path(bin_folder, "entry"))  # so that no run sees half an entry

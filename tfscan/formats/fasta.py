@@ -107,8 +107,8 @@ def _not_fasta(path: Path, line: int, content: bytes) -> TfscanError:
         kind = "It looks like FASTQ or SAM."
     elif re.match(rb"track|browser|\S+\s+\d+\s+\d+", content):
         kind = "It looks like BED."
-    elif b"\0" in content[:30] or not content[:30].isascii():
-        kind = "It is binary, UTF-16, or compressed with something other than gzip."
+    elif b"\0" in content[:100] or not content[:30].isascii():
+        kind = "It is binary or UTF-16: unpack a tar, zip or xz file first, and convert 2bit with twoBitToFa."
     else:
         kind = f"It starts with {content.splitlines()[0][:30].decode('utf-8', 'replace')!r}."
     return TfscanError(f"{path}, line {line}: not FASTA. {kind} Give FASTA, which starts with '>name'.")

@@ -12,8 +12,9 @@ from tfscan.errors import TfscanError
 from tfscan.formats.fasta import Header, Stretch, read_parts
 from tfscan.formats.inputs import is_gzipped
 
-INDEX = "genome.fai"
-COPY = "genome.fa"
+# The two indexes differ in name so that, if the copy is purged, its index is never used on the original.
+OWN_INDEX = "original.fai"
+COPY, COPY_INDEX = "copy.fa", "copy.fai"
 
 _COMPRESSED_FOR_PYFAIDX = (".gz", ".bgz", ".bz2", ".zip")  # it goes by the name
 
@@ -58,14 +59,24 @@ class Layout:
 
 
 def build_index(path: Path, folder: Path) -> None:
-    """Write INDEX into `folder`, and COPY too if that is what it points into."""
+    """Write OWN_INDEX into `folder`, or else COPY and COPY_INDEX."""
     is_compressed = is_gzipped(path) or path.name.lower().endswith(_COMPRESSED_FOR_PYFAIDX)
     layouts = None if is_compressed else _lay_out_in_place(path)
+    index = COPY_INDEX if layouts is None else OWN_INDEX
     if layouts is None:
         reason = "is compressed" if is_compressed else "has uneven lines"
         log.info(f"{path} {reason}, so a plain copy goes to the cache, once.")
         layouts = _copy(path, folder / COPY)
-    (folder / INDEX).write_text("".join(layout.row() for layout in layouts), "ascii")
+    (folder / index).write_text("".join(layout.row() for layout in layouts), "ascii")
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / OWN_INDEX).exists() or ((folder / COPY).exists() and (folder / COPY_INDEX).exists())
+
+
+def indexed_files(path: Path, folder: Path) -> tuple[Path, Path]:
+    """The FASTA to read, and its index."""
+    return (path, folder / OWN_INDEX) if (folder / OWN_INDEX).exists() else (folder / COPY, folder / COPY_INDEX)
 
 
 def _lay_out_in_place(path: Path) -> list[Layout] | None:

@@ -12,7 +12,7 @@ from tfscan import dna, spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
-from tfscan.formats.fasta_index import COPY, INDEX, build_index
+from tfscan.formats.fasta_index import build_index, indexed_files, is_complete
 from tfscan.formats.inputs import BLOCK
 
 
@@ -24,12 +24,12 @@ class Genome:
             raise TfscanError(f"{path} is a folder or a pipe. Give the genome as a FASTA file, which may be gzipped.")
         path.open("rb").close()  # so that an unreadable genome is not blamed on the cache
         self.path = path
-        folder = cache.entry(path, partial(build_index, path))
+        fasta, index = indexed_files(path, cache.entry(path, partial(build_index, path), is_complete))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Index file")  # the cache's key vouches for it, whatever the clock
             self._file = pyfaidx.Faidx(
-                folder / COPY if (folder / COPY).exists() else path,
-                indexname=folder / INDEX,
+                fasta,
+                indexname=index,
                 key_function=unquote,
                 rebuild=False,
                 build_index=False,

@@ -1,7 +1,10 @@
 """The bytes of users' files, plain or gzipped."""
 
+import gzip
 import hashlib
+import zlib
 from collections.abc import Iterator
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 
 import pysam
@@ -18,17 +21,15 @@ pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
 
 def read_blocks(path: Path) -> Iterator[bytes]:
     """The file's content, decompressed. It is read once, so it may be a pipe."""
-    # pysam crashes on a path that it cannot open, so Python opens it first.
     with path.open("rb") as file:
         cut_short = TfscanError(f"{path} is truncated or corrupt: its gzip data is broken. Fetch it again.")
         if file.seekable() and _lacks_bgzip_end(path):
             raise cut_short
         try:
-            source = f"/dev/fd/{file.fileno()}"
-            with pysam.BGZFile(source, "rb", None) as stream:
+            with _decompressed(file) as stream:
                 while block := stream.read(BLOCK):
                     yield block
-        except OSError as error:
+        except (OSError, EOFError, zlib.error) as error:
             raise cut_short from error
 
 
@@ -50,6 +51,13 @@ def is_gzipped(path: Path) -> bool:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _decompressed(file: BufferedReader) -> pysam.BGZFile | BufferedIOBase:
+    """pysam is the faster, but it crashes on a path that it cannot open, and hangs on reopening a named pipe."""
+    if file.seekable():
+        return pysam.BGZFile(f"/dev/fd/{file.fileno()}", "rb", None)
+    return gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == _BGZIP_END[:1] else file
 
 
 def _lacks_bgzip_end(path: Path) -> bool:

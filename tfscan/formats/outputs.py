@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tfscan.errors import TfscanError
+from tfscan.errors import TfscanError, UsageError
 
 PARTIAL = ".tfscan-partial-"
 LONGEST_STEM = 200  # bytes; file systems allow 255
@@ -19,8 +19,12 @@ def file_stem(name: str) -> str:
     return stem.encode()[:LONGEST_STEM].decode(errors="ignore")
 
 
-def check_targets(targets: Sequence[Path], force: bool) -> None:
+def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     """Refuse, before the work starts, what could not be published after it."""
+    sources = [path.stat() for path in inputs]  # also, a missing file should not wait for a genome's index
+    for target in filter(Path.exists, targets):
+        if any(os.path.samestat(target.stat(), source) for source in sources):
+            raise UsageError(f"{target} is one of the inputs, and a result would replace it. Choose another --out.")
     _refuse_existing(targets, force)
     for folder in {target.parent for target in targets}:
         existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
@@ -45,6 +49,8 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
             error.filename = error.filename or str(folder)  # a failed write names no file
             raise
         _refuse_existing(targets, force)  # another run may have finished meanwhile
+        if len(targets) > 1:
+            targets[-1].unlink(missing_ok=True)  # the last vouches for the others, so an old one must go first
         for target, draft in drafts.items():
             draft.replace(target)
 

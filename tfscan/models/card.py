@@ -1,6 +1,10 @@
-"""The JSON card in a model file: what the model is, what it learned from, and how well it did."""
+"""The JSON card in a model file: what the model is, what it learned from, and how well it did.
 
-from typing import Annotated, Literal
+Released files must keep opening. So a new field needs a default, and anything that changes a score needs a new
+FORMAT_VERSION. Unknown fields are ignored, except in the sizes and the calibration.
+"""
+
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -15,7 +19,7 @@ ARCHITECTURES = ("deepd2v",)
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 
-class Calibration(Struct, frozen=True):
+class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     """logit = slope * score + intercept."""
 
     slope: Annotated[float, Meta(gt=0)]
@@ -30,11 +34,18 @@ class Calibration(Struct, frozen=True):
         return probabilities
 
 
-class Thresholds(Struct, frozen=True):
-    """The probabilities with the best F1 on validation data."""
+class OperatingPoint(Struct, frozen=True):
+    probability: Probability
+    precision: Probability
+    recall: Probability
 
-    sites: Probability  # at the real rate of binding
-    matched: Probability  # against matched negatives
+
+class Thresholds(Struct, frozen=True):
+    """Probabilities chosen on validation data."""
+
+    sites: Probability  # with the best F1 at the real rate of binding
+    matched: Probability  # with the best F1 against matched negatives
+    curve: list[OperatingPoint]  # at the real rate, by rising recall
 
 
 class Figures(Struct, frozen=True):
@@ -62,7 +73,7 @@ class SourceFile(Struct, frozen=True):
 
 class Data(Struct, frozen=True):
     files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives
-    negatives: Literal["genome", "file", "dinucleotide shuffles"]
+    negatives: str  # genome, file or dinucleotide shuffles
     skipped: dict[str, int]  # by reason
 
 
@@ -72,7 +83,7 @@ class Part(Struct, frozen=True):
 
 
 class SplitRecord(Struct, frozen=True):
-    by: Literal["records", "blocks", "random"]
+    by: str  # records, blocks or random
     training: Part
     validation: Part
     test: Part
@@ -104,7 +115,7 @@ class Training(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True):
-    format_version: int
+    format_version: Annotated[int, Meta(ge=1)]
     tfscan_version: str
     factor: Annotated[str, Meta(min_length=1)]
     architecture: str

@@ -45,7 +45,7 @@ def score_bins(
     chunks = (Chunk(record, stride, tile) for record, own in bin_spans.items() for tile in spans.tiles(own, size))
     # Small records travel together, or most of the kernel's lanes would be idle.
     tasks = batched(chunks, lambda chunk: int(np.ptp(chunk.bin_spans)), size)
-    workers = min(engine.workers for engine in engines)
+    workers = max(engine.workers for engine in engines)
     with (
         progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance,
         closing(ordered_map(partial(score_chunks, genome, engines), tasks, workers)) as finished,

@@ -1,5 +1,6 @@
 """Score separate sequences: each record gets its best window, at stride 1."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,10 @@ from tfscan.errors import UsageError
 from tfscan.formats.fasta import Header, read_parts
 from tfscan.models.file import Model
 from tfscan.parallel import batched, ordered_map
+
+LONG_RECORD = 100_000
+
+log = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
@@ -56,7 +61,7 @@ def predict(
     engines = open_engines(models, choose_hardware(device, threads))
     size = min(engine.windows_per_call for engine in engines)
     batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)
-    scored = ordered_map(partial(_score, engines), batches, min(engine.workers for engine in engines))
+    scored = ordered_map(partial(_score, engines), batches, max(engine.workers for engine in engines))
     for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
         length, bests = 0, [_Best(-np.inf, 0)] * len(models)
         for piece, own_bests in group:
@@ -92,6 +97,8 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
         letters += part.letters
         while len(letters) >= windows + dna.WINDOW:
             yield _Piece(header, offset, bytes(letters[: windows + dna.WINDOW - 1]))
+            if offset < LONG_RECORD <= offset + windows:
+                log.info(f"{header.name} is long, and predict tries a window at every base. `tfscan scan` is faster.")
             offset += windows
             del letters[:windows]
     assert header

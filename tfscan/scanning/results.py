@@ -1,5 +1,6 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -15,6 +16,8 @@ from tfscan.formats.outputs import file_stem
 from tfscan.formats.tracks import bedgraph_writer, bigwig_writer, sites_writer
 from tfscan.models.file import Model
 from tfscan.scanning.sites import SiteCaller
+
+log = logging.getLogger(__name__)
 
 
 class ScanOptions(msgspec.Struct, frozen=True):
@@ -119,4 +122,6 @@ class ResultWriter:
         }
         text = msgspec.json.encode(record, enc_hook=lambda path: bytes(path.absolute()).decode(errors="replace"))
         self._drafts["json"].write_bytes(msgspec.json.format(text) + b"\n")
+        if "bedgraph" not in files and (stale := files["bed"].with_suffix(".bedgraph")).exists():
+            log.warning(f"{stale} is from an earlier run. Delete it, or add --bedgraph to replace it.")
         return ScanResult(genome, card.factor, self._threshold, sites, counts, files)

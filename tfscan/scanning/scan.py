@@ -10,6 +10,7 @@ from tfscan import dna, spans
 from tfscan.engines.engine import Engine, open_engines
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
+from tfscan.formats.bed import Regions
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.file import Model
@@ -53,12 +54,14 @@ def scan(
     )
     paths = [Path(genome) for genome in genomes]
     files = name_results(Path(out), paths, models, bedgraph)
-    check_targets([path for by_model in files for by_kind in by_model for path in by_kind.values()], force)
+    inputs = [*paths, *filter(None, (options.regions, options.blacklist))]
+    check_targets([path for by_model in files for by_kind in by_model for path in by_kind.values()], inputs, force)
 
+    wanted, unwanted = (Regions(bed) if bed else None for bed in (options.regions, options.blacklist))
     selections = []
     for path in paths:  # a fault in the last genome should not wait for the scan of the first
         with Genome(path) as genome:
-            selections.append(select_bins(genome, stride, region, options.regions, options.blacklist))
+            selections.append(select_bins(genome, stride, region, wanted, unwanted))
 
     engines = open_engines(models, hardware)
     results = []

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from tfscan import dna, spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.bed import read_regions
+from tfscan.formats.bed import Regions
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import find_record
 from tfscan.formats.tracks import LONGEST_RECORD, track_order
@@ -23,7 +22,7 @@ class Selection:
 
 
 def select_bins(
-    genome: Genome, stride: int, regions: Sequence[str], regions_bed: Path | None, blacklist_bed: Path | None
+    genome: Genome, stride: int, regions: Sequence[str], regions_bed: Regions | None, blacklist_bed: Regions | None
 ) -> Selection:
     lengths = track_order(genome.lengths)
     longest = max(lengths.values(), default=0)
@@ -32,14 +31,14 @@ def select_bins(
     if longest > LONGEST_RECORD:
         raise TfscanError(f"{genome.path} has a record of {longest:,} bases, more than bigWig can hold. Split it.")
 
-    wanted = read_regions(regions_bed, genome) if regions_bed else {}
+    wanted = regions_bed.on(genome) if regions_bed else {}
     for record, span in (parse_region(text, genome) for text in regions):
         wanted[record] = spans.merge(wanted.get(record, spans.NONE), span)
     if not regions and not regions_bed:
         wanted = {record: spans.single(0, length) for record, length in lengths.items()}
-    if not wanted:
-        raise TfscanError(f"{regions_bed} holds no regions. Add some, or leave out --regions to scan everything.")
-    blacklist = read_regions(blacklist_bed, genome) if blacklist_bed else {}
+    if regions_bed and not wanted:
+        raise TfscanError(f"{regions_bed.path} holds no regions. Add some, or leave out --regions to scan everything.")
+    blacklist = blacklist_bed.on(genome) if blacklist_bed else {}
 
     bin_spans, blacklisted = {}, 0
     for record, length in lengths.items():
@@ -47,8 +46,8 @@ def select_bins(
             bins = spans.coarsen(spans.clip(wanted[record], 0, length), stride)
             bin_spans[record] = spans.subtract(bins, spans.coarsen(blacklist.get(record, spans.NONE), stride))
             blacklisted += spans.total(bins) - spans.total(bin_spans[record])
-    if not any(map(len, bin_spans.values())):
-        raise TfscanError(f"{blacklist_bed} covers all that was to be scanned. Check --blacklist and the regions.")
+    if blacklist_bed and not any(map(len, bin_spans.values())):
+        raise TfscanError(f"{blacklist_bed.path} covers all that was to be scanned. Check --blacklist and the regions.")
     return Selection(bin_spans, blacklisted)
 
 
@@ -75,5 +74,5 @@ def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:
 def nothing_to_score(genome: Genome, cause: str) -> TfscanError:
     return TfscanError(
         f"Nothing in {genome.path} can be scored: {cause}. A window is {dna.WINDOW} bases of A, C, G and T. "
-        "For separate short sequences, use `tfscan predict`."
+        "For separate sequences, extend them to that length and use `tfscan predict`."
     )

@@ -24,6 +24,7 @@ def assess(dataset: Dataset, engine: Engine) -> tuple[Calibration, Thresholds, M
     thresholds = Thresholds(
         sites=metrics.best_f1_threshold(survey.bins, calibration, dataset.prior),
         matched=metrics.best_f1_threshold(validation, calibration),
+        curve=metrics.operating_points(survey.bins, calibration, dataset.prior),
     )
 
     def figures(matched: Labelled, whole: Survey | None) -> HeldOutFigures:

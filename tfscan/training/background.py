@@ -29,7 +29,7 @@ REPEAT_BINS = dna.WINDOW // REPEAT_BIN + 1
 class Background:
     windows: Windows
     strata: Ints
-    known_bases: int  # in all of the territory, estimated from the part that was read
+    known_bases: int  # that were read, bound or not
 
     def __getitem__(self, chosen: Ints) -> Self:
         return replace(self, windows=self.windows[chosen], strata=self.strata[chosen])
@@ -73,14 +73,14 @@ def read_background(
     """Known sequence from random tiles of `territory`, less the spans that `find_bound` finds in each."""
     tiles = [(record, tile) for record in sorted(territory) for tile in spans.tiles(territory[record], TILE)]
     sequences, starts, slack, strata = [], [], [], []
-    kept = read = known = 0
+    kept = known = 0
     with progress_bar("Reading background", None, "Mb") as advance:
         for index in random.permutation(len(tiles)):
             record, allowed = tiles[index]
             letters = genome.letters(record, int(allowed[0, 0]), int(allowed[-1, 1]))
             bases = dna.encode(letters)
             usable = spans.subtract(allowed - allowed[0, 0], spans.of_runs(bases == dna.UNKNOWN))
-            read, known = read + spans.total(allowed), known + spans.total(usable)
+            known += spans.total(usable)
             for start, end in spans.subtract(usable, find_bound(bases)).tolist():
                 if (room := end - start - dna.WINDOW) < 0:
                     continue
@@ -99,7 +99,7 @@ def read_background(
             "Give the whole genome, or train from --positives and --negatives."
         )
     windows = Windows(np.concatenate(sequences), np.concatenate(starts), np.concatenate(slack))
-    return Background(windows, np.concatenate(strata), known * sum(map(spans.total, territory.values())) // read)
+    return Background(windows, np.concatenate(strata), known)
 
 
 def _window_sums(flags: Flags, starts: Ints) -> Ints:

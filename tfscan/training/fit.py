@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 from tfscan.arrays import Floats
-from tfscan.engines.deepd2v_folded import FoldedDeepD2V, exact_cudnn
+from tfscan.engines.deepd2v_folded import FoldedDeepD2V, full_precision
 from tfscan.engines.engine import open_engine
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
@@ -82,7 +82,10 @@ def _repeatable(hardware: Hardware, seed: int) -> Iterator[None]:
     if on_gpu:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS varies without it
     torch.set_num_threads(hardware.threads)
-    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []), exact_cudnn():
+    with (
+        torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []),
+        full_precision(hardware.device),
+    ):
         torch.manual_seed(seed)
         torch.use_deterministic_algorithms(on_gpu or was_deterministic, warn_only=True)
         try:

@@ -15,7 +15,7 @@ from tfscan import dna, spans
 from tfscan.arrays import Bases, Flags, Ints
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import describe_counts, read_regions
+from tfscan.formats.bed import Regions, describe_counts
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import Peaks, read_peaks
 from tfscan.models.card import Data, Part, SplitRecord
@@ -69,11 +69,11 @@ def dataset_from_peaks(
     random: np.random.Generator,
 ) -> Dataset:
     peaks, skipped = read_peaks(peaks_path, genome)
-    blacklist = read_regions(blacklist_path, genome) if blacklist_path else {}
+    blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
     positives = _read_positives(genome, peaks, blacklist, skipped)
     if top_peaks is not None and top_peaks < len(positives):
-        skipped["weaker than --top-peaks"] = len(positives) - top_peaks
-        positives = _strongest(positives, top_peaks, peaks_path)
+        skipped["beyond --top-peaks"] = len(positives) - top_peaks
+        positives = _strongest(positives, top_peaks, peaks_path, random)
     if skipped.total():
         log.info(f"Skipped {describe_counts(skipped)}.")
     if len(positives) < FEWEST_TRAINING + 2 * FEWEST_HELD_OUT:
@@ -156,13 +156,14 @@ def _read_positives(
     return every[~np.concatenate(faults)]
 
 
-def _strongest(positives: Positives, count: int, path: Path) -> Positives:
+def _strongest(positives: Positives, count: int, path: Path, random: np.random.Generator) -> Positives:
     if not positives.strengths.min() < positives.strengths.max():  # also if one is NaN
         raise TfscanError(
             f"{path}: --top-peaks ranks by signal (column 7) or score (column 5), but here those are all alike, "
             "or not all are numbers. Leave the option out, or cut the file to the peaks you want."
         )
-    return positives[np.sort(np.argsort(-positives.strengths, kind="stable")[:count])]
+    tie_breaks = random.random(len(positives))  # scores are often capped, and position would favour some records
+    return positives[np.sort(np.lexsort((tie_breaks, -positives.strengths))[:count])]
 
 
 def _unbound(territory: Territory, peaks: Mapping[str, Peaks], blacklist: Territory) -> Territory:

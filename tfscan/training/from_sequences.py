@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from tfscan import dna, spans
 from tfscan.arrays import Bases, Ints
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import describe_counts, read_regions
+from tfscan.formats.bed import Regions, describe_counts
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
 from tfscan.models.card import Data, Part, SplitRecord
@@ -30,6 +29,7 @@ from tfscan.training.split import HELD_OUT_SHARE
 from tfscan.training.survey import Survey
 
 DEFAULT_PRIOR = 0.001  # of windows are bound: about 30,000 sites in a human genome
+FEWEST_FOUND = 20
 SHUFFLED_POOL = 100_000
 SEED_LENGTH = 31  # a match of this many bases marks a positive's place in the genome
 SEED_STEP = 64
@@ -54,8 +54,7 @@ def dataset_from_sequences(
 
     prior, backgrounds = DEFAULT_PRIOR, None
     if genome:
-        background = _unbound_background(genome, rows, blacklist_path, random)
-        prior = min(0.5, len(rows) * 2 * dna.SUMMIT_REACH / background.known_bases)
+        background, prior = _unbound_background(genome, rows, blacklist_path, random)
         backgrounds = [background[part] for part in _split_in_order(len(background.windows))]
 
     ratio = negative_ratio or 1
@@ -149,30 +148,47 @@ def _shuffles(rows: Bases, count: int, random: np.random.Generator) -> Windows:
 
 def _unbound_background(
     genome: Genome, positives: Bases, blacklist_path: Path | None, random: np.random.Generator
-) -> Background:
-    blacklist = read_regions(blacklist_path, genome) if blacklist_path else {}
+) -> tuple[Background, float]:
+    """The genome less the positives, and the share of its windows that they bind."""
+    blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
     territory = {
         record: spans.subtract(spans.single(0, length), blacklist.get(record, spans.NONE))
         for record, length in genome.lengths.items()
     }
-    return read_background(genome, territory, TRAINING_BASES, random, _finder(positives))
+    finder = _Finder(positives)
+    background = read_background(genome, territory, TRAINING_BASES, random, finder.find)
+    found = int(finder.found.sum())
+    log.info(f"{found:,} of the positives lie in the {background.known_bases / 1e6:,.1f} Mb read from {genome.path}.")
+    if found < FEWEST_FOUND:
+        log.warning(
+            f"That is too few to show the rate of binding, so the prior is {DEFAULT_PRIOR}. If the positives are from "
+            "another species, the model will learn to tell the two apart, and its figures will flatter it."
+        )
+        return background, DEFAULT_PRIOR
+    return background, min(0.5, found * 2 * dna.SUMMIT_REACH / background.known_bases)
 
 
-def _finder(positives: Bases) -> Callable[[Bases], Ints]:
-    """A function that finds the positives in a stretch of genome, or mining would make negatives of them.
+class _Finder:
+    """Finds the positives in a stretch of genome, or mining would make negatives of them.
 
     It knows SEED_STEP overlapping seeds from the middle of each, so it need only try every SEED_STEP-th base.
     """
-    first = (dna.WINDOW - SEED_STEP - SEED_LENGTH) // 2
-    both_strands = np.concatenate([positives, dna.reverse_complement(positives)])
-    seeds = np.sort(dna.kmer_numbers(both_strands[:, first : first + SEED_STEP + SEED_LENGTH - 1], SEED_LENGTH), None)
-    reach = dna.WINDOW - first + PEAK_MARGIN
 
-    def find(bases: Bases) -> Ints:
+    FIRST_SEED = (dna.WINDOW - SEED_STEP - SEED_LENGTH) // 2
+
+    def __init__(self, positives: Bases) -> None:
+        both_strands = np.concatenate([positives, dna.reverse_complement(positives)])
+        middles = both_strands[:, self.FIRST_SEED :][:, : SEED_STEP + SEED_LENGTH - 1]
+        self._seeds, firsts = np.unique(dna.kmer_numbers(middles, SEED_LENGTH), return_index=True)
+        self._owners = firsts // SEED_STEP % len(positives)
+        self.found = np.zeros(len(positives), bool)
+
+    def find(self, bases: Bases) -> Ints:
+        """The spans to keep negatives out of."""
         probes = bases[: len(bases) // SEED_STEP * SEED_STEP].reshape(-1, SEED_STEP)[:, :SEED_LENGTH]
-        known = np.flatnonzero(probes.max(axis=1) < dna.UNKNOWN)
-        numbers = dna.kmer_numbers(probes[known], SEED_LENGTH)[:, 0]
-        hits = known[seeds.take(np.searchsorted(seeds, numbers), mode="clip") == numbers]
+        numbers = dna.kmer_numbers(probes, SEED_LENGTH)[:, 0]
+        nearest = np.searchsorted(self._seeds, numbers).clip(max=len(self._seeds) - 1)
+        hits = np.flatnonzero((self._seeds[nearest] == numbers) & (probes.max(axis=1) < dna.UNKNOWN))
+        self.found[self._owners[nearest[hits]]] = True
+        reach = dna.WINDOW - self.FIRST_SEED + PEAK_MARGIN
         return spans.merge(SEED_STEP * hits[:, None] + np.array([SEED_LENGTH - reach - 1, reach]))
-
-    return find

@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from tfscan.arrays import Flags, Floats
-from tfscan.models.card import Calibration, Figures
+from tfscan.models.card import Calibration, Figures, OperatingPoint
 from tfscan.training.examples import Labelled
 
 LEAST_AUROC = 0.6
@@ -35,12 +35,18 @@ def calibrate(sample: Labelled, prior: float | None) -> Calibration:
 
 
 def best_f1_threshold(sample: Labelled, calibration: Calibration, prior: float | None = None) -> float:
-    """As a probability. With a prior, positives are weighted to make up that share."""
-    weights = None if prior is None else np.where(sample.labels, _positive_weight(sample.labels, prior), 1)
-    precision, recall, scores = metrics.precision_recall_curve(sample.labels, sample.scores, sample_weight=weights)
-    f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1]
-    best: Floats = scores[[f1.argmax()]].astype(np.float32)
-    return float(calibration.probabilities(best)[0])
+    probability, precision, recall = _curve(sample, calibration, prior)
+    return float(probability[(precision * recall / np.maximum(precision + recall, 1e-12)).argmax()])
+
+
+def operating_points(sample: Labelled, calibration: Calibration, prior: float | None) -> list[OperatingPoint]:
+    """The highest threshold that reaches each 2% of recall."""
+    probability, precision, recall = _curve(sample, calibration, prior)
+    chosen = np.unique(np.searchsorted(recall, np.linspace(0.02, 1, 50) - 1e-9))
+    return [
+        OperatingPoint(float(probability[at]), round(float(precision[at]), 4), round(float(recall[at]), 4))
+        for at in chosen
+    ]
 
 
 def figures(sample: Labelled, calibration: Calibration, threshold: float) -> Figures:
@@ -52,6 +58,13 @@ def figures(sample: Labelled, calibration: Calibration, threshold: float) -> Fig
         positives=int(sample.labels.sum()),
         negatives=int((~sample.labels).sum()),
     )
+
+
+def _curve(sample: Labelled, calibration: Calibration, prior: float | None) -> tuple[Floats, Floats, Floats]:
+    """Probability, precision and recall, from the highest score down. A prior reweights the positives."""
+    weights = None if prior is None else np.where(sample.labels, _positive_weight(sample.labels, prior), 1)
+    precision, recall, scores = metrics.precision_recall_curve(sample.labels, sample.scores, sample_weight=weights)
+    return calibration.probabilities(scores[::-1].astype(np.float32)), precision[-2::-1], recall[-2::-1]
 
 
 def _positive_weight(labels: Flags, prior: float) -> float:

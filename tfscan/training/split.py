@@ -1,7 +1,7 @@
 """Divide a genome into training, validation and test territory."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -16,7 +16,8 @@ from tfscan.text import a_few
 
 HELD_OUT_SHARE = 0.1  # of the peaks, for validation and again for the test
 ENOUGH_HELD_OUT = 1000  # more peaks than this are better spent on training
-BLOCKS = 100
+FEW_ON_A_RECORD = 10  # with fewer peaks than this, chance decides which records have any
+BLOCKS_PER_PART = 10
 BLOCK_GAP = 300  # between training and held-out blocks, so that no windows overlap
 
 Territory = dict[str, Ints]
@@ -35,7 +36,7 @@ class Split:
 def split_genome(
     genome: Genome, summits: Mapping[str, Ints], valid_chroms: Sequence[str], test_chroms: Sequence[str]
 ) -> Split:
-    """Hold out the records named, else records chosen by their peaks, else every tenth block."""
+    """Hold out the records named, else records chosen by their peaks, else blocks."""
     validation = _whole(genome, [find_record(name, genome, "--valid-chrom") for name in valid_chroms])
     test = _whole(genome, [find_record(name, genome, "--test-chrom") for name in test_chroms])
     if both := validation.keys() & test.keys():
@@ -48,19 +49,23 @@ def split_genome(
             "Choose a record that is mostly known sequence."
         )
 
-    target = min(ENOUGH_HELD_OUT, HELD_OUT_SHARE * sum(map(len, summits.values())))
-    free = {record: len(summits[record]) for record in sorted(summits.keys() - validation.keys() - test.keys())}
+    counts = {record: len(own) for record, own in summits.items()}
+    share = min(HELD_OUT_SHARE, ENOUGH_HELD_OUT / sum(counts.values()))
+    # A long record without peaks may just be missing from the experiment, so it is no evidence of anything.
+    # Among scaffolds, though, those with peaks would overstate the rate of binding many times.
+    is_fragmented = 2 * sum(count for count in counts.values() if count < FEW_ON_A_RECORD) > sum(counts.values())
+    free = sorted((genome.lengths if is_fragmented else counts).keys() - validation.keys() - test.keys())
     in_blocks = []
     for part in (validation, test):
-        if not part:
-            part |= _whole(genome, _choose_records(genome, free, target, is_mostly_known))
-            free = {record: count for record, count in free.items() if record not in part}
+        if not part and not is_fragmented:
+            candidates = {record: counts[record] for record in free if is_mostly_known(record)}
+            part |= _whole(genome, _choose_records(genome, candidates, share * sum(counts.values())))
+            free = [record for record in free if record not in part]
         if not part:
             in_blocks.append(part)
     if in_blocks:
-        _deal_blocks(genome, [record for record in free if is_mostly_known(record)], in_blocks)
+        _deal_blocks(genome, list(filter(is_mostly_known, free)), in_blocks, round(1 / share))
 
-    # A record without peaks may just be missing from the experiment or the file, so it gives no negatives.
     training = {
         record: spans.subtract(
             spans.single(0, genome.lengths[record]),
@@ -68,45 +73,47 @@ def split_genome(
         )
         for record in free
     }
-    return Split(training, validation, test, patchy)
+    return Split({record: part for record, part in training.items() if len(part)}, validation, test, patchy)
 
 
 def _whole(genome: Genome, records: Sequence[str]) -> Territory:
     return {record: spans.single(0, genome.lengths[record]) for record in sorted(records)}
 
 
-def _choose_records(
-    genome: Genome, peak_counts: Mapping[str, int], target: float, is_mostly_known: Callable[[str], bool]
-) -> list[str]:
-    """Few records, bound at an ordinary rate, with about `target` peaks between them. Empty if there are none."""
+def _choose_records(genome: Genome, peak_counts: Mapping[str, int], target: float) -> list[str]:
+    """Few records, bound at an ordinary rate, with about `target` peaks between them. Empty if there are none.
+
+    They are picked by length, since picking by their peaks would favour the richest.
+    """
+    if not peak_counts:
+        return []
     records, counts = list(peak_counts), np.array(list(peak_counts.values()))
     lengths = np.array([genome.lengths[record] for record in records])
-    if len(records) < 2:
-        return []
-    density = counts / lengths / (counts.sum() / lengths.sum())
-    eligible = (density > 0.5) & (density < 2) & (counts < min(3 * target, counts.sum() / 3))
+    expected = lengths * (counts.sum() / lengths.sum())
+    is_ordinary = (counts > expected / 2) & (counts < 2 * expected)
+    eligible = is_ordinary & (expected >= FEW_ON_A_RECORD) & (counts < 3 * target)
     chosen, missing = [], target
     while missing > 0.25 * target and eligible.any():
-        best = int(np.where(eligible, abs(counts - missing), np.inf).argmin())
+        best = int(np.where(eligible, abs(expected - missing), np.inf).argmin())
         eligible[best] = False
-        if is_mostly_known(records[best]):
-            chosen.append(records[best])
-            missing -= counts[best]
+        chosen.append(records[best])
+        missing -= expected[best]
     return chosen if missing < 0.6 * target else []
 
 
-def _deal_blocks(genome: Genome, records: Sequence[str], parts: Sequence[Territory]) -> None:
-    """Give each part one block in every ten. Blocks start on the 200-bp bins of the chromosome-wide figures."""
+def _deal_blocks(genome: Genome, records: Sequence[str], parts: Sequence[Territory], period: int) -> None:
+    """Give each part one block in every `period`. Blocks start on the 200-bp bins of the chromosome-wide figures."""
     if not records:
         raise TfscanError(
             f"{genome.path} has no record to hold out that has peaks and is mostly known sequence. "
             "If the genome is hard-masked, use the soft-masked or unmasked one."
         )
-    size = max(10, sum(genome.lengths[record] for record in records) // BLOCKS // dna.WINDOW) * dna.WINDOW
-    log.info(f"Too few suitable records to hold out whole ones, so holding out blocks of {size:,} bp.")
+    length = sum(genome.lengths[record] for record in records)
+    size = max(10, length // (BLOCKS_PER_PART * period * dna.WINDOW)) * dna.WINDOW
+    log.info(f"No whole records suit, so holding out one block in {period}, of up to {size:,} bp each.")
     blocks = [(record, tile) for record, whole in _whole(genome, records).items() for tile in spans.tiles(whole, size)]
-    for part, first in zip(parts, (3, 8), strict=False):
-        for record, block in blocks[first::10]:
+    for part, first in zip(parts, (period // 4, 3 * period // 4), strict=False):
+        for record, block in blocks[first::period]:
             part[record] = spans.merge(part.get(record, spans.NONE), block)
 
 

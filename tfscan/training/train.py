@@ -85,7 +85,7 @@ def train(
     network_sizes = _change_sizes(preset_sizes, sizes or {})
     hardware = choose_hardware(device, threads)
     target = Path(out)
-    _check_files(target, [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
+    check_targets([target], [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
 
     random = np.random.default_rng(seed)
     with ExitStack() as stack:
@@ -144,11 +144,3 @@ def _change_sizes(sizes: Sizes, changes: Mapping[str, Any]) -> Sizes:
         return msgspec.convert(msgspec.structs.asdict(sizes) | dict(changes), Sizes)
     except msgspec.ValidationError as error:
         raise UsageError(f"Network sizes: {error}.") from error
-
-
-def _check_files(target: Path, inputs: Sequence[Path], force: bool) -> None:
-    for path in inputs:
-        path.stat()  # a missing file should not wait for the genome's index
-        if target.exists() and target.samefile(path):
-            raise UsageError(f"--out {target} is one of the inputs. Choose another name.")
-    check_targets([target], force)
