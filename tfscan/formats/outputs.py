@@ -21,9 +21,9 @@ def file_stem(name: str) -> str:
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     """Refuse, before the work starts, what could not be published after it."""
-    sources = [path.stat() for path in inputs]  # also, a missing file should not wait for a genome's index
+    sources = set(map(_identity, inputs))  # also, a missing file should not wait for a genome's index
     for target in filter(Path.exists, targets):
-        if any(os.path.samestat(target.stat(), source) for source in sources):
+        if _identity(target) in sources:
             raise UsageError(f"{target} is one of the inputs, and a result would replace it. Choose another --out.")
     _refuse_existing(targets, force)
     for folder in {target.parent for target in targets}:
@@ -58,6 +58,11 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
 def flush_to_disk(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _refuse_existing(targets: Iterable[Path], force: bool) -> None:
