@@ -6,16 +6,17 @@ import statistics
 import time
 
 import torch
+from plain_bundled import DEFINITIONS
 from torch.nn import functional
 
-from tfscan.engines.deepd2v_folded import FoldedDeepD2V
-from tfscan.models.deepd2v import DeepD2V
+from tfscan.engines.folded import FOLDED
+from tfscan.models.network import Network
 from tfscan.training.recipes import PRESETS
 
-BATCHES = {"default": 128, "paper": 64}
+BATCHES = {("deepd2v", "default"): 128, ("deepd2v", "paper"): 64, ("kmer-cnn", "default"): 128}
 
 
-def milliseconds(network: DeepD2V, batch: int, steps: int = 10) -> float:
+def milliseconds(network: Network, batch: int, steps: int = 10) -> float:
     optimiser = torch.optim.Adam([each for each in network.parameters() if each.requires_grad], fused=True)
     windows, labels = torch.randint(4, (batch, 200), dtype=torch.uint8), torch.rand(batch).round()
     times = []
@@ -32,11 +33,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     torch.set_num_threads(parser.parse_args().threads)
-    for preset, batch in BATCHES.items():
-        sizes, _ = PRESETS[preset]
-        pairs = [[milliseconds(kind(sizes), batch) for kind in (DeepD2V, FoldedDeepD2V)] for _ in range(3)]
+    for (arch, preset), batch in BATCHES.items():
+        sizes, _ = PRESETS[arch][preset]
+        pairs = [[milliseconds(kind(sizes), batch) for kind in (DEFINITIONS[arch], FOLDED[arch])] for _ in range(3)]
         plain, folded = (statistics.median(times) for times in zip(*pairs, strict=True))
-        print(f"{preset}, batch {batch}: plain {plain:.1f} ms, folded {folded:.1f} ms, ratio {plain / folded:.1f}")
+        print(f"{arch}, {preset}: plain {plain:.1f} ms, folded {folded:.1f} ms, ratio {plain / folded:.1f}")
 
 
 if __name__ == "__main__":

@@ -42,6 +42,11 @@ def ctcf():
     return tfscan.bundled_model("CTCF")
 
 
+@pytest.fixture(scope="session", params=["deepd2v", "kmer-cnn"])
+def each_ctcf(request):
+    return tfscan.bundled_model("CTCF", request.param)
+
+
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """A made-up genome with a motif at each peak: its path, the peaks' path, and the summits by record."""

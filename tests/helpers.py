@@ -11,10 +11,12 @@ import torch
 
 from tfscan import dna
 from tfscan.models.deepd2v import DeepD2V
+from tfscan.models.kmer_cnn import KmerCnn
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
 MOTIF = "TGACGCATTCGGATCA"
 COMMAND = [sys.executable, "-m", "tfscan"]
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
 
 
 def run(*arguments, status=0, env=None, **options):
@@ -23,6 +25,13 @@ def run(*arguments, status=0, env=None, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def assert_pass_under(settings, test):
+    """For settings that a library reads once, when it is imported."""
+    command = [sys.executable, "-m", "pytest", "-q", test]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | settings)
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
 
 
 @cache
@@ -78,7 +87,20 @@ def read_sites(path):
 
 def defined_scores(sizes, weights, windows):
     with torch.inference_mode():
-        return DeepD2V.from_weights(sizes, weights).score(torch.tensor(windows)).numpy()
+        return DEFINITIONS[sizes.architecture].from_weights(sizes, weights).score(torch.tensor(windows)).numpy()
+
+
+def lively_weights(sizes):
+    """Random weights, large enough for the scores to vary far more than the tolerance."""
+    torch.manual_seed(0)
+    weights = DEFINITIONS[sizes.architecture](sizes).weights()
+    return {name: values * np.float32(2.5) for name, values in weights.items()}
+
+
+def assert_matches_definition(engine, sizes, weights, bases, starts):
+    expected = defined_scores(sizes, weights, dna.windows(bases, starts))
+    assert np.ptp(expected) > 0.02
+    np.testing.assert_allclose(engine.scores(bases, starts), expected, atol=1e-3, rtol=0)
 
 
 def defined_logits(model, sequences):

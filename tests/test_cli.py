@@ -19,8 +19,10 @@ def imported_by(*arguments):
 def test_help_and_scanning_import_neither_torch_nor_gensim(tmp_path):
     for arguments in (["--help"], ["train", "--help"], ["models"]):
         assert imported_by(*arguments) & {"typer", "torch", "gensim", "numba"} == {"typer"}
-    modules = imported_by("scan", EXAMPLE, "--tf", "CTCF", "--out", tmp_path, "--device", "cpu")
-    assert modules & {"torch", "gensim", "numba", "sklearn"} == {"numba"}
+    for arch in ("deepd2v", "kmer-cnn"):
+        options = ["--arch", arch, "--out", tmp_path / arch, "--device", "cpu"]
+        modules = imported_by("scan", EXAMPLE, "--tf", "CTCF", *options)
+        assert modules & {"torch", "gensim", "numba", "sklearn"} == {"numba"}
 
 
 def test_a_scan_ends_with_its_summary(tmp_path):
@@ -67,6 +69,7 @@ def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
         (["scan", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", EXAMPLE, "--model", "missing"], 1, "missing: No such file"),
+        (["bench", "--stride", "0"], 2, "--stride"),
         (["train", "--tf", "X", "--out", "m", "--peaks", "p.bed"], 2, "--genome"),
     ],
 )

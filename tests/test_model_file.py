@@ -33,6 +33,7 @@ def with_card(model, **changes):
         (lambda model: safetensors.numpy.save({"w": np.zeros(3)}), "not a tfscan model"),
         (lambda model: with_card(model, format_version=2, sizes="changed"), "newer format.*Upgrade"),
         (lambda model: with_card(model, architecture="other"), "unknown architecture"),
+        (lambda model: with_card(model, architecture="kmer-cnn"), "card is invalid"),
         (lambda model: with_card(model, sizes={"lstm": 8}), "do not have the sizes"),
         (lambda model: with_card(model, sizes={"k": 40}), "card is invalid"),
         (lambda model: with_card(model, thresholds={"sites": 7, "matched": 0}), "card is invalid"),
@@ -44,10 +45,10 @@ def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
         tfscan.load_model(tmp_path / "m.safetensors")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(version, tmp_path):
+@pytest.mark.parametrize("name", [*(f"format-{version + 1}" for version in range(FORMAT_VERSION)), "format-1-kmer-cnn"])
+def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tmp_path):
     """These files are never made again. Their logits came from the PyTorch definition of their day."""
-    path = Path(__file__).parent / "released" / f"format-{version}.safetensors"
+    path = Path(__file__).parent / "released" / f"{name}.safetensors"
     model = tfscan.load_model(path)
     with safetensors.safe_open(path, "numpy") as file:
         saved = json.loads(file.metadata()["tfscan"])

@@ -2,12 +2,14 @@ import pytest
 from helpers import defined_logits, example_sequence, logit, other_strand, write_fasta
 
 import tfscan
-from tfscan.engines.deepd2v_cpu import CpuEngine
+from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
+from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
 
 
 @pytest.mark.parametrize("batch", [4096, 37, 1])
-def test_each_record_gets_its_best_window_or_a_status(batch, ctcf, device, tmp_path, monkeypatch):
-    monkeypatch.setattr(CpuEngine, "windows_per_call", batch)
+def test_each_record_gets_its_best_window_or_a_status(batch, each_ctcf, device, tmp_path, monkeypatch):
+    for engine in (DeepD2VCpuEngine, KmerCnnCpuEngine):
+        monkeypatch.setattr(engine, "windows_per_call", batch)
     real = example_sequence()
     records = {
         "exact": real[:200],
@@ -18,10 +20,11 @@ def test_each_record_gets_its_best_window_or_a_status(batch, ctcf, device, tmp_p
         "broken": real[:199] + "N" + real[:199],
         "after_n": "ACN" + real[:200],
     }
-    rows = {row.name: row for row in tfscan.predict(write_fasta(tmp_path / "s.fa", records), [ctcf], device=device)}
+    fasta = write_fasta(tmp_path / "s.fa", records)
+    rows = {row.name: row for row in tfscan.predict(fasta, [each_ctcf], device=device)}
     assert list(rows) == list(records)
-    every = defined_logits(ctcf, [records["long"][start : start + 200] for start in range(201)])
-    exact = defined_logits(ctcf, [records["exact"]])[0]
+    every = defined_logits(each_ctcf, [records["long"][start : start + 200] for start in range(201)])
+    exact = defined_logits(each_ctcf, [records["exact"]])[0]
     for name, start, expected in [
         ("exact", 0, exact),
         ("after_n", 3, exact),

@@ -17,11 +17,10 @@ def gc_share(rows):
 def test_the_background_that_scores_highest_becomes_the_hard_negatives(random):
     at_only, half_gc, gc_only = [0, 3], [0, 1], [1, 2]
     pools = NegativePools(matched=windows_of(half_gc), background=windows_of(*[at_only] * 48, gc_only, gc_only))
-    dataset = SimpleNamespace(training=Examples(windows_of(at_only), pools.matched), pools=pools)
     likes_gc = SimpleNamespace(
         workers=1, windows_per_call=9, scores=lambda bases, at: np.isin(bases[at], gc_only) * 1.0
     )
-    recipe = ScanningRecipe(dataset, 100, 2, random)
+    recipe = ScanningRecipe(Examples(windows_of(at_only), pools.matched), pools, 100, 2, random)
 
     rows, labels = next(recipe.batches())
     assert labels.tolist() == [True] * 32 + [False] * (64 + 32 + 32)

@@ -10,7 +10,7 @@ import pytest
 from helpers import EXAMPLE, defined_logits, example_sequence, logit, other_strand, read_sites, read_track, write_fasta
 
 import tfscan
-from tfscan.engines.deepd2v_cpu import CpuEngine
+from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
 from tfscan.errors import TfscanError
 from tfscan.models.file import Model
 
@@ -32,14 +32,14 @@ def genome(records, tmp_path):
 
 @pytest.fixture
 def scan(ctcf, tmp_path_factory):
-    def scan_one(genome, **options):
-        return tfscan.scan([genome], [ctcf], out=tmp_path_factory.mktemp("out"), **{"device": "cpu"} | options)[0]
+    def scan_one(genome, model=ctcf, **options):
+        return tfscan.scan([genome], [model], out=tmp_path_factory.mktemp("out"), **{"device": "cpu"} | options)[0]
 
     return scan_one
 
 
 @pytest.mark.parametrize("stride", [7, 50, 100])
-def test_each_bin_holds_its_windows_probability(stride, records, genome, scan, ctcf, device):
+def test_each_bin_holds_its_windows_probability(stride, records, genome, scan, each_ctcf, device):
     windows = {}
     for name, sequence in records.items():
         for start in range(0, len(sequence), stride):
@@ -47,11 +47,11 @@ def test_each_bin_holds_its_windows_probability(stride, records, genome, scan, c
             window = sequence[first : first + 200].upper()
             if first >= 0 and len(window) == 200 and set(window) <= set("ACGT"):
                 windows[name, start, start + stride] = window
-    result = scan(genome, stride=stride, device=device)
+    result = scan(genome, each_ctcf, stride=stride, device=device)
     track = read_track(result.files["bw"])
     assert track.keys() == windows.keys()
     found = logit([track[place] for place in windows])
-    np.testing.assert_allclose(found, defined_logits(ctcf, windows.values()), atol=1e-3, rtol=0)
+    np.testing.assert_allclose(found, defined_logits(each_ctcf, windows.values()), atol=1e-3, rtol=0)
     assert result.counts.windows_scored == len(windows)
     assert result.counts.windows_skipped == sum(-(-len(each) // stride) for each in records.values()) - len(windows)
 
@@ -59,17 +59,17 @@ def test_each_bin_holds_its_windows_probability(stride, records, genome, scan, c
 @pytest.mark.parametrize(("threads", "chunk"), [(1, 4096), (1, 3), (3, 33)])
 def test_threads_and_chunks_change_nothing(threads, chunk, genome, scan, monkeypatch):
     expected = scan(genome, stride=10, min_probability=1e-4, threads=2)
-    monkeypatch.setattr(CpuEngine, "windows_per_call", chunk)
+    monkeypatch.setattr(DeepD2VCpuEngine, "windows_per_call", chunk)
     found = scan(genome, stride=10, min_probability=1e-4, threads=threads)
     assert expected.sites > 0
     assert read_track(found.files["bw"]) == read_track(expected.files["bw"])
     assert found.files["bed"].read_text() == expected.files["bed"].read_text()
 
 
-def test_case_and_strand_change_nothing(scan, tmp_path):
+def test_case_and_strand_change_nothing(scan, each_ctcf, tmp_path):
     sequence = example_sequence()[:5000]
     forms = {"given": sequence, "lower": sequence.lower(), "upper": sequence.upper(), "other": other_strand(sequence)}
-    track = read_track(scan(write_fasta(tmp_path / "g.fa", forms)).files["bw"])
+    track = read_track(scan(write_fasta(tmp_path / "g.fa", forms), each_ctcf).files["bw"])
     values = {form: [value for (name, _, _), value in track.items() if name == form] for form in forms}
     assert len(set(values["given"])) == 96
     assert values["given"] == values["lower"] == values["upper"] == values["other"][::-1]
@@ -163,6 +163,12 @@ def test_several_models_and_genomes(genome, ctcf, scan, tmp_path):
     first, other = (read_track(out / "genome" / f"{name}.bw") for name in ("CTCF", "_.__b__κ"))
     assert first == read_track(scan(genome).files["bw"])
     np.testing.assert_allclose(logit(list(other.values())), logit(list(first.values())) + 1, atol=1e-4)
+
+
+def test_both_architectures_share_a_pass(ctcf, scan, tmp_path):
+    models = [ctcf, renamed(tfscan.bundled_model("CTCF", "kmer-cnn"), "other")]
+    for model, result in zip(models, tfscan.scan([EXAMPLE], models, out=tmp_path, device="cpu"), strict=True):
+        assert read_track(result.files["bw"]) == read_track(scan(EXAMPLE, model).files["bw"])
 
 
 def test_a_tab_in_the_factor_stays_in_its_column(genome, ctcf, tmp_path):

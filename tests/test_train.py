@@ -12,7 +12,7 @@ import tfscan
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
 from tfscan.models.card import Calibration
-from tfscan.models.sizes import Sizes
+from tfscan.models.sizes import DeepD2VSizes
 from tfscan.training import metrics
 from tfscan.training.examples import Labelled
 from tfscan.training.recipes import ScanningRecipe
@@ -24,9 +24,9 @@ def train_on(planted, out, **options):
     return tfscan.train("TOY", out, **{"genome": planted[0], "peaks": planted[1], "steps": 300} | options)
 
 
-@pytest.fixture(scope="module")
-def toy(planted, tmp_path_factory):
-    return train_on(planted, tmp_path_factory.mktemp("toy") / "toy.safetensors")
+@pytest.fixture(scope="module", params=["deepd2v", "kmer-cnn"])
+def toy(request, planted, tmp_path_factory):
+    return train_on(planted, tmp_path_factory.mktemp("toy") / "toy.safetensors", arch=request.param)
 
 
 def test_planted_motifs_are_found_at_the_right_base(toy, planted, tmp_path):
@@ -48,7 +48,8 @@ def test_probabilities_add_up_to_the_bound_bins(toy, planted, tmp_path):
 
 def test_the_same_seed_gives_the_same_file(toy, planted, tmp_path):
     genome, peaks, _ = planted
-    run("train", "--tf", "TOY", "--genome", genome, "--peaks", peaks, "--steps", 300, "--out", tmp_path / "again")
+    options = ["--arch", toy.card.architecture, "--steps", 300, "--out", tmp_path / "again"]
+    run("train", "--tf", "TOY", "--genome", genome, "--peaks", peaks, *options)
     assert (tmp_path / "again").read_bytes() == toy.path.read_bytes()
 
 
@@ -84,7 +85,15 @@ def test_no_file_is_lost_to_a_model(toy, planted):
 
 @pytest.mark.parametrize(
     "options",
-    [{"positives": "p.fa"}, {"negatives": "n.fa"}, {"preset": "x"}, {"negative_ratio": 0}, {"sizes": {"width": 3}}],
+    [
+        {"positives": "p.fa"},
+        {"negatives": "n.fa"},
+        {"preset": "x"},
+        {"negative_ratio": 0},
+        {"sizes": {"width": 3}},
+        {"arch": "kmer-cnn", "preset": "paper"},
+        {"arch": "kmer-cnn", "sizes": {"lstm": 8}},
+    ],
 )
 def test_bad_options_are_refused(options, planted, tmp_path):
     with pytest.raises(UsageError):
@@ -96,7 +105,7 @@ def test_the_papers_preset_on_sequences(tmp_path, random):
     unbound = {f"n{n}": random_dna(200, random) for n in range(300)}
     positives, negatives = write_fasta(tmp_path / "p.fa", bound), write_fasta(tmp_path / "n.fa", unbound)
     card = tfscan.train("TOY", tmp_path / "m", positives=positives, negatives=negatives, preset="paper").card
-    assert card.sizes == Sizes(
+    assert card.sizes == DeepD2VSizes(
         k=3, embedding=100, filters=(16, 16, 16), kernels=(3, 3, 3), pool=2, lstm=16, dropout=0.1
     )
     assert [point.step for point in card.training.history] == [epoch * math.ceil(480 / 64) for epoch in range(1, 21)]
@@ -110,7 +119,7 @@ def test_other_sizes_train_and_scan_on_pytorch(planted, tmp_path):
     sizes = ["--kmer", 4, "--filters", "12,6", "--kernels", "9,3", "--pool", 4]
     run("train", "--tf", "T", "--genome", genome, "--peaks", peaks, "--steps", 400, "--out", tmp_path / "m", *sizes)
     done = run("scan", genome, "--model", tmp_path / "m", "--region", "chr3", "--out", tmp_path, "--device", "cpu")
-    assert "PyTorch engine" in done.stderr
+    assert "slower torch engine" in done.stderr
     assert 30 <= len(read_sites(tmp_path / "T.bed")) <= 50
 
 

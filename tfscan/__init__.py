@@ -7,15 +7,17 @@ if TYPE_CHECKING:
     from tfscan.errors import TfscanError
     from tfscan.models.file import load_model
     from tfscan.models.library import bundled_model, bundled_models
+    from tfscan.scanning.bench import bench
     from tfscan.scanning.predict import predict
     from tfscan.scanning.scan import scan
     from tfscan.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["TfscanError", "bundled_model", "bundled_models", "load_model", "predict", "scan", "train"]
+__all__ = ["TfscanError", "bench", "bundled_model", "bundled_models", "load_model", "predict", "scan", "train"]
 
 _HOMES = {
     "TfscanError": "errors",
+    "bench": "scanning.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
     "load_model": "models.file",

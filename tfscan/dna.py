@@ -35,6 +35,12 @@ def scorable(bases: Bases, starts: Ints) -> Flags:
     return spans.cover(known_spans(bases), starts, WINDOW)
 
 
+def require_inside(bases: Bases, starts: Ints) -> None:
+    """For the kernels, which check no bounds."""
+    if len(starts) and (starts.min() < 0 or starts.max() + WINDOW > len(bases)):
+        raise ValueError("A window lies outside the bases.")
+
+
 def windows(bases: Bases, starts: Ints) -> Bases:
     """The (len(starts), WINDOW) bases of the windows."""
     return sliding_window_view(bases, WINDOW)[starts]

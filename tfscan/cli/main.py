@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from tfscan import __version__
+from tfscan.cli.bench import bench
 from tfscan.cli.messages import LogHandler, say
 from tfscan.cli.models import models
 from tfscan.cli.predict import predict
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, train, predict, models):
+for command in (scan, train, predict, models, bench):
     app.command()(command)
 
 

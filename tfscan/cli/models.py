@@ -8,6 +8,7 @@ from typer import Option
 from tfscan.cli.options import Architecture, Factors, ModelFiles
 from tfscan.models.card import Card, Figures
 from tfscan.models.library import bundled_models, choose_models
+from tfscan.models.sizes import Sizes
 from tfscan.text import printable
 
 
@@ -32,7 +33,7 @@ def models(
         console.print(table, figures_table(card), "")
 
 
-def figures_table(card: Card) -> Table:
+def figures_table(card: Card[Sizes]) -> Table:
     table = Table("held out", "against", "AUROC", "AUPRC", "F1", "positives", "negatives", box=None)
     for part, figures in (("validation", card.metrics.validation), ("test", card.metrics.test)):
         table.add_row(part, "matched negatives", *_cells(figures.matched))
@@ -46,13 +47,13 @@ def _cells(figures: Figures) -> list[str]:
     return [*(f"{share:.3f}" for share in shares), f"{figures.positives:,}", f"{figures.negatives:,}"]
 
 
-def _facts(card: Card) -> dict[str, str]:
-    sizes, prior = card.sizes, card.calibration.prior
+def _facts(card: Card[Sizes]) -> dict[str, str]:
+    prior = card.calibration.prior
     return {
         "data": ", ".join(file.name for file in card.data.files.values()),
         "negatives": f"from {card.data.negatives}",
         **card.split.describe(),
-        "network": f"{sizes.k}-mers, filters {sizes.filters}, kernels {sizes.kernels}, LSTM {sizes.lstm}",
+        "network": card.sizes.describe(),
         "recipe": f"{card.training.preset}, seed {card.training.seed}",
         "calibration": "at the validation data's rate of binding" if prior is None else f"to a prior of {prior:.2g}",
         "threshold": f"{card.thresholds.sites:.3g}",

@@ -13,7 +13,10 @@ ModelFiles = Annotated[
     list[Path] | None,
     Option("--model", metavar="FILE", help="A model that `tfscan train` wrote. Repeatable."),
 ]
-Architecture = Annotated[str, Option("--arch", metavar="A", help="The kind of network.")]
+Architecture = Annotated[
+    str, Option("--arch", metavar="deepd2v|kmer-cnn", help="The kind of network. kmer-cnn is far faster.")
+]
+Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads.", show_default="all allowed")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")]

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Stride, Threads
 from tfscan.models.library import choose_models
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def scan(
     arch: Architecture = "deepd2v",
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out"),
     force: Force = False,
-    stride: Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")] = 50,
+    stride: Stride = 50,
     bedgraph: Annotated[bool, Option("--bedgraph", help="Write the bins as text too.")] = False,
     region: Annotated[
         list[str] | None,

@@ -1,18 +1,21 @@
-"""A float32 vector type for numba.
+"""Vector types for numba.
 
-It is LLVM's own vector type, so the compiler maps it to AVX-512, AVX2, NEON or whatever the machine has, and
-keeps it in registers. Left to find the vectors itself, numba spills a matrix product's sums to memory.
+They are LLVM's own, so the compiler maps them to AVX-512, AVX2, NEON or whatever the machine has, and
+keeps them in registers. Left to find the vectors itself, numba spills a matrix product's sums to memory.
 Nothing here checks bounds. The Python functions only build code: they can be called from compiled ones alone.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
 
 
 def _has_wide_registers() -> bool:
@@ -23,15 +26,44 @@ def _has_wide_registers() -> bool:
 # Eight vectors of running sums must fit in the registers, with room to spare.
 LANES = 32 if _has_wide_registers() else 8
 SHORT = 16  # floats in the short vectors that `transpose` takes
+INTEGER_LANES = 32  # of 16 bits
+CACHE_LINE = 64
 
-_POINTER = types.CPointer(types.float32)
+Pointer = Any
+Vector = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
+Number = TypeVar("Number", bound=np.generic)
+
 _LANE_NUMBER = ir.IntType(32)
 
 
+def step(function: Function) -> Function:
+    """Part of a kernel. Inlined, so that vectors stay in registers."""
+    never_called_from_python: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **never_called_from_python))
+
+
+def entry_point(function: Function) -> Function:
+    return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: type[Number]) -> NDArray[Number]:
+    """A vector that straddles cache lines costs two loads."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    spare = np.zeros(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
+
+
+def aligned(values: NDArray[Number]) -> NDArray[Number]:
+    copy = aligned_zeros(values.shape, values.dtype.type)
+    copy[...] = values
+    return copy
+
+
 class VectorType(types.Type):
-    def __init__(self, length: int) -> None:
-        self.llvm = ir.VectorType(ir.FloatType(), length)
-        super().__init__(name=f"float32x{length}")
+    def __init__(self, length: int, is_float: bool = True) -> None:
+        self.llvm = ir.VectorType(ir.FloatType() if is_float else ir.IntType(16), length)
+        super().__init__(name=f"{'float32' if is_float else 'int16'}x{length}")
 
 
 @register_model(VectorType)
@@ -62,23 +94,23 @@ def _vector_at(builder: Any, pointer: Any, index: Any, vector: VectorType) -> An
 
 @_instruction
 def address(_: Any, array: Any, offset: Any) -> Any:
-    """A pointer `offset` floats into a contiguous array. The caller keeps the array alive."""
+    """A pointer `offset` elements into a contiguous array. The caller keeps the array alive."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
 
-    return _POINTER(array, types.intp), build
+    return types.CPointer(array.dtype)(array, types.intp), build
 
 
 @_instruction
-def ahead(_: Any, pointer: Any, floats: Any) -> Any:
-    return _POINTER(pointer, types.intp), lambda _c, builder, _s, values: builder.gep(values[0], [values[1]])
+def ahead(_: Any, pointer: Any, elements: Any) -> Any:
+    return pointer(pointer, types.intp), lambda _c, builder, _s, values: builder.gep(values[0], [values[1]])
 
 
 def _loader(vector: VectorType) -> Callable[..., Any]:
     def load(_: Any, pointer: Any, index: Any) -> Any:
         def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
-            return builder.load(_vector_at(builder, values[0], values[1], vector), align=4)
+            return builder.load(_vector_at(builder, values[0], values[1], vector), align=2)
 
         return vector(pointer, types.intp), build
 
@@ -87,12 +119,13 @@ def _loader(vector: VectorType) -> Callable[..., Any]:
 
 load = _loader(_VECTOR)  # load(pointer, i) is the i-th vector from the pointer
 load_short = _loader(VectorType(SHORT))
+load_integers = _loader(VectorType(INTEGER_LANES, is_float=False))
 
 
 @_instruction
 def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     def build(_c: Any, builder: Any, _s: Any, values: Any) -> None:
-        builder.store(values[2], _vector_at(builder, values[0], values[1], vector), align=4)
+        builder.store(values[2], _vector_at(builder, values[0], values[1], vector), align=2)
 
     return types.void(pointer, types.intp, vector), build
 
@@ -100,6 +133,17 @@ def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
 @_instruction
 def splat(_: Any, scalar: Any) -> Any:
     return _VECTOR(types.float32), lambda _c, builder, _s, values: _broadcast(builder, values[0], _VECTOR)
+
+
+@_instruction
+def lowest_set_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda _c, builder, _s, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
+@_instruction
+def to_floats(_: Any, integers: Any) -> Any:
+    floats = VectorType(integers.llvm.count)
+    return floats(integers), lambda _c, builder, _s, values: builder.sitofp(values[0], floats.llvm)
 
 
 @_instruction
@@ -132,9 +176,20 @@ def _overload(symbol: Callable[..., Any], combine: Callable[[Any, Any, Any], Any
     overload(symbol)(implement)
 
 
-maximum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-minimum = _elementwise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_overload(operator.add, ir.IRBuilder.fadd)
+def _is_float(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.FloatType)
+
+
+def _choose(symbol: str) -> Callable[..., Any]:
+    def combine(builder: Any, first: Any, second: Any) -> Any:
+        compare = builder.fcmp_ordered if _is_float(first) else builder.icmp_signed
+        return builder.select(compare(symbol, first, second), first, second)
+
+    return _elementwise(combine)
+
+
+maximum, minimum = _choose(">"), _choose("<")
+_overload(operator.add, lambda builder, a, b: builder.fadd(a, b) if _is_float(a) else builder.add(a, b))
 _overload(operator.mul, ir.IRBuilder.fmul)
 _overload(operator.truediv, ir.IRBuilder.fdiv)
 

@@ -4,17 +4,20 @@ Released files must keep opening. So a new field needs a default, and anything t
 FORMAT_VERSION. Unknown fields are ignored, except in the sizes and the calibration.
 """
 
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Annotated, Any, Generic
 
+import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
 from tfscan.arrays import Floats
-from tfscan.models.sizes import Sizes
+from tfscan.errors import UsageError
+from tfscan.models.sizes import ARCHITECTURES, OwnSizes, Sizes
 from tfscan.text import a_few
 
 FORMAT_VERSION = 1
-ARCHITECTURES = ("deepd2v",)
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
@@ -114,12 +117,12 @@ class Training(Struct, frozen=True):
     history: list[Checkpoint]
 
 
-class Card(Struct, frozen=True):
+class Card(Struct, Generic[OwnSizes], frozen=True):
     format_version: Annotated[int, Meta(ge=1)]
     tfscan_version: str
     factor: Annotated[str, Meta(min_length=1)]
     architecture: str
-    sizes: Sizes
+    sizes: OwnSizes
     weights_sha256: str
     calibration: Calibration
     thresholds: Thresholds
@@ -127,3 +130,13 @@ class Card(Struct, frozen=True):
     data: Data
     split: SplitRecord
     training: Training
+
+
+def read_sizes(architecture: str, values: Mapping[str, Any]) -> Sizes:
+    kind = ARCHITECTURES[architecture]
+    if unknown := sorted(values.keys() - {field.name for field in fields(kind)}):
+        raise UsageError(f"{architecture} has no size named {unknown[0]!r}.")
+    try:
+        return msgspec.convert(values, kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Network sizes: {error}.") from error

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,14 +14,15 @@ from safetensors import SafetensorError, safe_open
 
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.card import ARCHITECTURES, FORMAT_VERSION, Card
+from tfscan.models.card import FORMAT_VERSION, Card, read_sizes
+from tfscan.models.sizes import ARCHITECTURES, Sizes
 
 CARD_KEY = "tfscan"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    card: Card
+    card: Card[Sizes]
     weights: Mapping[str, Floats] = field(repr=False)
     path: Path
 
@@ -32,7 +34,7 @@ class _Preamble(msgspec.Struct):
     architecture: str = ""
 
 
-def model_bytes(card: Card, weights: Mapping[str, Floats]) -> bytes:
+def model_bytes(card: Card[Sizes], weights: Mapping[str, Floats]) -> bytes:
     return safetensors.numpy.save(dict(weights), {CARD_KEY: msgspec.json.encode(card).decode()})
 
 
@@ -63,7 +65,7 @@ def load_model(path: str | PathLike[str]) -> Model:
     return Model(card, weights, path)
 
 
-def _read_card(path: Path, text: str | None) -> Card:
+def _read_card(path: Path, text: str | None) -> Card[Sizes]:
     if text is None:
         raise TfscanError(f"{path} is not a tfscan model: it has no card. Give a file that `tfscan train` wrote.")
     try:
@@ -75,7 +77,8 @@ def _read_card(path: Path, text: str | None) -> Card:
             )
         if preamble.architecture not in ARCHITECTURES:
             raise TfscanError(f"{path} has the unknown architecture {preamble.architecture!r}. Upgrade tfscan.")
-        return msgspec.json.decode(text, type=Card)
+        card: Card[Any] = msgspec.json.decode(text, type=Card[dict[str, Any]])  # type: ignore[type-var]
+        return msgspec.structs.replace(card, sizes=read_sizes(card.architecture, card.sizes))
     except (msgspec.DecodeError, UsageError) as error:
         raise _corrupt(path, f"its card is invalid ({error})") from error
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.card import ARCHITECTURES
 from tfscan.models.file import Model, load_model
+from tfscan.models.sizes import ARCHITECTURES
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.

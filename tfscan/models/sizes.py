@@ -1,6 +1,7 @@
-"""The settings of a DeepD2V network and what follows from them, free of torch."""
+"""The settings of each architecture and what follows from them, free of torch."""
 
-import msgspec
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
 
 from tfscan.dna import WINDOW
 from tfscan.errors import UsageError
@@ -8,10 +9,16 @@ from tfscan.errors import UsageError
 COMBINED = 4 * WINDOW  # a window, its complement, its reverse and its reverse complement
 LARGEST_LAYER = 1024
 LARGEST_K = 6
+TABLE_STEPS = 256  # kmer-cnn rounds its first layer to this many steps per unit
+
+Shapes = dict[str, tuple[int, ...]]  # the tensors of a model file, named as in the PyTorch definition
 
 
-class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+@dataclass(frozen=True)
+class DeepD2VSizes:
     """The defaults are Table 1 of the paper. `filters` and `kernels` have an entry for each block."""
+
+    architecture: ClassVar[str] = "deepd2v"
 
     k: int = 3
     kmer_stride: int = 1
@@ -24,18 +31,7 @@ class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        if not 1 <= self.k <= LARGEST_K:
-            raise UsageError(f"k must be from 1 to {LARGEST_K}, not {self.k}.")
-        if not self.filters or len(self.filters) != len(self.kernels):
-            raise UsageError(
-                f"Give a filter count and a kernel width for each block, not {len(self.filters)} "
-                f"and {len(self.kernels)} of them."
-            )
-        counts = (self.kmer_stride, self.embedding, self.pool, self.lstm, self.dense)
-        if not all(1 <= count <= LARGEST_LAYER for count in (*counts, *self.filters, *self.kernels)):
-            raise UsageError(f"Layer sizes and strides must be from 1 to {LARGEST_LAYER}.")
-        if not 0 <= self.dropout < 1:
-            raise UsageError(f"Dropout must be at least 0 and below 1, not {self.dropout}.")
+        _check_layers(self, self.kmer_stride, self.lstm)
         if self.steps < 1:
             raise UsageError(
                 f"These blocks leave nothing of a window's {self.words} k-mers for the LSTM. "
@@ -48,27 +44,122 @@ class Sizes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (COMBINED - self.k) // self.kmer_stride + 1
 
     @property
+    def block_positions(self) -> list[int]:
+        """How many leave each block."""
+        lengths = [self.words]
+        for kernel in self.kernels:
+            lengths.append((lengths[-1] - kernel + 1) // self.pool)
+        return lengths[1:]
+
+    @property
     def steps(self) -> int:
         """Positions that reach the LSTM."""
-        length = self.words
-        for kernel in self.kernels:
-            length = (length - kernel + 1) // self.pool
-        return length
+        return self.block_positions[-1]
 
-    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
-        """The tensors of a model file, named as in the PyTorch definition."""
-        shapes: dict[str, tuple[int, ...]] = {"embedding.weight": (4**self.k, self.embedding)}
-        inputs = (self.embedding, *self.filters)
-        for block, (filters, kernel) in enumerate(zip(self.filters, self.kernels, strict=True)):
-            shapes[f"convolutions.{block}.weight"] = (filters, inputs[block], kernel)
-            shapes[f"convolutions.{block}.bias"] = (filters,)
+    @property
+    def widest_activation(self) -> int:
+        """At most this many numbers in one layer, for both strands of a window."""
+        return 2 * self.words * max(*self.filters, self.lstm, self.kernels[0] // 2)
+
+    def describe(self) -> str:
+        return f"{self.k}-mers, filters {self.filters}, kernels {self.kernels}, LSTM {self.lstm}"
+
+    def weight_shapes(self) -> Shapes:
+        shapes = _shared_shapes(self, 2 * self.lstm)
         for direction in ("l0", "l0_reverse"):
             shapes[f"lstm.weight_ih_{direction}"] = (4 * self.lstm, self.filters[-1])
             shapes[f"lstm.weight_hh_{direction}"] = (4 * self.lstm, self.lstm)
             shapes[f"lstm.bias_ih_{direction}"] = shapes[f"lstm.bias_hh_{direction}"] = (4 * self.lstm,)
-        return shapes | {
-            "dense.weight": (self.dense, 2 * self.lstm),
-            "dense.bias": (self.dense,),
-            "output.weight": (1, self.dense),
-            "output.bias": (1,),
-        }
+        return shapes
+
+
+@dataclass(frozen=True)
+class KmerCnnSizes:
+    """At every base, a first filter reads `kernels[0]` k-mers that lie `kmer_stride` apart."""
+
+    architecture: ClassVar[str] = "kmer-cnn"
+
+    k: int = 3
+    kmer_stride: int = 3
+    embedding: int = 100
+    filters: tuple[int, ...] = (32, 32)
+    kernels: tuple[int, ...] = (8, 3)
+    pool: int = 25
+    dense: int = 32
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        if (len(self.filters), len(self.kernels)) != (2, 2):
+            raise UsageError("kmer-cnn has two convolutions: give two filter counts and two kernel widths.")
+        _check_layers(self, self.kmer_stride)
+        if self.pools < self.kernels[1]:
+            raise UsageError(
+                f"A window holds {max(self.pools, 0)} pools, and the second kernel reads {self.kernels[1]}. "
+                "Use narrower kernels, or a smaller pool or k-mer stride."
+            )
+
+    @property
+    def positions(self) -> int:
+        """Where in a window the first filters fit."""
+        return WINDOW - self.k + 1 - (self.kernels[0] - 1) * self.kmer_stride
+
+    @property
+    def pools(self) -> int:
+        return self.positions // self.pool
+
+    @property
+    def tap_offsets(self) -> list[int]:
+        """The k-mers that the first position reads. Positions that fill no pool are dropped from both ends."""
+        return [self.positions % self.pool // 2 + tap * self.kmer_stride for tap in range(self.kernels[0])]
+
+    @property
+    def largest_entry(self) -> int:
+        """Of a table, in steps, so that no sum overflows 16 bits."""
+        return (2**15 - 1) // self.kernels[0]
+
+    @property
+    def widest_activation(self) -> int:
+        """At most this many numbers in one layer, for both strands of a window."""
+        return 2 * self.positions * max(*self.filters, self.kernels[0])
+
+    def describe(self) -> str:
+        return (
+            f"{self.k}-mers {self.kmer_stride} apart, filters {self.filters}, kernels {self.kernels}, pool {self.pool}"
+        )
+
+    def weight_shapes(self) -> Shapes:
+        return _shared_shapes(self, 2 * sum(self.filters))
+
+
+Sizes = DeepD2VSizes | KmerCnnSizes
+OwnSizes = TypeVar("OwnSizes", bound=Sizes)
+ARCHITECTURES: dict[str, type[Sizes]] = {"deepd2v": DeepD2VSizes, "kmer-cnn": KmerCnnSizes}
+
+
+def _check_layers(sizes: Sizes, *own_counts: int) -> None:
+    if not 1 <= sizes.k <= LARGEST_K:
+        raise UsageError(f"k must be from 1 to {LARGEST_K}, not {sizes.k}.")
+    if not sizes.filters or len(sizes.filters) != len(sizes.kernels):
+        raise UsageError(
+            f"Give a filter count and a kernel width for each block, not {len(sizes.filters)} "
+            f"and {len(sizes.kernels)} of them."
+        )
+    counts = (sizes.embedding, sizes.pool, sizes.dense, *sizes.filters, *sizes.kernels, *own_counts)
+    if not all(1 <= count <= LARGEST_LAYER for count in counts):
+        raise UsageError(f"Layer sizes and strides must be from 1 to {LARGEST_LAYER}.")
+    if not 0 <= sizes.dropout < 1:
+        raise UsageError(f"Dropout must be at least 0 and below 1, not {sizes.dropout}.")
+
+
+def _shared_shapes(sizes: Sizes, dense_inputs: int) -> Shapes:
+    shapes: Shapes = {"embedding.weight": (4**sizes.k, sizes.embedding)}
+    inputs = (sizes.embedding, *sizes.filters)
+    for block, (filters, kernel) in enumerate(zip(sizes.filters, sizes.kernels, strict=True)):
+        shapes[f"convolutions.{block}.weight"] = (filters, inputs[block], kernel)
+        shapes[f"convolutions.{block}.bias"] = (filters,)
+    return shapes | {
+        "dense.weight": (sizes.dense, dense_inputs),
+        "dense.bias": (sizes.dense,),
+        "output.weight": (1, sizes.dense),
+        "output.bias": (1,),
+    }

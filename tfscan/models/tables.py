@@ -1,14 +1,18 @@
-"""Fold the k-mer vectors and the first convolution into lookup tables.
+"""Fold DeepD2V's k-mer vectors and first convolution into lookup tables.
 
 Both layers are linear, so each tap of the convolution is a table with a row for every k-mer. Neighbouring
 taps read overlapping k-mers, and merge into one table over the longer word that they span: a kernel of 16
 over 3-mers is the sum of four 6-mer look-ups. The (798, 100) matrix of the paper never has to exist.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tfscan.models.sizes import Sizes
+import numpy as np
+
+from tfscan.arrays import Floats
+from tfscan.models.sizes import DeepD2VSizes
 
 Array = TypeVar("Array", bound=Any)  # numpy for scanning; torch, with gradients, for training
 
@@ -17,7 +21,7 @@ Array = TypeVar("Array", bound=Any)  # numpy for scanning; torch, with gradients
 class Folding:
     """The output at base p is the sum, over the tables, of table[the word at p + that table's offset]."""
 
-    sizes: Sizes
+    sizes: DeepD2VSizes
     longest_word: int = 6
 
     @property
@@ -55,3 +59,8 @@ class Folding:
                 table = table.reshape(-1, overlap, 1, filters) + next_tap.reshape(overlap, 4, filters)
             tables.append(table.reshape(-1, filters))
         return tables
+
+    def stacked_tables(self, weights: Mapping[str, Floats]) -> Floats:
+        """From a model file's weights: (tables, 4**word_length, filters)."""
+        names = ("embedding.weight", "convolutions.0.weight", "convolutions.0.bias")
+        return np.stack(self.tables(*(weights[name] for name in names)))

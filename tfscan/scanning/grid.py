@@ -11,6 +11,7 @@ import numpy as np
 from tfscan import dna, spans
 from tfscan.arrays import Floats, Ints
 from tfscan.engines.engine import Engine
+from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.parallel import batched, ordered_map
 from tfscan.progress import progress_bar
@@ -31,6 +32,11 @@ class ScoredChunk:
     chunk: Chunk
     bins: Ints  # those that could be scored
     scores: list[Floats]  # an array for each engine
+
+
+def check_stride(stride: int) -> None:
+    if not 1 <= stride <= LARGEST_STRIDE:
+        raise UsageError(f"--stride must be from 1 to {LARGEST_STRIDE}, not {stride}.")
 
 
 def window_starts(bins: Ints, stride: int) -> Ints:

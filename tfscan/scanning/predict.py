@@ -13,7 +13,8 @@ import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arrays import Floats
-from tfscan.engines.engine import Engine, open_engines
+from tfscan.engines.choice import open_engines
+from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats.fasta import Header, read_parts

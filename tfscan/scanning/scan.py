@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 from tfscan import dna, spans
-from tfscan.engines.engine import Engine, open_engines
+from tfscan.engines.choice import open_engines
+from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats.bed import Regions
@@ -37,8 +38,7 @@ def scan(
     """Write each model's probability track and sites for each genome. The options are those of `tfscan scan`."""
     if isinstance(genomes, str | PathLike) or isinstance(region, str) or not genomes or not models:
         raise UsageError("Give the genomes, models and regions as lists, with at least one genome and model.")
-    if not 1 <= stride <= grid.LARGEST_STRIDE:
-        raise UsageError(f"--stride must be from 1 to {grid.LARGEST_STRIDE}, not {stride}.")
+    grid.check_stride(stride)
     if min_probability is not None and not 0 <= min_probability <= 1:
         raise UsageError(f"--min-probability must be from 0 to 1, not {min_probability}.")
     hardware = choose_hardware(device, threads)
@@ -64,18 +64,34 @@ def scan(
             selections.append(select_bins(genome, stride, region, wanted, unwanted))
 
     engines = open_engines(models, hardware)
-    results = []
-    for path, selection, own_files in zip(paths, selections, files, strict=True):
-        targets = [target for by_kind in own_files for target in by_kind.values()]
-        with Genome(path) as genome, staged(targets, force) as drafts, ExitStack() as stack:
-            writers = [
-                ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome.lengths, options)
-                for model, by_kind in zip(models, own_files, strict=True)
-            ]
-            counts = _score_selection(genome, selection, stride, engines, writers)
-            for writer, engine, by_kind in zip(writers, engines, own_files, strict=True):
-                results.append(writer.finish(path, engine.name, counts, by_kind))
-    return results
+    return [
+        result
+        for path, selection, own_files in zip(paths, selections, files, strict=True)
+        for result in scan_selection(path, selection, models, engines, own_files, options, force)
+    ]
+
+
+def scan_selection(
+    path: Path,
+    selection: Selection,
+    models: Sequence[Model],
+    engines: Sequence[Engine],
+    files: Sequence[dict[str, Path]],
+    options: ScanOptions,
+    force: bool,
+) -> list[ScanResult]:
+    """One pass over one genome, with an engine and files for each model."""
+    targets = [target for by_kind in files for target in by_kind.values()]
+    with Genome(path) as genome, staged(targets, force) as drafts, ExitStack() as stack:
+        writers = [
+            ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome.lengths, options)
+            for model, by_kind in zip(models, files, strict=True)
+        ]
+        counts = _score_selection(genome, selection, options.stride, engines, writers)
+        return [
+            writer.finish(path, engine.name, counts, by_kind)
+            for writer, engine, by_kind in zip(writers, engines, files, strict=True)
+        ]
 
 
 def _score_selection(

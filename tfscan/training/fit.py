@@ -2,18 +2,13 @@
 
 import logging
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from tfscan.arrays import Floats
-from tfscan.engines.deepd2v_folded import FoldedDeepD2V, full_precision
-from tfscan.engines.engine import open_engine
+from tfscan.engines.choice import open_engine
+from tfscan.engines.folded import FOLDED
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
 from tfscan.models.card import Checkpoint
@@ -22,6 +17,7 @@ from tfscan.progress import progress_bar
 from tfscan.training.dataset import Dataset
 from tfscan.training.metrics import auroc
 from tfscan.training.recipes import Recipe
+from tfscan.training.steps import repeatable, take_steps
 from tfscan.training.word2vec import train_vectors
 
 log = logging.getLogger(__name__)
@@ -31,26 +27,20 @@ def fit(
     dataset: Dataset, sizes: Sizes, recipe: Recipe, hardware: Hardware, random: np.random.Generator
 ) -> tuple[dict[str, Floats], list[Checkpoint]]:
     """The trained weights, and the loss and validation AUROC after each round."""
-    vectors = train_vectors(dataset.training.rows(), sizes, random)
+    kind = FOLDED[sizes.architecture]
+    vectors = train_vectors(dataset.training.rows(), kind, sizes, random)
     history: list[Checkpoint] = []
     with (
-        _repeatable(hardware, int(random.integers(1 << 62))),
+        repeatable(hardware, int(random.integers(1 << 62))),
         progress_bar("Training", recipe.steps, "steps") as advance,
     ):
-        network = FoldedDeepD2V(sizes)
+        network = kind(sizes)
         recipe.start(network, vectors)
         schedule = recipe.schedule(network.to(hardware.device))
         for done in range(0, recipe.steps, recipe.steps_per_round):
             steps, losses = min(recipe.steps_per_round, recipe.steps - done), []
-            for rows, labels in islice(recipe.batches(), steps):
-                logits = network(torch.from_numpy(rows).to(hardware.device))
-                loss = functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(labels).to(logits))
-                schedule.optimizer.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
-                recipe.clip_gradients(network)
-                schedule.optimizer.step()
-                schedule.step()
-                losses.append(loss.detach())
+            for loss in take_steps(network, recipe, schedule, steps):
+                losses.append(loss)
                 advance(1)
 
             weights, mean_loss = network.weights(), torch.stack(losses).mean().item()
@@ -73,22 +63,3 @@ def fit(
             history.append(checkpoint)
             recipe.review(engine, checkpoint.step)
     return kept, history
-
-
-@contextmanager
-def _repeatable(hardware: Hardware, seed: int) -> Iterator[None]:
-    """Seed torch and fix its order of sums, and leave both as they were for a caller that uses torch too."""
-    on_gpu, was_deterministic = hardware.device == "cuda", torch.are_deterministic_algorithms_enabled()
-    if on_gpu:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS varies without it
-    torch.set_num_threads(hardware.threads)
-    with (
-        torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []),
-        full_precision(hardware.device),
-    ):
-        torch.manual_seed(seed)
-        torch.use_deterministic_algorithms(on_gpu or was_deterministic, warn_only=True)
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(was_deterministic)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from tfscan import dna
 from tfscan.arrays import Bases, Flags, Floats
 from tfscan.engines.engine import Engine
 from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.sizes import Sizes
-from tfscan.training.dataset import Dataset
+from tfscan.models.network import Network
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
+from tfscan.training.examples import Examples, NegativePools
 
 Batch = tuple[Bases, Flags]
 
@@ -26,14 +27,14 @@ class Recipe(Protocol):
     steps_per_round: int
     keeps_best_round: bool  # by validation AUROC; otherwise the last
 
-    def start(self, network: DeepD2V, vectors: Floats) -> None: ...
+    def start(self, network: Network[Any], vectors: Floats) -> None: ...
 
-    def schedule(self, network: DeepD2V) -> LRScheduler: ...
+    def schedule(self, network: Network[Any]) -> LRScheduler: ...
 
     def batches(self) -> Iterator[Batch]:
         """At least a round's worth."""
 
-    def clip_gradients(self, network: DeepD2V) -> None: ...
+    def clip_gradients(self, network: Network[Any]) -> None: ...
 
     def review(self, engine: Engine, steps_done: int) -> None:
         """Look at the model between rounds."""
@@ -47,15 +48,17 @@ class PaperRecipe:
 
     keeps_best_round = True
 
-    def __init__(self, dataset: Dataset, steps: int | None, ratio: float, random: np.random.Generator) -> None:
-        self._rows, self._labels, self._random = dataset.training.rows(), dataset.training.labels(), random
+    def __init__(
+        self, training: Examples, pools: NegativePools, steps: int | None, ratio: float, random: np.random.Generator
+    ) -> None:
+        self._rows, self._labels, self._random = training.rows(), training.labels(), random
         self.steps_per_round = math.ceil(len(self._rows) / self.BATCH)
         self.steps = steps or self.EPOCHS * self.steps_per_round
 
-    def start(self, network: DeepD2V, vectors: Floats) -> None:
+    def start(self, network: Network[Any], vectors: Floats) -> None:
         _start_as_in_paper(network, vectors)
 
-    def schedule(self, network: DeepD2V) -> LRScheduler:
+    def schedule(self, network: Network[Any]) -> LRScheduler:
         return ConstantLR(torch.optim.Adam(_trainable(network), lr=1e-3, fused=True), factor=1)
 
     def batches(self) -> Iterator[Batch]:
@@ -63,7 +66,7 @@ class PaperRecipe:
         for chosen in np.split(order, range(self.BATCH, len(order), self.BATCH)):
             yield self._rows[chosen], self._labels[chosen]
 
-    def clip_gradients(self, network: DeepD2V) -> None:
+    def clip_gradients(self, network: Network[Any]) -> None:
         pass
 
     def review(self, engine: Engine, steps_done: int) -> None:
@@ -93,8 +96,10 @@ class ScanningRecipe:
 
     keeps_best_round = False
 
-    def __init__(self, dataset: Dataset, steps: int | None, ratio: float, random: np.random.Generator) -> None:
-        self._positives, self._pools, self._random = dataset.training.positives, dataset.pools, random
+    def __init__(
+        self, training: Examples, pools: NegativePools, steps: int | None, ratio: float, random: np.random.Generator
+    ) -> None:
+        self._positives, self._pools, self._random = training.positives, pools, random
         enough = self.DRAWS_PER_POSITIVE * len(self._positives) // self.POSITIVES
         self.steps = steps or min(max(enough, self.FEWEST_STEPS), self.MOST_STEPS)
         self.steps_per_round = math.ceil(self.steps / self.ROUNDS)
@@ -102,15 +107,16 @@ class ScanningRecipe:
         self._restraint = min(1, math.sqrt(self.FEW_PEAKS / len(self._positives)))
         self._is_hard = np.zeros(len(self._pools.background), bool)
 
-    def start(self, network: DeepD2V, vectors: Floats) -> None:
+    def start(self, network: Network[Any], vectors: Floats) -> None:
         _start_as_in_paper(network, _even_out(vectors))
-        # Only the LSTM's last state is read, so its units start with memories from one step to most of the strand.
-        units = network.sizes.lstm
-        keep = torch.linspace(1, self.LONGEST_MEMORY, units).log()
-        for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
-            network.lstm.get_parameter(name).data[: 2 * units] = torch.cat([-keep, keep])
+        if isinstance(network, DeepD2V):
+            # Only the last state is read, so the units start with memories from one step to most of the strand.
+            units = network.sizes.lstm
+            keep = torch.linspace(1, self.LONGEST_MEMORY, units).log()
+            for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
+                network.lstm.get_parameter(name).data[: 2 * units] = torch.cat([-keep, keep])
 
-    def schedule(self, network: DeepD2V) -> LRScheduler:
+    def schedule(self, network: Network[Any]) -> LRScheduler:
         first, *others = (each for each in _trainable(network) if each.dim() > 1)
         groups = [
             {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._restraint},
@@ -132,7 +138,7 @@ class ScanningRecipe:
             rows[mutated] = random.integers(4, size=mutated.sum())
             yield rows, labels
 
-    def clip_gradients(self, network: DeepD2V) -> None:
+    def clip_gradients(self, network: Network[Any]) -> None:
         nn.utils.clip_grad_norm_(_trainable(network), 1)
 
     def review(self, engine: Engine, steps_done: int) -> None:
@@ -144,17 +150,26 @@ class ScanningRecipe:
         self._is_hard[sample[hardest_first[: math.ceil(self.HARD_SHARE * len(sample))]]] = True
 
 
-PRESETS: dict[str, tuple[Sizes, Callable[[Dataset, int | None, float, np.random.Generator], Recipe]]] = {
-    "default": (Sizes(kernels=(24, 3, 3)), ScanningRecipe),
-    "paper": (Sizes(), PaperRecipe),
+class KmerCnnRecipe(ScanningRecipe):
+    """Its steps cost a fraction of DeepD2V's, and without a recurrence it bears a higher rate."""
+
+    MOST_STEPS = 20_000
+    LEARNING_RATE = 1.2e-2
+    MINED_PER_STEP = 150
+
+
+MakeRecipe = Callable[[Examples, NegativePools, int | None, float, np.random.Generator], Recipe]
+PRESETS: dict[str, dict[str, tuple[Sizes, MakeRecipe]]] = {
+    "deepd2v": {"default": (DeepD2VSizes(kernels=(24, 3, 3)), ScanningRecipe), "paper": (DeepD2VSizes(), PaperRecipe)},
+    "kmer-cnn": {"default": (KmerCnnSizes(), KmerCnnRecipe)},
 }
 
 
-def _trainable(network: DeepD2V) -> list[nn.Parameter]:
+def _trainable(network: Network[Any]) -> list[nn.Parameter]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
-def _start_as_in_paper(network: DeepD2V, vectors: Floats) -> None:
+def _start_as_in_paper(network: Network[Any], vectors: Floats) -> None:
     network.embedding.weight.copy_(torch.from_numpy(vectors))
     for parameter in _trainable(network):
         if parameter.dim() > 1:

@@ -3,24 +3,23 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
-from tfscan.engines.engine import open_engine
+from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, staged
-from tfscan.models.card import FORMAT_VERSION, Card, Training
+from tfscan.models.card import FORMAT_VERSION, Card, Training, read_sizes
 from tfscan.models.file import Model, model_bytes, weights_sha256
 from tfscan.models.library import check_architecture
-from tfscan.models.sizes import Sizes
 from tfscan.training.assess import assess
 from tfscan.training.fit import fit
 from tfscan.training.from_peaks import dataset_from_peaks
@@ -74,15 +73,15 @@ def train(
         f"--negative-ratio must be above 0 and at most {LARGEST_RATIO}.": (
             negative_ratio is not None and not 0 < negative_ratio <= LARGEST_RATIO
         ),
-        f"--preset must be {' or '.join(PRESETS)}.": preset not in PRESETS,
+        f"--preset must be {' or '.join(PRESETS[arch])} for {arch}.": preset not in PRESETS[arch],
         f"--steps must be {FEWEST_STEPS} or more.": steps is not None and steps < FEWEST_STEPS,
         "--seed must be from 0 to 2**63 - 1.": not 0 <= seed < 1 << 63,
     }
     for message, applies in faults.items():
         if applies:
             raise UsageError(message)
-    preset_sizes, make_recipe = PRESETS[preset]
-    network_sizes = _change_sizes(preset_sizes, sizes or {})
+    preset_sizes, make_recipe = PRESETS[arch][preset]
+    network_sizes = read_sizes(arch, {**asdict(preset_sizes), **(sizes or {})})
     hardware = choose_hardware(device, threads)
     target = Path(out)
     check_targets([target], [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
@@ -116,7 +115,7 @@ def train(
             )
         for name, part in dataset.split.describe().items():
             log.info(f"{name.capitalize()}: {part}.")
-        recipe = make_recipe(dataset, steps, negative_ratio or 1, random)
+        recipe = make_recipe(dataset.training, dataset.pools, steps, negative_ratio or 1, random)
         weights, history = fit(dataset, network_sizes, recipe, hardware, random)
         calibration, thresholds, metrics = assess(dataset, open_engine(network_sizes, weights, hardware))
 
@@ -137,10 +136,3 @@ def train(
     with staged([target], force) as drafts:
         drafts[target].write_bytes(model_bytes(card, weights))
     return Model(card, weights, target)
-
-
-def _change_sizes(sizes: Sizes, changes: Mapping[str, Any]) -> Sizes:
-    try:
-        return msgspec.convert(msgspec.structs.asdict(sizes) | dict(changes), Sizes)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"Network sizes: {error}.") from error

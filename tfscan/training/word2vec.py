@@ -1,22 +1,24 @@
-"""The paper's k-mer vectors: CBOW word2vec, with each combined strand as a sentence."""
+"""The paper's k-mer vectors: CBOW word2vec, over the sentences that the network will read."""
+
+from typing import Any
 
 import numpy as np
 import torch
 from gensim.models import Word2Vec
 
 from tfscan.arrays import Bases, Floats
-from tfscan.models.deepd2v import sentences
+from tfscan.models.network import Network
 from tfscan.models.sizes import Sizes
 
-MOST_SENTENCES = 2000  # 1.6 million words, for a vocabulary of 64
+MOST_WINDOWS = 2000  # about a million words, for a vocabulary of 64
 CONTEXT = 5
 EPOCHS = 5
 
 
-def train_vectors(windows: Bases, sizes: Sizes, random: np.random.Generator) -> Floats:
+def train_vectors(windows: Bases, kind: type[Network[Any]], sizes: Sizes, random: np.random.Generator) -> Floats:
     """(4**k, embedding) vectors. A k-mer that never occurs gets zeros."""
-    sample = windows[random.permutation(len(windows))[:MOST_SENTENCES]]
-    corpus = sentences(torch.tensor(sample), sizes).tolist()
+    sample = windows[random.permutation(len(windows))[:MOST_WINDOWS]]
+    corpus = kind.sentences(torch.tensor(sample), sizes).tolist()
     model = Word2Vec(
         corpus,
         vector_size=sizes.embedding,

@@ -1,4 +1,4 @@
-"""DeepD2V in PyTorch with its first layer folded into lookup tables. Same parameters, same results."""
+"""The networks in PyTorch, with a faster first layer, for training and for GPUs. Same parameters, same results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tfscan.models.deepd2v import DeepD2V, combined_strand, kmer_numbers
-from tfscan.models.sizes import Sizes
+from tfscan.models.deepd2v import DeepD2V, combined_strand
+from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.network import kmer_numbers
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
 from tfscan.models.tables import Folding
 
 
 class FoldedDeepD2V(DeepD2V):
-    def __init__(self, sizes: Sizes) -> None:
+    def __init__(self, sizes: DeepD2VSizes) -> None:
         super().__init__(sizes)
         self.folding = Folding(sizes)
         self.fixed_tables: Tensor | None = None
@@ -44,6 +46,38 @@ class FoldedDeepD2V(DeepD2V):
             )
             features = functional.max_pool2d(features, (1, sizes.pool)).relu()
         return features[:, :, 0].transpose(1, 2)
+
+
+class FoldedKmerCnn(KmerCnn):
+    def __init__(self, sizes: KmerCnnSizes) -> None:
+        super().__init__(sizes)
+        self.fixed_tables: Tensor | None = None
+
+    def fold(self) -> Tensor:
+        """The tables, one below the other."""
+        return self.tables().flatten(0, 1)
+
+    def best_matches(self, words: Tensor) -> Tensor:
+        sizes, strands = self.sizes, len(words)
+        tables = self.fold() if self.fixed_tables is None else self.fixed_tables
+        by_tap = [
+            words[:, offset : offset + sizes.pools * sizes.pool] + tap * 4**sizes.k
+            for tap, offset in enumerate(sizes.tap_offsets)
+        ]
+        rows = torch.stack(by_tap, dim=1)
+        sums = functional.embedding_bag(rows.transpose(1, 2).flatten(0, 1), tables.detach(), mode="sum")
+        image = sums.view(strands, 1, -1, sizes.filters[0]).permute(0, 3, 1, 2)
+        if not tables.requires_grad:
+            return functional.max_pool2d(image, (1, sizes.pool))[:, :, 0]
+
+        # Only the best position of a pool has a gradient, so only its rows are looked up again.
+        _, best = functional.max_pool2d(image, (1, sizes.pool), return_indices=True)
+        best_rows = rows.gather(2, best.permute(0, 2, 3, 1).reshape(strands, 1, -1).expand(-1, len(by_tap), -1))
+        entries = tables.gather(0, best_rows.view(-1, sizes.filters[0]).long())
+        return entries.view(strands, len(by_tap), sizes.pools, -1).sum(dim=1).transpose(1, 2)
+
+
+FOLDED: dict[str, Any] = {"deepd2v": FoldedDeepD2V, "kmer-cnn": FoldedKmerCnn}
 
 
 class _SumRows(torch.autograd.Function):

@@ -1,0 +1,166 @@
+"""Check and time every CUDA path, training included. From a clone: python -m benchmarks.gpu
+
+Needs only torch, triton, numpy, numba and safetensors. Exits with 1 if a check fails.
+Times leave out reading and writing files; `tfscan bench` has those too.
+"""
+
+import argparse
+import gzip
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.numpy import load_file
+
+from tfscan import dna
+from tfscan.arrays import Bases, Floats
+from tfscan.engines.choice import open_engine, open_torch_engine
+from tfscan.engines.engine import Engine, score_all
+from tfscan.engines.folded import FOLDED, full_precision
+from tfscan.engines.hardware import Hardware, choose_hardware
+from tfscan.errors import TfscanError
+from tfscan.models.deepd2v import DeepD2V
+from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.sizes import ARCHITECTURES, Sizes
+from tfscan.training.examples import Examples, NegativePools, Windows
+from tfscan.training.recipes import PRESETS
+from tfscan.training.steps import repeatable, take_steps
+
+ROOT = Path(__file__).parents[1]
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
+STRIDE = 50
+HUMAN_WINDOWS = 3.1e9 / STRIDE
+TOLERANCE = 1e-3
+
+Weights = dict[str, Floats]
+Check = tuple[str, bool]
+
+
+def bundled(arch: str) -> tuple[Sizes, Weights]:
+    """Without tfscan's own reader, which needs msgspec."""
+    path = ROOT / "pretrained" / f"CTCF.{arch}.safetensors"
+    with safe_open(path, "numpy") as file:
+        sizes = json.loads(file.metadata()["tfscan"])["sizes"]
+    sizes = {name: tuple(size) if isinstance(size, list) else size for name, size in sizes.items()}
+    return ARCHITECTURES[arch](**sizes), load_file(path)
+
+
+def example_bases() -> Bases:
+    lines = gzip.decompress((ROOT / "examples" / "hg19_chr21_excerpt.fa.gz").read_bytes()).splitlines()
+    return dna.encode(b"".join(lines[1:]))
+
+
+def windows_per_second(engine: Engine, bases: Bases, seconds: float) -> float:
+    windows = engine.workers * engine.windows_per_call
+    while True:
+        genome, starts = np.resize(bases, windows * STRIDE + dna.WINDOW), np.arange(windows) * STRIDE
+        started = time.perf_counter()
+        score_all(engine, genome, starts)
+        taken = time.perf_counter() - started
+        if taken >= seconds or len(genome) > 1e9:
+            return windows / taken
+        windows *= 4
+
+
+def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
+    (sizes, weights), bases = bundled(arch), example_bases()
+    chosen = open_engine(sizes, weights, hardware)
+    if (arch, hardware.device) == ("deepd2v", "cuda"):
+        yield "the fused kernel passes its probe", chosen.name == "triton"
+
+    every = np.arange(0, len(bases) - dna.WINDOW, STRIDE)
+    ranked = every[score_all(chosen, bases, every).argsort()]
+    starts = np.r_[ranked[::200], ranked[-51:]]
+    with torch.inference_mode():
+        expected = DEFINITIONS[arch].from_weights(sizes, weights).score(torch.tensor(dna.windows(bases, starts)))
+    rates = {}
+    for engine in [chosen] if chosen.name == "torch" else [chosen, open_torch_engine(sizes, weights, hardware)]:
+        found = engine.scores(bases, starts)
+        error = np.abs(found - expected.numpy()).max()
+        mirrored = engine.scores(dna.reverse_complement(bases), len(bases) - dna.WINDOW - starts)
+        yield f"{engine.name}: within {error:.1e} of the definition on the CPU", error <= TOLERANCE
+        yield f"{engine.name}: the same on the other strand", np.array_equal(found, mirrored)
+        yield (
+            f"{engine.name}: the same in other batches",
+            np.array_equal(found[7:], score_all(engine, bases, starts[7:])),
+        )
+        rate = rates[engine.name] = windows_per_second(engine, bases, seconds)
+        print(f"      {engine.name}: {rate:,.0f} windows/s, or {HUMAN_WINDOWS / rate:,.1f} s for a human genome")
+    if len(rates) > 1:
+        print(f"      {chosen.name} against torch: {rates[chosen.name] / rates['torch']:.1f} times")
+
+
+def gradients(arch: str, hardware: Hardware) -> Iterator[Check]:
+    sizes, weights = bundled(arch)
+    windows = torch.tensor(dna.windows(example_bases(), np.arange(16) * 1000))
+    found = []
+    for kind, device in ((DEFINITIONS[arch], "cpu"), (FOLDED[arch], hardware.device)):
+        network = kind.from_weights(sizes, weights).to(device).train()  # cuDNN has no backward pass otherwise
+        network.dropout.eval()
+        with full_precision(device):
+            network(windows.to(device)).sum().backward()
+        found.append(torch.cat([each.grad.cpu().ravel() for each in network.parameters() if each.requires_grad]))
+    error = ((found[1] - found[0]).norm() / found[0].norm()).item()
+    yield f"gradients within {error:.1e} of the definition's", error <= TOLERANCE
+
+
+def train_on_planted_motif(arch: str, hardware: Hardware, steps: int) -> tuple[Floats, Weights, float]:
+    """The losses, the weights, and the seconds of a step."""
+    random = np.random.default_rng(0)
+    bound, unbound = random.integers(4, size=(2, 2000, dna.WINDOW), dtype=np.uint8)
+    bound[:, 60:140] = np.tile(dna.encode(b"TGACGCATTCGGATCA"), 5)
+    positives, negatives = Windows.from_bare(bound), Windows.from_bare(unbound)
+    sizes, make_recipe = PRESETS[arch]["default"]
+    recipe = make_recipe(Examples(positives, negatives), NegativePools(negatives, negatives), steps, 1, random)
+    with repeatable(hardware, 0):
+        network = FOLDED[arch](sizes)
+        recipe.start(network, bundled(arch)[1]["embedding.weight"])
+        schedule = recipe.schedule(network.to(hardware.device))
+        started = time.perf_counter()
+        losses = torch.stack(list(take_steps(network, recipe, schedule, steps))).cpu().numpy()
+        return losses, network.weights(), (time.perf_counter() - started) / steps
+
+
+def training(arch: str, hardware: Hardware, steps: int) -> Iterator[Check]:
+    _, first, _ = train_on_planted_motif(arch, hardware, steps)
+    losses, second, seconds = train_on_planted_motif(arch, hardware, steps)
+    yield f"training takes the loss from {losses[0]:.2f} to {losses[-1]:.2f}", losses[-1] < losses[0] / 2
+    yield "a second run gives the same weights", all(np.array_equal(first[name], second[name]) for name in first)
+    print(f"      a training step: {1000 * seconds:.1f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", default="cuda", help="cpu gives the figures to compare with")
+    parser.add_argument("--seconds", type=float, default=1, help="the least time for each engine")
+    parser.add_argument("--steps", type=int, default=200, help="of training")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    hardware = choose_hardware(options.device)
+    print(torch.cuda.get_device_name() if hardware.device == "cuda" else "CPU", f"with torch {torch.__version__}")
+    failures = 0
+    for arch in ARCHITECTURES:
+        print(arch)
+        # Training goes first: it sets up cuBLAS for repeatable sums.
+        for checks in (
+            training(arch, hardware, options.steps),
+            gradients(arch, hardware),
+            scoring(arch, hardware, options.seconds),
+        ):
+            for claim, holds in checks:
+                print(f"{'ok' if holds else 'FAIL':<6}{claim}", flush=True)
+                failures += not holds
+    sys.exit(1 if failures else 0)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except TfscanError as error:
+        sys.exit(str(error))

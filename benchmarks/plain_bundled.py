@@ -1,0 +1,35 @@
+#!/usr/bin/env python3
+"""Windows a second for a bundled network in plain PyTorch, at the best of three batch sizes. No file is scanned."""
+
+import argparse
+import time
+
+import torch
+
+import tfscan
+from tfscan.models.deepd2v import DeepD2V
+from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.network import Network
+
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
+
+
+@torch.inference_mode()
+def windows_per_second(network: Network, batch: int, seconds: float = 1.0) -> float:
+    windows = torch.randint(4, (batch, 200), dtype=torch.uint8)
+    network.score(windows)
+    done, started = 0, time.perf_counter()
+    while time.perf_counter() - started < seconds:
+        done += len(network.score(windows))
+    return done / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("arch", choices=DEFINITIONS)
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    model = tfscan.bundled_model("CTCF", options.arch)
+    network = DEFINITIONS[options.arch].from_weights(model.card.sizes, model.weights)
+    print(round(max(windows_per_second(network, batch) for batch in (16, 64, 256))))

@@ -1,0 +1,101 @@
+#!/usr/bin/env python3
+"""How the time and memory of `tfscan scan` grow. The sides of each table take turns."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from commands import HERE, Run, data, in_turns, matrix_scanner, plain_copy, scan, tiled_genome, windows_scored
+
+import tfscan
+from tfscan.models.file import model_bytes
+
+ARCHITECTURES = ("kmer-cnn", "deepd2v")
+EXAMPLE = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz"
+KMER_CNN = ("--tf=CTCF", "--arch=kmer-cnn")
+
+
+def print_table(title: str, runs: Mapping[str, Run], megabases: Mapping[str, float] | None = None) -> None:
+    first = next(iter(runs.values())).seconds
+    print(f"\n{title:<28} seconds  to first  peak MB" + "  known Mb/s" * bool(megabases))
+    for name, (seconds, megabytes, _) in runs.items():
+        rate = f"{megabases[name] / seconds:>12.1f}" if megabases else ""
+        print(f"  {name:<26}{seconds:>8.2f}{seconds / first:>10.2f}{megabytes:>9,.0f}{rate}", flush=True)
+
+
+def on_chr21(title: str, settings: Callable[[str], dict[str, list[object]]], work: Path, repeats: int) -> None:
+    genome = plain_copy(data("hg19/chr21.fa.gz"), work)
+    for arch in ARCHITECTURES:
+        sides = {
+            name: partial(scan, genome, work / "out", "--arch", arch, *own) for name, own in settings(arch).items()
+        }
+        print_table(f"{title}, {arch}", in_turns(sides, repeats))
+
+
+def threads(work: Path, repeats: int) -> None:
+    counts = [1 << power for power in range((os.cpu_count() or 1).bit_length())]
+    on_chr21("threads", lambda _: {str(n): ["--tf=CTCF", "--threads", n] for n in counts}, work, repeats)
+
+
+def stride(work: Path, repeats: int) -> None:
+    on_chr21("stride", lambda _: {str(n): ["--tf=CTCF", "--stride", n] for n in (50, 100, 25, 10)}, work, repeats)
+
+
+def factors(work: Path, repeats: int) -> None:
+    def copies(arch: str) -> dict[str, list[object]]:
+        model, options = tfscan.bundled_model("CTCF", arch), []
+        for number in range(4):
+            path = work / f"{number}.safetensors"
+            path.write_bytes(model_bytes(msgspec.structs.replace(model.card, factor=str(number)), model.weights))
+            options.append(f"--model={path}")
+        return {str(count): options[:count] for count in (1, 2, 4)}
+
+    on_chr21("factors", copies, work, repeats)
+
+
+def size(work: Path, repeats: int) -> None:
+    genomes = {"chr21": plain_copy(data("hg19/chr21.fa.gz"), work)}
+    genomes |= {f"{megabases:,} Mb": tiled_genome(work, megabases) for megabases in (500, 3100)}
+    sides = {name: partial(scan, genome, work / name, *KMER_CNN) for name, genome in genomes.items()}
+    unseen = {name: side() for name, side in sides.items()}
+    megabases = {name: windows_scored(work / name) * 50 / 1e6 for name in genomes}
+    print_table("genome not yet indexed", unseen, megabases)
+    print_table("genome size, kmer-cnn", in_turns(sides, repeats), megabases)
+
+
+def matrices(work: Path, repeats: int) -> None:
+    genome, with_matrix = tiled_genome(work, 500), matrix_scanner(work)
+    sides = {tool: partial(with_matrix, tool.lower(), genome) for tool in ("MOODS", "lightmotif")}
+    runs = in_turns(sides | {"kmer-cnn": partial(scan, genome, work / "out", *KMER_CNN, "--threads=1")}, repeats)
+    runs |= {f"{tool}, search alone": runs[tool]._replace(seconds=float(runs[tool].output)) for tool in sides}
+    print_table("500 Mb, one thread", runs, dict.fromkeys(runs, 500))
+
+
+def start(work: Path, repeats: int) -> None:
+    def example(arch: str, caches: str | None = None) -> Run:
+        folder = work / caches if caches else Path(tempfile.mkdtemp(dir=work))
+        settings = {"NUMBA_CACHE_DIR": str(folder / "numba"), "TFSCAN_CACHE": str(folder / "tfscan")}
+        return scan(EXAMPLE, work / "out", "--tf=CTCF", "--arch", arch, settings=settings)
+
+    for arch in ARCHITECTURES:
+        sides = {"later runs": partial(example, arch, "kept"), "first run": partial(example, arch)}
+        print_table(f"the example, {arch}", in_turns(sides, repeats))
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (threads, stride, factors, size, matrices, start)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=tables, help="repeatable; `size` needs 5 GB of disk")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    for name in options.only or tables:
+        with tempfile.TemporaryDirectory() as work:
+            tables[name](Path(work), options.repeats)
+
+
+if __name__ == "__main__":
+    main()

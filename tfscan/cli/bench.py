@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import msgspec
+from rich.console import Console
+from rich.table import Table
+from typer import Option
+
+import tfscan
+from tfscan.cli.options import Device, Factors, ModelFiles, Stride, Threads
+from tfscan.models.file import load_model
+from tfscan.models.library import bundled_model
+from tfscan.models.sizes import ARCHITECTURES
+from tfscan.text import printable
+
+
+def bench(
+    tf: Factors = None,
+    model: ModelFiles = None,
+    arch: Annotated[
+        str | None, Option(metavar="|".join(ARCHITECTURES), help="Which bundled models.", show_default="all")
+    ] = None,
+    stride: Stride = 50,
+    threads: Threads = None,
+    device: Device = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print the rows as a JSON list.")] = False,
+) -> None:
+    """Time each engine on this machine, with the bundled CTCF models unless others are named."""
+    factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(ARCHITECTURES)
+    models = [bundled_model(factor, kind) for factor in factors for kind in kinds] + list(map(load_model, model or []))
+    speeds = tfscan.bench(models, stride=stride, threads=threads, device=device)
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode([speed._asdict() for speed in speeds])).decode())
+        return
+    table = Table("model", "device", "engine", "windows/s", "Mb/s", "human genome", box=None)
+    for column in table.columns[3:]:
+        column.justify = "right"
+    for speed in speeds:
+        rates = (f"{speed.windows_per_second:,.0f}", f"{speed.megabases_per_second:,.2f}")
+        name = f"{printable(speed.tf)} ({speed.architecture})"
+        table.add_row(name, speed.device, speed.engine, *rates, _duration(speed.human_genome_seconds))
+    footnote = f"Stride {stride}, threads {speeds[0].threads}. A scan takes each model's first engine."
+    Console(markup=False, highlight=False, emoji=False).print(table, footnote)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

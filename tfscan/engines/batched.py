@@ -1,0 +1,87 @@
+"""Engines that score batches of tensors: the trip to the device and back, and the PyTorch engine.
+
+Only bases, at a byte each, and window starts travel. On a GPU, two workers take turns: while the device scores
+one's batches, the other reads and uploads its own, on a separate stream.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from threading import Lock
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tfscan import dna
+from tfscan.arrays import Bases, Floats, Ints
+from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, full_precision
+from tfscan.models.sizes import Sizes
+
+CPU_BATCH_BYTES = 1 << 26
+LARGEST_BATCH = 1 << 14  # enough to fill the largest GPUs
+SHARE_OF_FREE_MEMORY = 0.25
+GPU_WINDOWS_PER_CALL = 1 << 17
+FLOATS_PER_ACTIVATION = 4  # its inputs, its pool and the libraries' workspace are alive beside it
+
+# One for all engines: they share the device's memory, torch's threads and its precision settings.
+_TURN = Lock()
+
+
+def batch_size(device: str, bytes_per_window: int) -> int:
+    """A power of two, so that it seldom changes with what else is on the GPU."""
+    budget = SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info()[0] if device == "cuda" else CPU_BATCH_BYTES
+    return min(1 << max(int(budget // bytes_per_window).bit_length() - 1, 0), LARGEST_BATCH)
+
+
+class BatchedEngine(ABC):
+    name: str
+
+    def __init__(self, device: str, bytes_per_window: int) -> None:
+        self._device, self._batch = device, batch_size(device, bytes_per_window)
+        self._uploads = torch.cuda.Stream() if device == "cuda" else None  # type: ignore[no-untyped-call]
+        self.workers = 2 if device == "cuda" else 1  # on the CPU, torch brings its own threads
+        self.windows_per_call = GPU_WINDOWS_PER_CALL if device == "cuda" else 16 * self._batch
+
+    @abstractmethod
+    def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor: ...
+
+    def scores(self, bases: Bases, starts: Ints) -> Floats:
+        dna.require_inside(bases, starts)
+        if not len(starts):
+            return np.empty(0, np.float32)
+        first = starts.min()
+        # Only whole batches, since the rounding of sums depends on a batch's size.
+        padded = np.pad(starts - first, (0, -len(starts) % self._batch))
+        sequence, places = self._upload(bases[first : starts.max() + dna.WINDOW]), self._upload(padded)
+        with _TURN, torch.inference_mode(), full_precision(self._device):
+            scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)])  # type: ignore[no-untyped-call]
+            on_host = scores.to("cpu", non_blocking=True)
+            arrival = torch.cuda.current_stream().record_event() if self._device == "cuda" else None
+        if arrival is not None:
+            arrival.synchronize()
+        return on_host[: len(starts)].numpy().copy()  # the pinned memory goes back to torch
+
+    def _upload(self, values: Bases | Ints) -> Tensor:
+        """Returns once the copy is complete, without waiting for the batches that are being scored."""
+        on_host = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        if self._uploads is None:
+            return on_host
+        with torch.cuda.stream(self._uploads):
+            return on_host.to(self._device)
+
+
+class TorchEngine(BatchedEngine):
+    """For any device and any sizes."""
+
+    name = "torch"
+
+    def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
+        torch.set_num_threads(threads)
+        super().__init__(device, 4 * FLOATS_PER_ACTIVATION * sizes.widest_activation)
+        self._network: FoldedDeepD2V | FoldedKmerCnn = FOLDED[sizes.architecture].from_weights(sizes, weights)
+        self._network.requires_grad_(False)
+        self._network.fixed_tables = self._network.fold().to(device)
+        self._network.to(device)
+
+    def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor:
+        return self._network.score(bases.unfold(0, dna.WINDOW, 1)[starts])

@@ -1,0 +1,84 @@
+"""Which engine runs a model. Each is imported only once chosen, so that a scan on the CPU never loads torch."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tfscan.arrays import Floats
+from tfscan.dna import WINDOW
+from tfscan.engines.engine import Engine
+from tfscan.engines.hardware import Hardware
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
+
+if TYPE_CHECKING:
+    from tfscan.models.file import Model
+
+WIDEST_FUSED_LAYER = 32  # beyond it, the LSTM's weights no longer fit in a GPU's registers
+PROBE_WINDOWS = 1000
+PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 that logits keep to
+
+log = logging.getLogger(__name__)
+
+
+def open_engines(models: Sequence["Model"], hardware: Hardware) -> list[Engine]:
+    engines = [open_engine(model.card.sizes, model.weights, hardware) for model in models]
+    for model, engine in zip(models, engines, strict=True):
+        sizes = model.card.sizes
+        if isinstance(sizes, DeepD2VSizes) and not _fits_kernel(sizes, hardware.device):
+            log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower {engine.name} engine.")
+    return engines
+
+
+def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
+    """The fastest."""
+    if hardware.device == "cpu" and isinstance(sizes, KmerCnnSizes):
+        from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
+
+        return KmerCnnCpuEngine(sizes, weights, hardware.threads)
+
+    if isinstance(sizes, KmerCnnSizes) or not _fits_kernel(sizes, hardware.device):
+        return open_torch_engine(sizes, weights, hardware)
+
+    if hardware.device == "cpu":
+        from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
+
+        return DeepD2VCpuEngine(sizes, weights, hardware.threads)
+
+    return open_fused_engine(sizes, weights, hardware)
+
+
+def open_torch_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
+    from tfscan.engines.batched import TorchEngine
+
+    return TorchEngine(sizes, weights, hardware.device, hardware.threads)
+
+
+def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
+    """The Triton kernel if it agrees with the PyTorch engine on this very device and model, and else that engine."""
+    trusted = open_torch_engine(sizes, weights, hardware)
+    bases = np.random.default_rng(0).integers(4, size=PROBE_WINDOWS * WINDOW, dtype=np.uint8)
+    starts = np.arange(PROBE_WINDOWS) * WINDOW
+    expected = trusted.scores(bases, starts)
+    try:
+        from tfscan.engines.deepd2v_fused import FusedEngine
+
+        fused = FusedEngine(sizes, weights, hardware.device)
+        error = np.abs(fused.scores(bases, starts) - expected).max()
+    except Exception as failure:  # Triton may be missing, lack a C compiler, or not know this GPU
+        cause = f"cannot run here ({type(failure).__name__}: {str(failure).strip().partition(chr(10))[0]})"
+    else:
+        if error <= PROBE_TOLERANCE:
+            return fused
+        cause = f"differs from PyTorch by {error:.2g} here"
+    log.info(f"The fused GPU kernel {cause}, so the slower torch engine is used.")
+    return trusted
+
+
+def _fits_kernel(sizes: DeepD2VSizes, device: str) -> bool:
+    if (sizes.k, sizes.kmer_stride, len(sizes.filters), sizes.pool) != (3, 1, 3, 2):
+        return False
+    if device == "cuda":
+        return max(*sizes.filters, sizes.lstm, sizes.dense // 4) <= WIDEST_FUSED_LAYER
+    return all(width % 8 == 0 for width in (*sizes.filters, sizes.lstm, sizes.dense))

@@ -1,0 +1,56 @@
+"""What the PyTorch definitions of all architectures have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Generic, Self
+
+import torch
+from torch import Tensor, nn
+
+from tfscan.arrays import Floats
+from tfscan.models.sizes import OwnSizes
+
+
+def kmer_numbers(bases: Tensor, k: int) -> Tensor:
+    """Each k-mer of (batch, length) bases, read as a number in base 4."""
+    count = bases.shape[1] - k + 1
+    numbers = bases[:, :count].int()
+    for place in range(1, k):
+        numbers = numbers * 4 + bases[:, place : place + count]
+    return numbers
+
+
+def both_strands(windows: Tensor) -> Tensor:
+    """(batch, 200) bases, and below them their reverse complements."""
+    return torch.cat([windows, 3 - windows.flip(1)])
+
+
+class Network(nn.Module, ABC, Generic[OwnSizes]):
+    """Fixed k-mer vectors, and convolutions over them. Calling one gives the logits that training fits."""
+
+    def __init__(self, sizes: OwnSizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.embedding = nn.Embedding(4**sizes.k, sizes.embedding).requires_grad_(False)
+        inputs = (sizes.embedding, *sizes.filters[:-1])
+        self.convolutions = nn.ModuleList(map(nn.Conv1d, inputs, sizes.filters, sizes.kernels))
+
+    @classmethod
+    def from_weights(cls, sizes: OwnSizes, weights: Mapping[str, Floats]) -> Self:
+        # Construction draws random weights, which must not disturb a training run's random stream.
+        with torch.random.fork_rng(devices=[]):
+            network = cls(sizes)
+        network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+        return network.eval()
+
+    def weights(self) -> dict[str, Floats]:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+    @staticmethod
+    @abstractmethod
+    def sentences(windows: Tensor, sizes: OwnSizes) -> Tensor:
+        """(batch, 200) bases to the rows of k-mers that the network reads, and word2vec learns from."""
+
+    @abstractmethod
+    def score(self, windows: Tensor) -> Tensor:
+        """One logit for each window, which is the same for its reverse complement."""

@@ -1,0 +1,90 @@
+"""How fast this machine scans, with each engine that it has."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tfscan import spans
+from tfscan.engines.choice import open_engine, open_torch_engine
+from tfscan.engines.engine import Engine
+from tfscan.engines.hardware import Hardware, choose_hardware
+from tfscan.models.file import Model
+from tfscan.scanning import grid
+from tfscan.scanning.results import ScanOptions, name_results
+from tfscan.scanning.scan import scan_selection
+from tfscan.scanning.selection import Selection
+
+HUMAN_GENOME = 3.1e9
+RECORD = "random"
+LINE = 60
+MOST_BASES = LINE << 20
+FEWEST_WINDOWS = 512
+ENOUGH_SECONDS = 1.0
+
+
+class Speed(NamedTuple):
+    tf: str
+    architecture: str
+    device: str
+    engine: str
+    threads: int
+    stride: int
+    windows_per_second: float
+    megabases_per_second: float
+    human_genome_seconds: float
+
+
+def bench(
+    models: Sequence[Model], *, stride: int = grid.DEFAULT_STRIDE, threads: int | None = None, device: str = "auto"
+) -> list[Speed]:
+    """Time scans of random DNA, reading and writing included. A model's first row is what `scan` would use."""
+    grid.check_stride(stride)
+    hardware = choose_hardware(device, threads)
+    speeds = []
+    with tempfile.TemporaryDirectory() as folder:
+        genome = _write_random_genome(Path(folder, "random.fa"))
+        for model in models:
+            for own_device, engine in _engines(model, hardware):
+                options = ScanOptions(stride, [], None, None, None, False, own_device, hardware.threads)
+                windows = _windows_per_second(genome, model, engine, options)
+                setting = (model.card.factor, model.card.architecture, own_device, engine.name, hardware.threads)
+                speeds.append(Speed(*setting, stride, windows, windows * stride / 1e6, HUMAN_GENOME / stride / windows))
+    return speeds
+
+
+def _engines(model: Model, hardware: Hardware) -> Iterator[tuple[str, Engine]]:
+    sizes, weights = model.card.sizes, model.weights
+    fastest = open_engine(sizes, weights, hardware)
+    yield hardware.device, fastest
+    if fastest.name != "torch":
+        yield hardware.device, open_torch_engine(sizes, weights, hardware)
+    if hardware.device != "cpu":
+        yield "cpu", open_engine(sizes, weights, Hardware("cpu", hardware.threads))
+
+
+def _windows_per_second(genome: Path, model: Model, engine: Engine, options: ScanOptions) -> float:
+    (files,) = name_results(genome.parent, [genome], [model], bedgraph=False)
+
+    def timed(bins: int) -> float:
+        selection = Selection({RECORD: spans.single(0, bins)}, blacklisted=0)
+        started = time.perf_counter()
+        scan_selection(genome, selection, [model], [engine], files, options, force=True)
+        return time.perf_counter() - started
+
+    bins, most = FEWEST_WINDOWS, MOST_BASES // options.stride
+    timed(bins)  # compiles
+    while (seconds := timed(bins)) < ENOUGH_SECONDS and bins < most:
+        bins = min(4 * bins, most)
+    return bins / seconds
+
+
+def _write_random_genome(path: Path) -> Path:
+    letters = np.random.default_rng(0).bytes(MOST_BASES).translate(b"ACGT" * 64)
+    with path.open("wb") as file:
+        file.write(f">{RECORD}\n".encode())
+        file.writelines(letters[start : start + LINE] + b"\n" for start in range(0, MOST_BASES, LINE))
+    return path
