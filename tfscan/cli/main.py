@@ -1,5 +1,7 @@
 """The `tfscan` command, and the one place where errors become messages and exit codes."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -46,6 +48,9 @@ def _top_level(
 
 def main() -> None:
     """Typer itself exits with 2 on bad options, with 130 on Ctrl-C, and quietly on a closed pipe."""
+    # Collecting among numba's many lasting objects, as it loads and at exit, took a quarter of a short scan.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())

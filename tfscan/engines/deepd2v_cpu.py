@@ -7,6 +7,7 @@ import numpy as np
 from tfscan import dna, spans
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.engines import deepd2v_kernel as kernel
+from tfscan.engines.deepd2v_kernel import SIGMOID_SCALE, TANH_SCALE
 from tfscan.engines.deepd2v_plan import plan_run
 from tfscan.engines.simd import LANES, SHORT, aligned, aligned_zeros
 from tfscan.models.sizes import DeepD2VSizes
@@ -44,7 +45,7 @@ class DeepD2VCpuEngine:
         floats = (
             plan.slots * self._network.slot_floats,
             2 * sizes.lstm * LANES,
-            max(SHORT, 3 * sizes.lstm, sizes.dense) * LANES,
+            max(SHORT, 5 * sizes.lstm, sizes.dense) * LANES,
         )
         buffers = tuple(aligned_zeros((count,), np.float32) for count in floats)
         starts = np.ascontiguousarray(runs.reshape(-1, LANES, length).swapaxes(1, 2))
@@ -72,21 +73,20 @@ def _lay_out(sizes: DeepD2VSizes, weights: Mapping[str, Floats]) -> kernel.Netwo
     def lstm(direction: str) -> Floats:
         weight = np.hstack([weights[f"lstm.weight_ih_{direction}"], weights[f"lstm.weight_hh_{direction}"]])
         bias = weights[f"lstm.bias_ih_{direction}"] + weights[f"lstm.bias_hh_{direction}"]
-        halved_gates = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), sizes.lstm)
+        scales = np.repeat(np.array([SIGMOID_SCALE, SIGMOID_SCALE, TANH_SCALE, SIGMOID_SCALE], np.float32), sizes.lstm)
         by_unit = np.arange(4 * sizes.lstm).reshape(4, -1).T.ravel()
-        return _matrix((weight * halved_gates[:, None])[by_unit], (bias * halved_gates)[by_unit])
+        return _matrix((weight * scales[:, None])[by_unit], (bias * scales)[by_unit])
 
     folding = Folding(sizes, LONGEST_WORD)
     padding = -sizes.filters[0] % SHORT
-    tables = folding.stacked_tables(weights)
+    tables = np.pad(folding.stacked_tables(weights), [(0, 0), (0, 0), (0, padding)])
     return kernel.Network(
-        aligned(np.pad(tables, [(0, 0), (0, 0), (0, padding)])),
+        aligned(np.stack(np.split(tables, tables.shape[2] // SHORT, axis=2))),
         np.array(folding.offsets),
         folding.word_length,
         convolution(1, padding),
         convolution(2, 0),
-        lstm("l0"),
-        lstm("l0_reverse"),
+        aligned(np.stack([lstm("l0"), lstm("l0_reverse")])),
         _matrix(*layer("dense")),
         _matrix(*layer("output")),
         max(sizes.filters[0] + padding, *sizes.filters) * LANES,

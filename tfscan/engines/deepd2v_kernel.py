@@ -7,6 +7,7 @@ all the product `accumulate`. Its matrices are [group][bias, then each input][GR
 to back.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,9 +25,11 @@ from tfscan.engines.simd import (
     entry_point,
     load,
     load_short,
+    low_bits_as_exponent,
     maximum,
     minimum,
     multiply_add,
+    rectify,
     splat,
     step,
     store,
@@ -34,62 +37,60 @@ from tfscan.engines.simd import (
 )
 from tfscan.models.sizes import COMBINED
 
-GROUP = 8
+GROUP = 4
+SIGMOID_SCALE = -math.log2(math.e)  # the gates' weights are scaled beforehand, to give powers of 2
+TANH_SCALE = 2 * SIGMOID_SCALE
+SATURATED = 30.0  # as a power of 2; a product of three stays finite
+ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float32's whole part in the low bits, biased as an exponent is
 
 Sums = tuple[Vector, ...]  # one for each output of a group
 
 
 class Network(NamedTuple):
-    tables: Floats  # [table][word][channel], channels padded to a multiple of SHORT
+    tables: Floats  # [part][table][word][SHORT channels]
     table_offsets: Ints
     word_length: int
     second: Floats
     third: Floats
-    lstm_forward: Floats  # inputs: features, then state; a group is two units' input, forget, cell and output gates
-    lstm_backward: Floats
+    lstm: Floats  # by direction; inputs: features, then state; a group is a unit's input, forget, cell and output gates
     dense: Floats
     output: Floats  # padded to one group
     slot_floats: int
 
 
 @step
-def tanh_fraction(x: Vector) -> tuple[Vector, Vector]:
-    """A minimax rational fit on [0, 7.3], within 1e-6 of tanh everywhere. Division is slow, so callers share one."""
-    x = minimum(maximum(x, splat(-7.3)), splat(7.3))
-    square = x * x
-    above = multiply_add(square, splat(1.20508128e-05), splat(3.00580587e-03))
-    above = multiply_add(square, above, splat(0.129756302))
-    above = multiply_add(square, above, splat(0.999999709))
-    below = multiply_add(square, splat(2.66505906e-07), splat(2.46580688e-04))
-    below = multiply_add(square, below, splat(2.40365971e-02))
-    below = multiply_add(square, below, splat(0.463088503))
-    return x * above, multiply_add(square, below, splat(1.0))
-
-
-@step
-def doubled_sigmoid_fraction(half_x: Vector) -> tuple[Vector, Vector]:
-    """2 sigmoid(x) = 1 + tanh(x / 2). The gates' weights are halved beforehand."""
-    above, below = tanh_fraction(half_x)
-    return above + below, below
+def one_plus_exp2(x: Vector) -> Vector:
+    """1 + 2**x, within 3e-6 of it: a whole power, times a minimax polynomial of the rest."""
+    x = minimum(maximum(x, splat(-SATURATED)), splat(SATURATED))
+    rounded = x + splat(ROUNDER)
+    rest = x - (rounded - splat(ROUNDER))
+    power = multiply_add(rest, splat(0.00958285364), splat(0.0559064259))
+    power = multiply_add(rest, power, splat(0.240240986))
+    power = multiply_add(rest, power, splat(0.693124193))
+    power = multiply_add(rest, power, splat(1.0))
+    return multiply_add(power, low_bits_as_exponent(rounded), splat(1.0))
 
 
 @step
 def biases(weights: Pointer) -> Sums:
-    a, b, c, d = splat(weights[0]), splat(weights[1]), splat(weights[2]), splat(weights[3])
-    return a, b, c, d, splat(weights[4]), splat(weights[5]), splat(weights[6]), splat(weights[7])
+    return splat(weights[0]), splat(weights[1]), splat(weights[2]), splat(weights[3])
 
 
 @step
 def accumulate(sums: Sums, weights: Pointer, inputs: Pointer, count: int) -> Sums:
-    a, b, c, d, e, f, g, h = sums
+    a, b, c, d = sums
     for row in range(count):
         x = load(inputs, row)
         a, b = multiply_add(splat(weights[0]), x, a), multiply_add(splat(weights[1]), x, b)
         c, d = multiply_add(splat(weights[2]), x, c), multiply_add(splat(weights[3]), x, d)
-        e, f = multiply_add(splat(weights[4]), x, e), multiply_add(splat(weights[5]), x, f)
-        g, h = multiply_add(splat(weights[6]), x, g), multiply_add(splat(weights[7]), x, h)
         weights = ahead(weights, GROUP)
-    return a, b, c, d, e, f, g, h
+    return a, b, c, d
+
+
+@step
+def store_group(out: Pointer, group: int, sums: Sums) -> None:
+    own = ahead(out, group * GROUP * LANES)
+    store(own, 0, sums[0]), store(own, 1, sums[1]), store(own, 2, sums[2]), store(own, 3, sums[3])
 
 
 @step
@@ -108,15 +109,13 @@ def affine(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, out: 
         for tap in range(len(slots)):
             inputs = ahead(memory, slots[tap] * slot_floats)
             sums = accumulate(sums, ahead(weights, (1 + tap * channels) * GROUP), inputs, channels)
-        own = ahead(out, group * GROUP * LANES)
-        store(own, 0, sums[0]), store(own, 1, sums[1]), store(own, 2, sums[2]), store(own, 3, sums[3])
-        store(own, 4, sums[4]), store(own, 5, sums[5]), store(own, 6, sums[6]), store(own, 7, sums[7])
+        store_group(out, group, sums)
 
 
 @step
 def pool_and_rectify(first: Pointer, second: Pointer, channels: int, out: Pointer) -> None:
     for channel in range(channels):
-        store(out, channel, maximum(maximum(load(first, channel), load(second, channel)), splat(0.0)))
+        store(out, channel, rectify(maximum(load(first, channel), load(second, channel))))
 
 
 @step
@@ -142,80 +141,81 @@ def read_words(bases: Bases, starts: Ints, word_length: int, strands: Bases, wor
 
 
 @step
-def table_rows(table: Pointer, row_vectors: int, words: Any, base: int, lane: int) -> tuple[Vector, ...]:
+def table_rows(table: Pointer, word: Pointer) -> tuple[Vector, ...]:
     """The rows for two neighbouring bases of two neighbouring lanes."""
-    at = np.uint64(base * LANES + lane)  # unsigned, or numba checks for a negative index
-    return (
-        load_short(table, words[at] * row_vectors),
-        load_short(table, words[at + np.uint64(LANES)] * row_vectors),
-        load_short(table, words[at + np.uint64(1)] * row_vectors),
-        load_short(table, words[at + np.uint64(LANES + 1)] * row_vectors),
-    )
+    a, b = load_short(table, word[0]), load_short(table, word[LANES])
+    return a, b, load_short(table, word[1]), load_short(table, word[LANES + 1])
 
 
 @step
-def look_up(network: Network, words: Any, base: int, rows: Pointer, out: Pointer) -> None:
+def look_up(network: Network, words: Pointer, rows: Pointer, out: Pointer) -> None:
     """The first block. A table row holds channels, so sums are made lane by lane, and then transposed."""
-    tables, offsets = network.tables, network.table_offsets
-    _, vocabulary, channels = tables.shape
-    parts = channels // SHORT
+    parts, tables, vocabulary, _ = network.tables.shape
+    offsets = address(network.table_offsets, 0)
     for part in range(parts):
         for lane in range(0, LANES, 2):
-            table = address(tables, part * SHORT)
-            a, b, c, d = table_rows(table, parts, words, base, lane)
-            for number in range(1, len(offsets)):
-                table = ahead(table, vocabulary * channels)
-                e, f, g, h = table_rows(table, parts, words, base + offsets[number], lane)
+            table = address(network.tables, part * tables * vocabulary * SHORT)
+            a, b, c, d = table_rows(table, ahead(words, lane))
+            for number in range(1, tables):
+                table = ahead(table, vocabulary * SHORT)
+                e, f, g, h = table_rows(table, ahead(words, offsets[number] * LANES + lane))
                 a, b, c, d = a + e, b + f, c + g, d + h
-            store(rows, lane, maximum(a, b)), store(rows, lane + 1, maximum(c, d))
-        transpose(rows, ahead(out, part * SHORT * LANES))
-    pool_and_rectify(out, out, channels, out)
+            store(rows, lane, rectify(maximum(a, b))), store(rows, lane + 1, rectify(maximum(c, d)))
+        for lane in range(0, LANES, SHORT):
+            transpose(ahead(rows, lane * SHORT), ahead(out, part * SHORT * LANES + lane))
 
 
 @step
-def update_unit(gates: Sums, unit: int, cells: Pointer, state: Pointer) -> None:
-    let_in, let_in_below = doubled_sigmoid_fraction(gates[0])
-    kept, kept_below = doubled_sigmoid_fraction(gates[1])
-    new, new_below = tanh_fraction(gates[2])
-    let_out, let_out_below = doubled_sigmoid_fraction(gates[3])
-    added = let_in * new / (let_in_below * new_below)
-    cell = multiply_add(kept / kept_below, load(cells, unit), added) * splat(0.5)
-    shown, shown_below = tanh_fraction(cell)
-    store(cells, unit, cell)
-    store(state, unit, let_out * shown / (let_out_below * shown_below) * splat(0.5))
+def update_units(gates: Pointer, units: int, cells: Pointer, state: Pointer) -> None:
+    """With d = 1 + exp(-x), sigmoid(x) is 1 / d and tanh(x / 2) is (2 - d) / d, so gates can share a division.
+
+    Short loops, because the processor overlaps the long chains of their rounds only if it can see several.
+    """
+    for gate in range(GROUP * units):
+        store(gates, gate, one_plus_exp2(load(gates, gate)))
+    for unit in range(units):
+        own = ahead(gates, unit * GROUP * LANES)
+        kept, new = load(own, 1), load(own, 2)
+        added = load(own, 0) * new
+        store(cells, unit, multiply_add(load(cells, unit), added, (splat(2.0) - new) * kept) / (added * kept))
+    for unit in range(units):
+        store(state, unit, one_plus_exp2(load(cells, unit) * splat(TANH_SCALE)))
+    for unit in range(units):
+        shown = load(state, unit)
+        store(state, unit, (splat(2.0) - shown) / (shown * load(gates, unit * GROUP + 3)))
 
 
 @step
-def recur(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, scratch: Pointer, out: Pointer) -> None:
-    """One direction of the LSTM over the features in `slots`. Leaves its last state in `out`."""
-    groups, rows, _ = matrix.shape
-    units = 2 * groups
+def recur(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, scratch: Pointer, state: Pointer) -> None:
+    """One direction of the LSTM over the features in `slots`. Leaves its last `state`."""
+    units, rows, _ = matrix.shape
     channels = rows - 1 - units
-    cells, state, next_state = scratch, ahead(scratch, units * LANES), ahead(scratch, 2 * units * LANES)
+    cells, gates = scratch, ahead(scratch, units * LANES)
     for unit in range(units):
         store(state, unit, splat(0.0)), store(cells, unit, splat(0.0))
     for slot in slots:
         features = ahead(memory, slot * slot_floats)
-        for group in range(groups):
-            weights = address(matrix, group * rows * GROUP)
-            gates = accumulate(biases(weights), ahead(weights, GROUP), features, channels)
-            gates = accumulate(gates, ahead(weights, (1 + channels) * GROUP), state, units)
-            update_unit(gates[:4], 2 * group, cells, next_state)
-            update_unit(gates[4:], 2 * group + 1, cells, next_state)
-        state, next_state = next_state, state
-    for unit in range(units):
-        store(out, unit, load(state, unit))
+        for unit in range(units):
+            weights = address(matrix, unit * rows * GROUP)
+            sums = accumulate(biases(weights), ahead(weights, GROUP), features, channels)
+            store_group(gates, unit, accumulate(sums, ahead(weights, (1 + channels) * GROUP), state, units))
+        update_units(gates, units, cells, state)
 
 
 @step
-def strand_logits(network: Network, memory: Pointer, slots: Ints, states: Pointer, scratch: Pointer) -> Vector:
-    units, whole = width(network.lstm_forward) // 4, np.zeros(1, np.int64)
-    recur(network.lstm_forward, memory, slots, network.slot_floats, scratch, states)
-    recur(network.lstm_backward, memory, slots[::-1].copy(), network.slot_floats, scratch, ahead(states, units * LANES))
-    affine(network.dense, states, whole, 0, scratch)
-    pool_and_rectify(scratch, scratch, width(network.dense), scratch)
-    affine(network.output, scratch, whole, 0, states)
-    return load(states, 0)
+def window_scores(network: Network, memory: Pointer, slots: Ints, states: Pointer, scratch: Pointer) -> Vector:
+    """The mean logit of two strands, whose steps are in `slots`, end to end."""
+    units, steps, whole, total = network.lstm.shape[1], len(slots) // 2, np.zeros(1, np.int64), splat(0.0)
+    for strand in range(2):
+        own = slots[strand * steps : (strand + 1) * steps]
+        for direction in range(2):
+            state = ahead(states, direction * units * LANES)
+            recur(network.lstm[direction], memory, own[:: 1 - 2 * direction], network.slot_floats, scratch, state)
+        affine(network.dense, states, whole, 0, scratch)
+        pool_and_rectify(scratch, scratch, width(network.dense), scratch)
+        affine(network.output, scratch, whole, 0, states)
+        total = total + load(states, 0)
+    return total * splat(0.5)
 
 
 @entry_point
@@ -235,11 +235,9 @@ def score_runs(network: Network, plan: Plan, bases: Bases, starts: Ints, buffers
             if operation == Operation.READ:
                 read_words(bases, starts[batch, where], network.word_length, strands, words)
             elif operation == Operation.LOOK_UP:
-                look_up(network, words, where, scratch, out)
+                look_up(network, address(words, where * LANES), scratch, out)
             elif operation == Operation.RECUR:
-                given = strand_logits(network, memory, slots[: len(slots) // 2], states, scratch)
-                other = strand_logits(network, memory, slots[len(slots) // 2 :], states, scratch)
-                store(address(scores[batch, where], 0), 0, (given + other) * splat(0.5))
+                store(address(scores[batch, where], 0), 0, window_scores(network, memory, slots, states, scratch))
             else:
                 matrix = network.second if operation < Operation.THIRD else network.third
                 if operation in (Operation.SECOND, Operation.THIRD):

@@ -52,12 +52,12 @@ def _workspace(sizes: KmerCnnSizes) -> kernel.Workspace:
 def _lay_out(sizes: KmerCnnSizes, weights: Mapping[str, Floats]) -> kernel.Network:
     first, second = sizes.filters
     by_summary = np.split(weights["dense.weight"].T, np.cumsum([first, first, second]))
-    # The kernel has sums in place of the means.
-    terms = np.array([1, sizes.pools, 1, sizes.pools - sizes.kernels[1] + 1], np.float32)
+    # The kernel has sums in place of the means, and its first layer counts in the tables' steps.
+    terms = np.array([TABLE_STEPS, TABLE_STEPS * sizes.pools, 1, sizes.pools - sizes.kernels[1] + 1], np.float32)
     return kernel.Network(
         _tables(sizes, weights),
-        np.pad(weights["convolutions.0.bias"], (0, -first % CHANNELS)),
-        _matrix(weights["convolutions.1.bias"], *weights["convolutions.1.weight"].T),
+        np.pad(weights["convolutions.0.bias"] * TABLE_STEPS, (0, -first % CHANNELS)),
+        _matrix(weights["convolutions.1.bias"], *weights["convolutions.1.weight"].T / TABLE_STEPS),
         _matrix(weights["dense.bias"], *(part / count for part, count in zip(by_summary, terms, strict=True))),
         _matrix(weights["output.bias"], weights["output.weight"].T),
         sizes.k,

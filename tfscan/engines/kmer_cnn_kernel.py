@@ -24,27 +24,28 @@ from tfscan.engines.simd import (
     entry_point,
     load,
     load_integers,
+    load_wide,
     lowest_set_bit,
     maximum,
     multiply_add,
+    rectify,
     splat,
     step,
     store,
     to_floats,
 )
-from tfscan.models.sizes import TABLE_STEPS
 
 CHANNELS = INTEGER_LANES
 TAPS = 8  # of the first layer, in one pass
-ROWS = 8  # in one pass of a matrix product
+ROWS = 4  # in one pass of a matrix product
 BLOCK_WINDOWS = 128
 BLOCK_BASES = 8192
 TILE = 192  # places whose first-layer sums are made before they are pooled
 
 
 class Network(NamedTuple):
-    tables: NDArray[np.int16]  # [channel part][pass][k-mer][tap][channel], in units of 1 / TABLE_STEPS
-    first_bias: Floats
+    tables: NDArray[np.int16]  # [channel part][pass][k-mer][tap][channel]
+    first_bias: Floats  # like the tables and the pools, in the tables' steps
     second: Floats
     dense: Floats
     output: Floats
@@ -107,17 +108,11 @@ def read_words(strand: Bases, is_reverse: bool, k: int, words: NDArray[np.uint16
 @step
 def next_sums(open_sums: tuple[Vector, ...], taps: Pointer) -> tuple[tuple[Vector, ...], Vector]:
     """One word is a different tap of eight places' sums. It opens the newest, and completes the oldest."""
-    a, b, c, d, e, f, g = open_sums
-    still_open = (
-        load_integers(taps, 0),
-        a + load_integers(taps, 1),
-        b + load_integers(taps, 2),
-        c + load_integers(taps, 3),
-        d + load_integers(taps, 4),
-        e + load_integers(taps, 5),
-        f + load_integers(taps, 6),
-    )
-    return still_open, g + load_integers(taps, 7)
+    complete = open_sums[6] + load_integers(taps, 7)  # oldest first, so that each sum lands in a register just freed
+    g, f = open_sums[5] + load_integers(taps, 6), open_sums[4] + load_integers(taps, 5)
+    e, d = open_sums[3] + load_integers(taps, 4), open_sums[2] + load_integers(taps, 3)
+    c, b = open_sums[1] + load_integers(taps, 2), open_sums[0] + load_integers(taps, 1)
+    return (load_integers(taps, 0), b, c, d, e, f, g), complete
 
 
 @step
@@ -147,10 +142,7 @@ def pool_sums(network: Network, work: Workspace, part: int, place: int, out: Poi
     best = load_integers(sums, place & ring)
     for later in range(place + 1, place + network.pool):
         best = maximum(best, load_integers(sums, later & ring))
-    store(out, 0, to_floats(best))
-    bias = address(network.first_bias, part * CHANNELS)
-    for at in range(CHANNELS // LANES):
-        store(out, at, maximum(multiply_add(load(out, at), splat(1 / TABLE_STEPS), load(bias, at)), splat(0.0)))
+    store(out, 0, rectify(to_floats(best) + load_wide(address(network.first_bias, 0), part)))
 
 
 @step
@@ -185,25 +177,19 @@ def product(matrix: Floats, inputs: Floats, sources: Ints, count: int, lowest: f
     for first in range(0, count, ROWS):
         for part in range(vectors):
             weights = address(matrix, part * LANES)
-            a = b = c = d = e = f = g = h = load(weights, 0)
+            a = b = c = d = load(weights, 0)
             for tap in range(taps):
                 rows, origin = address(sources, first * taps + tap), address(inputs, 0)
-                i, j = ahead(origin, rows[0] * channels), ahead(origin, rows[taps] * channels)
-                k, m = ahead(origin, rows[2 * taps] * channels), ahead(origin, rows[3 * taps] * channels)
-                n, o = ahead(origin, rows[4 * taps] * channels), ahead(origin, rows[5 * taps] * channels)
-                p, q = ahead(origin, rows[6 * taps] * channels), ahead(origin, rows[7 * taps] * channels)
+                p, q = ahead(origin, rows[0] * channels), ahead(origin, rows[taps] * channels)
+                r, s = ahead(origin, rows[2 * taps] * channels), ahead(origin, rows[3 * taps] * channels)
                 for at in range(channels):
                     weights = ahead(weights, width)
                     w = load(weights, 0)
-                    a, b = multiply_add(splat(i[at]), w, a), multiply_add(splat(j[at]), w, b)
-                    c, d = multiply_add(splat(k[at]), w, c), multiply_add(splat(m[at]), w, d)
-                    e, f = multiply_add(splat(n[at]), w, e), multiply_add(splat(o[at]), w, f)
-                    g, h = multiply_add(splat(p[at]), w, g), multiply_add(splat(q[at]), w, h)
+                    a, b = multiply_add(splat(p[at]), w, a), multiply_add(splat(q[at]), w, b)
+                    c, d = multiply_add(splat(r[at]), w, c), multiply_add(splat(s[at]), w, d)
             own = address(out, first * width + part * LANES)
             store(own, 0, maximum(a, floor)), store(own, vectors, maximum(b, floor))
             store(own, 2 * vectors, maximum(c, floor)), store(own, 3 * vectors, maximum(d, floor))
-            store(own, 4 * vectors, maximum(e, floor)), store(own, 5 * vectors, maximum(f, floor))
-            store(own, 6 * vectors, maximum(g, floor)), store(own, 7 * vectors, maximum(h, floor))
 
 
 @step

@@ -8,6 +8,7 @@ Nothing here checks bounds. The Python functions only build code: they can be ca
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,8 +24,8 @@ def _has_wide_registers() -> bool:
     return "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features)
 
 
-# Eight vectors of running sums must fit in the registers, with room to spare.
-LANES = 32 if _has_wide_registers() else 8
+# Two registers or more, so that a matrix product uses each weight that it loads twice.
+LANES = 32 if _has_wide_registers() else 16
 SHORT = 16  # floats in the short vectors that `transpose` takes
 INTEGER_LANES = 32  # of 16 bits
 CACHE_LINE = 64
@@ -72,7 +73,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)  # type: ignore[no-untyped-call]
 
 
-_VECTOR = VectorType(LANES)
+_VECTOR, _SHORT = VectorType(LANES), VectorType(SHORT)
 
 
 def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,7 +119,8 @@ def _loader(vector: VectorType) -> Callable[..., Any]:
 
 
 load = _loader(_VECTOR)  # load(pointer, i) is the i-th vector from the pointer
-load_short = _loader(VectorType(SHORT))
+load_short = _loader(_SHORT)
+load_wide = _loader(VectorType(INTEGER_LANES))
 load_integers = _loader(VectorType(INTEGER_LANES, is_float=False))
 
 
@@ -138,6 +140,15 @@ def splat(_: Any, scalar: Any) -> Any:
 @_instruction
 def lowest_set_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.uint64), lambda _c, builder, _s, values: builder.cttz(values[0], ir.IntType(1)(0))
+
+
+@_instruction
+def low_bits_as_exponent(_: Any, vector: Any) -> Any:
+    def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(32), LANES)
+        return builder.bitcast(builder.shl(builder.bitcast(values[0], bits), bits([23] * LANES)), vector.llvm)
+
+    return vector(vector), build
 
 
 @_instruction
@@ -180,36 +191,44 @@ def _is_float(vector: Any) -> bool:
     return isinstance(vector.type.element, ir.FloatType)
 
 
-def _choose(symbol: str) -> Callable[..., Any]:
-    def combine(builder: Any, first: Any, second: Any) -> Any:
-        compare = builder.fcmp_ordered if _is_float(first) else builder.icmp_signed
-        return builder.select(compare(symbol, first, second), first, second)
+def _extreme(name: str, builder: Any, first: Any, second: Any) -> Any:
+    """One instruction, given the promise of no NaN. A compare and a select would become slow masked stores."""
+    count = first.type.count
+    full_name, flags = (f"{name}num.v{count}f32", ("nnan", "nsz")) if _is_float(first) else (f"s{name}.v{count}i16", ())
+    kind = ir.FunctionType(first.type, [first.type] * 2)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{full_name}")
+    return builder.call(function, [first, second], fastmath=flags)
 
-    return _elementwise(combine)
 
-
-maximum, minimum = _choose(">"), _choose("<")
+maximum, minimum = _elementwise(partial(_extreme, "max")), _elementwise(partial(_extreme, "min"))
 _overload(operator.add, lambda builder, a, b: builder.fadd(a, b) if _is_float(a) else builder.add(a, b))
+_overload(operator.sub, ir.IRBuilder.fsub)
 _overload(operator.mul, ir.IRBuilder.fmul)
 _overload(operator.truediv, ir.IRBuilder.fdiv)
 
 
 @_instruction
+def rectify(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _c, builder, _s, values: _extreme("max", builder, values[0], vector.llvm(None))
+
+
+@_instruction
 def transpose(_: Any, source: Any, target: Any) -> Any:
-    """Turn LANES short vectors at `source` into SHORT whole vectors at `target`."""
+    """Turn SHORT short vectors at `source` into the first SHORT lanes of as many whole vectors at `target`."""
 
     def build(_c: Any, builder: Any, _s: Any, values: Any) -> None:
-        sources, targets = (
-            [_vector_at(builder, pointer, _LANE_NUMBER(row), _VECTOR) for row in range(SHORT)] for pointer in values
-        )
-        rows = [builder.load(pointer, align=4) for pointer in sources]
-        for _ in range(SHORT.bit_length() - 1):  # each round deals the floats into evens and odds
+        rows = [
+            builder.load(_vector_at(builder, values[0], _LANE_NUMBER(row), _SHORT), align=4) for row in range(SHORT)
+        ]
+        for power in range(SHORT.bit_length() - 1):  # each round swaps the off-diagonal blocks of one size
+            size = 1 << power
+            upper = [SHORT + lane - size if lane & size else lane for lane in range(SHORT)]
+            lower = [lane + size for lane in upper]
             rows = [
-                _shuffle(builder, rows[row], rows[row + 1], list(range(parity, 2 * LANES, 2)))
-                for parity in (0, 1)
-                for row in range(0, SHORT, 2)
+                _shuffle(builder, rows[row & ~size], rows[row | size], lower if row & size else upper)
+                for row in range(SHORT)
             ]
-        for row, pointer in zip(rows, targets, strict=True):
-            builder.store(row, pointer, align=4)
+        for number, row in enumerate(rows):
+            builder.store(row, _vector_at(builder, values[1], _LANE_NUMBER(number * LANES // SHORT), _SHORT), align=4)
 
     return types.void(source, target), build

@@ -38,12 +38,13 @@ def fit(
         recipe.start(network, vectors)
         schedule = recipe.schedule(network.to(hardware.device))
         for done in range(0, recipe.steps, recipe.steps_per_round):
-            steps, losses = min(recipe.steps_per_round, recipe.steps - done), []
+            steps = min(recipe.steps_per_round, recipe.steps - done)
+            total_loss = torch.zeros((), device=hardware.device)
             for loss in take_steps(network, recipe, schedule, steps):
-                losses.append(loss)
+                total_loss += loss
                 advance(1)
 
-            weights, mean_loss = network.weights(), torch.stack(losses).mean().item()
+            weights, mean_loss = network.weights(), total_loss.item() / steps
             if not math.isfinite(mean_loss) or not all(np.isfinite(each).all() for each in weights.values()):
                 raise TfscanError(
                     f"Training reached NaN by step {done + steps:,}, so no model was written. Try another --seed."
