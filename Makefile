@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: $(VENV)/.installed
 	$(BIN)/tfscan scan examples/hg19_chr21_excerpt.fa.gz --tf CTCF --out tfscan-out/demo --force
 
 test: $(VENV)/.dev-installed
+	$(BIN)/pytest -m "not slow"
+
+test-all: $(VENV)/.dev-installed
 	$(BIN)/pytest
 
 lint: $(VENV)/.dev-installed

@@ -3,6 +3,7 @@ import re
 
 import numba
 import numpy as np
+import pytest
 from llvmlite import binding
 
 from tfscan.engines import deepd2v_kernel, kmer_cnn_kernel
@@ -23,6 +24,7 @@ def compiled_for_arm(code):
     return machine.emit_assembly(module)
 
 
+@pytest.mark.slow
 def test_all_of_a_kernels_arithmetic_is_vector_code_on_x86_and_arm(each_ctcf, monkeypatch):
     module, name = KERNELS[each_ctcf.card.architecture]
     kernel = numba.njit(getattr(module, name).py_func, error_model="numpy")  # a cached one has no assembly

@@ -30,6 +30,7 @@ def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".fai"]
 
 
+@pytest.mark.slow
 def test_the_gpu_check_runs_without_the_other_dependencies():
     absent = "figwig gensim msgspec platformdirs pyfaidx pysam rich sklearn threadpoolctl typer"
     script = (

@@ -64,6 +64,7 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_ctcf, 
         assert_matches_definition(engine, sizes, weights, bases, starts)
 
 
+@pytest.mark.slow
 def test_the_kernels_are_right_on_a_processor_with_no_extensions(tmp_path):
     test = f"{__file__}::test_engines_match_the_bundled_models_on_real_and_repetitive_dna"
     assert_pass_under({"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}, test)

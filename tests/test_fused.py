@@ -35,6 +35,7 @@ def test_the_kernel_matches_the_definition(kind, windows, ctcf, random, monkeypa
     assert_matches_definition(engine, sizes, weights, bases, random.integers(len(bases) - 200, size=windows))
 
 
+@pytest.mark.slow
 def test_the_kernel_in_tritons_interpreter():
     assert_pass_under({"TRITON_INTERPRET": "1"}, f"{__file__}::test_the_kernel_matches_the_definition")
 

@@ -46,10 +46,12 @@ def test_probabilities_add_up_to_the_bound_bins(toy, planted, tmp_path):
     assert sum(read_track(result.files["bw"]).values()) == pytest.approx(2 * 40, rel=0.15)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file(toy, planted, tmp_path):
     genome, peaks, _ = planted
     options = ["--arch", toy.card.architecture, "--steps", 300, "--out", tmp_path / "again"]
-    run("train", "--tf", "TOY", "--genome", genome, "--peaks", peaks, *options)
+    done = run("train", "--tf", "TOY", "--genome", genome, "--peaks", peaks, *options)
+    assert done.stderr.splitlines()[-1].startswith("Done in")
     assert (tmp_path / "again").read_bytes() == toy.path.read_bytes()
 
 
@@ -114,6 +116,7 @@ def test_the_papers_preset_on_sequences(tmp_path, random):
     assert (card.metrics.test.chromosome_wide, card.calibration.prior) == (None, 0.001)
 
 
+@pytest.mark.slow
 def test_other_sizes_train_and_scan_on_pytorch(planted, tmp_path):
     genome, peaks, _ = planted
     sizes = ["--kmer", 4, "--filters", "12,6", "--kernels", "9,3", "--pool", 4]
@@ -132,9 +135,10 @@ def test_calibration_recovers_known_log_odds(random):
         assert (calibration.slope, calibration.intercept) == pytest.approx((2, math.log(odds) - 2), abs=0.05)
 
 
-def test_a_yeast_factor_from_peaks_to_sites(data, tmp_path):
+@pytest.mark.parametrize("arch", [pytest.param("deepd2v", marks=pytest.mark.slow), "kmer-cnn"])
+def test_a_yeast_factor_from_peaks_to_sites(arch, data, tmp_path):
     genome, peaks, path = data / "yeast" / "sacCer3.fa.gz", data / "yeast" / "Reb1.bed", tmp_path / "m.safetensors"
-    run("train", "--tf", "Reb1", "--genome", genome, "--peaks", peaks, "--steps", 800, "--out", path)
+    run("train", "--arch", arch, "--tf", "Reb1", "--genome", genome, "--peaks", peaks, "--steps", 800, "--out", path)
     card = tfscan.load_model(path).card
     with Genome(genome) as whole:
         held_out = {name: whole.letters(name, 0, whole.lengths[name]).decode() for name in card.split.test.territory}

@@ -50,7 +50,7 @@ def main() -> None:
     """Typer itself exits with 2 on bad options, with 130 on Ctrl-C, and quietly on a closed pipe."""
     # Collecting among numba's many lasting objects, as it loads and at exit, took a quarter of a short scan.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())
@@ -66,6 +66,11 @@ def main() -> None:
             raise
         say(f"Error: {_describe(error)}", style="red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # it would print all of its objects as leaks
+        gc.freeze()
 
 
 def _unwind(number: int, _: object) -> NoReturn:
