@@ -47,7 +47,7 @@ def measure(work: Path, svm: Path, threads: int, repeats: int) -> tuple[list[Row
         run_python, HERE / "gkm_scan.py", "scan", svm, genome, work / "svm.bw", threads
     )
     contenders |= {
-        (f"{arch} in plain PyTorch", threads): partial(plain, HERE / "plain_bundled.py", arch) for arch in ARCHITECTURES
+        (f"{arch} in PyTorch", threads): partial(plain, HERE / "plain_bundled.py", arch) for arch in ARCHITECTURES
     }
     contenders[YARDSTICK, threads] = partial(plain, HERE / YARDSTICK)
     runs = in_turns(contenders, repeats)
@@ -55,7 +55,7 @@ def measure(work: Path, svm: Path, threads: int, repeats: int) -> tuple[list[Row
     accuracy = dict.fromkeys(("MOODS", "lightmotif"), auprc("--motif", MATRIX))
     accuracy["gkmsvm-lite"] = auprc("--track", work / "svm.bw")
     for arch in ARCHITECTURES:
-        accuracy[f"tfscan {arch}"] = accuracy[f"{arch} in plain PyTorch"] = auprc("--track", work / arch / "CTCF.bw")
+        accuracy[f"tfscan {arch}"] = accuracy[f"{arch} in PyTorch"] = auprc("--track", work / arch / "CTCF.bw")
     rows = [Row(name, count, run.seconds, accuracy.get(name)) for (name, count), run in runs.items()]
     return rows, windows_scored(work / "deepd2v")
 

@@ -34,9 +34,11 @@ from tfscan.training.steps import repeatable, take_steps
 
 ROOT = Path(__file__).parents[1]
 DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
+FEWEST_STEPS = 40
 STRIDE = 50
 HUMAN_WINDOWS = 3.1e9 / STRIDE
 TOLERANCE = 1e-3
+ROUNDING = 1e-5  # cuBLAS and cuDNN may sum the rows of one batch in different orders
 
 Weights = dict[str, Floats]
 Check = tuple[str, bool]
@@ -57,15 +59,12 @@ def example_bases() -> Bases:
 
 
 def windows_per_second(engine: Engine, bases: Bases, seconds: float) -> float:
-    windows = engine.workers * engine.windows_per_call
-    while True:
-        genome, starts = np.resize(bases, windows * STRIDE + dna.WINDOW), np.arange(windows) * STRIDE
-        started = time.perf_counter()
-        score_all(engine, genome, starts)
-        taken = time.perf_counter() - started
-        if taken >= seconds or len(genome) > 1e9:
-            return windows / taken
-        windows *= 4
+    starts = np.arange(4 * engine.workers * engine.windows_per_call) * STRIDE
+    genome = np.resize(bases, starts[-1] + dna.WINDOW)
+    done, started = 0, time.perf_counter()
+    while not done or time.perf_counter() - started < seconds:
+        done += len(score_all(engine, genome, starts))
+    return done / (time.perf_counter() - started)
 
 
 def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
@@ -82,14 +81,13 @@ def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
     rates = {}
     for engine in [chosen] if chosen.name == "torch" else [chosen, open_torch_engine(sizes, weights, hardware)]:
         found = engine.scores(bases, starts)
-        error = np.abs(found - expected.numpy()).max()
         mirrored = engine.scores(dna.reverse_complement(bases), len(bases) - dna.WINDOW - starts)
-        yield f"{engine.name}: within {error:.1e} of the definition on the CPU", error <= TOLERANCE
-        yield f"{engine.name}: the same on the other strand", np.array_equal(found, mirrored)
-        yield (
-            f"{engine.name}: the same in other batches",
-            np.array_equal(found[7:], score_all(engine, bases, starts[7:])),
-        )
+        for other, difference, allowed in (
+            ("the definition on the CPU", found - expected.numpy(), TOLERANCE),
+            ("the other strand", found - mirrored, ROUNDING),
+            ("the same windows in other batches", found[7:] - score_all(engine, bases, starts[7:]), ROUNDING),
+        ):
+            yield f"{engine.name}: within {abs(difference).max():.1e} of {other}", abs(difference).max() <= allowed
         rate = rates[engine.name] = windows_per_second(engine, bases, seconds)
         print(f"      {engine.name}: {rate:,.0f} windows/s, or {HUMAN_WINDOWS / rate:,.1f} s for a human genome")
     if len(rates) > 1:
@@ -130,7 +128,7 @@ def train_on_planted_motif(arch: str, hardware: Hardware, steps: int) -> tuple[F
 def training(arch: str, hardware: Hardware, steps: int) -> Iterator[Check]:
     _, first, _ = train_on_planted_motif(arch, hardware, steps)
     losses, second, seconds = train_on_planted_motif(arch, hardware, steps)
-    yield f"training takes the loss from {losses[0]:.2f} to {losses[-1]:.2f}", losses[-1] < losses[0] / 2
+    yield f"training halves the loss: from {losses[0]:.2f} to {losses[-1]:.2f}", losses[-1] < losses[0] / 2
     yield "a second run gives the same weights", all(np.array_equal(first[name], second[name]) for name in first)
     print(f"      a training step: {1000 * seconds:.1f} ms")
 
@@ -139,8 +137,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", default="cuda", help="cpu gives the figures to compare with")
     parser.add_argument("--seconds", type=float, default=1, help="the least time for each engine")
-    parser.add_argument("--steps", type=int, default=200, help="of training")
+    parser.add_argument("--steps", type=int, default=200, help="of training (default: 200)")
     options = parser.parse_args()
+    if options.steps < FEWEST_STEPS:
+        parser.error(f"--steps must be {FEWEST_STEPS} or more, for the loss to fall.")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     hardware = choose_hardware(options.device)
     print(torch.cuda.get_device_name() if hardware.device == "cuda" else "CPU", f"with torch {torch.__version__}")

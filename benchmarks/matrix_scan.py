@@ -4,7 +4,7 @@
     matrix_scan.py fetch MA0139.1 COUNTS
     matrix_scan.py moods|lightmotif COUNTS GENOME OUT.bed
 
-Prints the seconds spent inside the search alone.
+Prints the seconds spent on the search alone, with the encoding that each tool needs.
 """
 
 import json

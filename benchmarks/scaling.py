@@ -2,7 +2,6 @@
 """How the time and memory of `tfscan scan` grow. The sides of each table take turns."""
 
 import argparse
-import os
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,6 +11,7 @@ import msgspec
 from commands import HERE, Run, data, in_turns, matrix_scanner, plain_copy, scan, tiled_genome, windows_scored
 
 import tfscan
+from tfscan.engines.hardware import choose_hardware
 from tfscan.models.file import model_bytes
 
 ARCHITECTURES = ("kmer-cnn", "deepd2v")
@@ -37,7 +37,7 @@ def on_chr21(title: str, settings: Callable[[str], dict[str, list[object]]], wor
 
 
 def threads(work: Path, repeats: int) -> None:
-    counts = [1 << power for power in range((os.cpu_count() or 1).bit_length())]
+    counts = [1 << power for power in range(choose_hardware("cpu").threads.bit_length())]
     on_chr21("threads", lambda _: {str(n): ["--tf=CTCF", "--threads", n] for n in counts}, work, repeats)
 
 

@@ -6,7 +6,7 @@ import statistics
 import time
 
 import torch
-from plain_bundled import DEFINITIONS
+from gpu import DEFINITIONS
 from torch.nn import functional
 
 from tfscan.engines.folded import FOLDED

@@ -2,23 +2,29 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import run
 
 import tfscan
-from tfscan.scanning import bench
+from tfscan.scanning import bench, grid
 
 
-def test_bench_has_a_row_for_each_engine_whose_figures_agree(each_ctcf, monkeypatch):
-    monkeypatch.setattr(bench, "ENOUGH_SECONDS", 0.05)
+def test_bench_gives_each_engines_rate_by_a_clock_that_counts_windows(each_ctcf, monkeypatch):
+    scored, score_chunks = [], grid.score_chunks
+
+    def counting(*arguments):
+        chunks = score_chunks(*arguments)
+        scored.extend(len(chunk.bins) for chunk in chunks)
+        return chunks
+
+    monkeypatch.setattr(grid, "score_chunks", counting)
+    monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=lambda: sum(scored) / 4000))
     rows = tfscan.bench([each_ctcf], stride=20, threads=1, device="cpu")
-    assert [(row.architecture, row.engine) for row in rows] == [
-        (each_ctcf.card.architecture, engine) for engine in ("numba", "torch")
-    ]
-    for row in rows:
-        assert row.megabases_per_second == pytest.approx(row.windows_per_second * 20 / 1e6)
-        assert row.human_genome_seconds * row.megabases_per_second == pytest.approx(3100)
+    for row, engine in zip(rows, ("numba", "torch"), strict=True):
+        assert row[:6] == ("CTCF", each_ctcf.card.architecture, "cpu", engine, 1, 20)
+        assert row[6:] == pytest.approx((4000, 0.08, 38_750))
 
 
 def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
@@ -27,7 +33,7 @@ def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
         run("bench", "--arch", "kmer-cnn", "--device", "cpu", "--json", cwd=tmp_path, env=settings).stdout
     )
     assert [list(row) for row in rows] == [list(bench.Speed._fields)] * 2
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".fai"]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import time
 
 import msgspec
 import pytest
-from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, run, write_fasta
+from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, read_sites, run, write_fasta
 
 from tfscan.models.file import model_bytes
 
@@ -30,7 +30,7 @@ def test_a_scan_ends_with_its_summary(tmp_path):
     assert done.stdout == ""
     counts, sites, files, cost = done.stderr.splitlines()[-4:]
     assert "9,996 windows scored, 4 skipped" in counts
-    assert sites.startswith(f"CTCF: {len((tmp_path / 'tfscan-out/CTCF.bed').read_text().splitlines())} sites")
+    assert sites.startswith(f"CTCF (deepd2v): {len(read_sites(tmp_path / 'tfscan-out/CTCF.bed'))} sites")
     assert files == "Wrote tfscan-out/CTCF.bw, tfscan-out/CTCF.bed, tfscan-out/CTCF.json"
     assert "peak memory" in cost
 
@@ -48,6 +48,8 @@ def test_predict_reads_a_pipe_and_prints_a_table(ctcf):
 def test_models_shows_the_cards(ctcf):
     assert f"{ctcf.card.metrics.test.chromosome_wide.auprc:.3f}" in run("models").stdout
     assert json.loads(run("models", "--tf", "CTCF", "--json").stdout)[0]["weights_sha256"] == ctcf.card.weights_sha256
+    cards = json.loads(run("models", "--arch", "kmer-cnn", "--json").stdout)
+    assert {card["architecture"] for card in cards} == {"kmer-cnn"}
 
 
 def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):

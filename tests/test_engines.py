@@ -58,6 +58,7 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_ctcf, 
     repeats = "".join(unit * (240 // len(unit)) for unit in ("A", "C", "CG", "CA", "CCGCGAGGTGGCAG"))
     bases = dna.encode((repeats + example_sequence()).encode())
     chosen = open_engine(sizes, weights, Hardware(device, 2))
+    assert chosen.name == ("numba" if device == "cpu" else "triton" if sizes.architecture == "deepd2v" else "torch")
     every = np.arange(0, len(bases) - 200, 50)
     starts = np.r_[every[:300], every[score_all(chosen, bases, every).argsort()[-100:]]]
     for engine in (chosen, TorchEngine(sizes, weights, device, 2)):
@@ -65,9 +66,11 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_ctcf, 
 
 
 @pytest.mark.slow
-def test_the_kernels_are_right_on_a_processor_with_no_extensions(tmp_path):
+@pytest.mark.parametrize("features", ["", "+avx512f,-sse3"])  # the second has AVX-512's lanes, but not its instructions
+def test_the_kernels_are_right_on_a_processor_with_no_extensions(features, tmp_path):
     test = f"{__file__}::test_engines_match_the_bundled_models_on_real_and_repetitive_dna"
-    assert_pass_under({"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}, test)
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert_pass_under(settings, test)
 
 
 def test_large_weights_cannot_overflow_the_integer_sums(random):
@@ -126,7 +129,7 @@ def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_bytes, 80 << 30))
         return batch_size("cuda", 1 << 20)
 
-    assert [batch(free) for free in (0, 1 << 30, 3 << 30, 80 << 30)] == [1, 256, 512, 16384]
+    assert [batch(free) for free in (0, 1 << 30, 3 << 30, 80 << 30)] == [1, 256, 512, 2048]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

@@ -54,6 +54,7 @@ def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(ctcf, tmp_path, mon
     assert compiled.asm["cubin"]
     assert ".target sm_90" in compiled.asm["ptx"]
     assert "wgmma" in compiled.asm["ptx"]
+    assert compiled.asm["ttgir"].count(".barrier") >= 4  # the interpreter is serial, and would not miss one
     assert compiled.metadata.shared <= 48 << 10  # what every GPU has
 
 

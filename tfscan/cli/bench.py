@@ -6,7 +6,7 @@ from rich.table import Table
 from typer import Option
 
 import tfscan
-from tfscan.cli.options import Device, Factors, ModelFiles, Stride, Threads
+from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Stride, Threads
 from tfscan.models.file import load_model
 from tfscan.models.library import bundled_model
 from tfscan.models.sizes import ARCHITECTURES
@@ -16,9 +16,7 @@ from tfscan.text import printable
 def bench(
     tf: Factors = None,
     model: ModelFiles = None,
-    arch: Annotated[
-        str | None, Option(metavar="|".join(ARCHITECTURES), help="Which bundled models.", show_default="all")
-    ] = None,
+    arch: AnyArchitecture = None,
     stride: Stride = 50,
     threads: Threads = None,
     device: Device = "auto",

@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from typer import Option
 
-from tfscan.cli.options import Architecture, Factors, ModelFiles
+from tfscan.cli.options import AnyArchitecture, Factors, ModelFiles
 from tfscan.models.card import Card, Figures
 from tfscan.models.library import bundled_models, choose_models
 from tfscan.models.sizes import Sizes
@@ -15,11 +15,11 @@ from tfscan.text import printable
 def models(
     tf: Factors = None,
     model: ModelFiles = None,
-    arch: Architecture = "deepd2v",
+    arch: AnyArchitecture = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole cards, as a JSON list.")] = False,
 ) -> None:
     """List the bundled models with their cards, or show the cards of those named."""
-    chosen = choose_models(tf or [], model or [], arch) if tf or model else bundled_models()
+    chosen = choose_models(tf or [], model or [], arch or "deepd2v") if tf or model else bundled_models(arch)
     cards = [each.card for each in chosen]
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(cards)).decode())

@@ -14,7 +14,10 @@ ModelFiles = Annotated[
     Option("--model", metavar="FILE", help="A model that `tfscan train` wrote. Repeatable."),
 ]
 Architecture = Annotated[
-    str, Option("--arch", metavar="deepd2v|kmer-cnn", help="The kind of network. kmer-cnn is far faster.")
+    str, Option("--arch", metavar="deepd2v|kmer-cnn", help="The one network that --tf means. kmer-cnn is far faster.")
+]
+AnyArchitecture = Annotated[
+    str | None, Option("--arch", metavar="deepd2v|kmer-cnn", help="Only the bundled models with this network.")
 ]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]

@@ -6,7 +6,7 @@ from typer import Option
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
 from tfscan.cli.models import figures_table
-from tfscan.cli.options import Architecture, Device, Force, Threads
+from tfscan.cli.options import Device, Force, Threads
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
@@ -41,12 +41,12 @@ def train(
     seed: Annotated[int, _option(RECIPE, "N", "With the thread count, it fixes the model.")] = 0,
     kmer: Annotated[int | None, _option(NETWORK, "K", "The length of a word.")] = None,
     kmer_stride: Annotated[int | None, _option(NETWORK, "BP", "From one word that a filter reads to the next.")] = None,
-    filters: Annotated[str | None, _option(NETWORK, "N,N,N", "Filters in each block.")] = None,
-    kernels: Annotated[str | None, _option(NETWORK, "N,N,N", "The kernel width of each block.")] = None,
+    filters: Annotated[str | None, _option(NETWORK, "N,N,...", "Filters in each block.")] = None,
+    kernels: Annotated[str | None, _option(NETWORK, "N,N,...", "The kernel width of each block.")] = None,
     pool: Annotated[int | None, _option(NETWORK, "N", "The width of each max-pool.")] = None,
     lstm: Annotated[int | None, _option(NETWORK, "N", "LSTM units in each direction (deepd2v).")] = None,
     dense: Annotated[int | None, _option(NETWORK, "N", "Units in the first dense layer.")] = None,
-    arch: Architecture = "deepd2v",
+    arch: Annotated[str, _option(RECIPE, "deepd2v|kmer-cnn", "The network. kmer-cnn scans far faster.")] = "deepd2v",
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",

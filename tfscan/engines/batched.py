@@ -18,7 +18,7 @@ from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, full_pre
 from tfscan.models.sizes import Sizes
 
 CPU_BATCH_BYTES = 1 << 26
-LARGEST_BATCH = 1 << 14  # enough to fill the largest GPUs
+GPU_BATCH_BYTES = 1 << 31  # enough to fill the largest GPUs
 SHARE_OF_FREE_MEMORY = 0.25
 GPU_WINDOWS_PER_CALL = 1 << 17
 FLOATS_PER_ACTIVATION = 4  # its inputs, its pool and the libraries' workspace are alive beside it
@@ -28,9 +28,12 @@ _TURN = Lock()
 
 
 def batch_size(device: str, bytes_per_window: int) -> int:
-    """A power of two, so that it seldom changes with what else is on the GPU."""
-    budget = SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info()[0] if device == "cuda" else CPU_BATCH_BYTES
-    return min(1 << max(int(budget // bytes_per_window).bit_length() - 1, 0), LARGEST_BATCH)
+    """A power of two, which changes only when a GPU is short of memory."""
+    budget: float = CPU_BATCH_BYTES
+    if device == "cuda":
+        free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        budget = min(SHARE_OF_FREE_MEMORY * free, GPU_BATCH_BYTES)
+    return min(1 << max(int(budget // bytes_per_window).bit_length() - 1, 0), GPU_WINDOWS_PER_CALL)
 
 
 class BatchedEngine(ABC):
@@ -38,6 +41,7 @@ class BatchedEngine(ABC):
 
     def __init__(self, device: str, bytes_per_window: int) -> None:
         self._device, self._batch = device, batch_size(device, bytes_per_window)
+        self._gpu = torch.cuda.current_device() if device == "cuda" else -1
         self._uploads = torch.cuda.Stream() if device == "cuda" else None  # type: ignore[no-untyped-call]
         self.workers = 2 if device == "cuda" else 1  # on the CPU, torch brings its own threads
         self.windows_per_call = GPU_WINDOWS_PER_CALL if device == "cuda" else 16 * self._batch
@@ -49,6 +53,10 @@ class BatchedEngine(ABC):
         dna.require_inside(bases, starts)
         if not len(starts):
             return np.empty(0, np.float32)
+        with torch.cuda.device(self._gpu):  # a new thread starts on the first GPU, whichever its parent chose
+            return self._round_trip(bases, starts)
+
+    def _round_trip(self, bases: Bases, starts: Ints) -> Floats:
         first = starts.min()
         # Only whole batches, since the rounding of sums depends on a batch's size.
         padded = np.pad(starts - first, (0, -len(starts) % self._batch))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,9 @@ from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
 if TYPE_CHECKING:
     from tfscan.models.file import Model
 
-WIDEST_FUSED_LAYER = 32  # beyond it, the LSTM's weights no longer fit in a GPU's registers
+# At these widths the fused kernel already takes all of a GPU thread's registers.
+WIDEST_FUSED_LAYER = 32
+WIDEST_FUSED_DENSE = 128
 PROBE_WINDOWS = 1000
 PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 that logits keep to
 
@@ -72,13 +75,18 @@ def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardwa
         if error <= PROBE_TOLERANCE:
             return fused
         cause = f"differs from PyTorch by {error:.2g} here"
-    log.info(f"The fused GPU kernel {cause}, so the slower torch engine is used.")
+    _report_fallback(cause)
     return trusted
+
+
+@cache  # training opens an engine in every round
+def _report_fallback(cause: str) -> None:
+    log.info(f"The fused GPU kernel {cause}, so the slower torch engine is used.")
 
 
 def _fits_kernel(sizes: DeepD2VSizes, device: str) -> bool:
     if (sizes.k, sizes.kmer_stride, len(sizes.filters), sizes.pool) != (3, 1, 3, 2):
         return False
     if device == "cuda":
-        return max(*sizes.filters, sizes.lstm, sizes.dense // 4) <= WIDEST_FUSED_LAYER
+        return max(*sizes.filters, sizes.lstm) <= WIDEST_FUSED_LAYER and sizes.dense <= WIDEST_FUSED_DENSE
     return all(width % 8 == 0 for width in (*sizes.filters, sizes.lstm, sizes.dense))

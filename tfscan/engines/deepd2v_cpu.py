@@ -1,6 +1,7 @@
 """The CPU engine for DeepD2V: its weights laid out for the numba kernel."""
 
 from collections.abc import Mapping
+from threading import Lock
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from tfscan.models.tables import Folding
 
 RUN_LENGTHS = (16, 4)  # longer runs share more, and shorter ones fit between gaps
 LONGEST_WORD = 5  # as fast as 6-mer tables, in a third of the cache
+
+_PLANNING = Lock()  # or every worker would make the same plan before the first is cached
 
 
 class DeepD2VCpuEngine:
@@ -41,7 +44,8 @@ class DeepD2VCpuEngine:
 
     def _score_runs(self, bases: Bases, runs: Ints, stride: int) -> Floats:
         sizes, length = self._sizes, runs.shape[1]
-        plan = plan_run(sizes, length, stride)
+        with _PLANNING:
+            plan = plan_run(sizes, length, stride)
         floats = (
             plan.slots * self._network.slot_floats,
             2 * sizes.lstm * LANES,

@@ -32,7 +32,6 @@ class Operation(IntEnum):
 class Plan(NamedTuple):
     code: Ints  # for each instruction: operation, place or window, slot written, number of slots read, those slots
     slots: int
-    windows: int
 
 
 class _Instruction(NamedTuple):
@@ -54,7 +53,7 @@ def plan_run(sizes: DeepD2VSizes, windows: int, stride: int) -> Plan:
             slot_of[number], slots = (free.pop(), slots) if free else (slots, slots + 1)
         code += (operation, where, slot_of.get(number, 0), len(inputs), *[slot_of[source] for source in inputs])
         free += [slot_of[source] for source in set(inputs) if last_reader[source] == number]
-    return Plan(np.array(code), slots, windows)
+    return Plan(np.array(code), slots)
 
 
 def _instructions(sizes: DeepD2VSizes, windows: int, stride: int) -> list[_Instruction]:

@@ -54,6 +54,11 @@ def entry(source: Path, fill: Callable[[Path], None], is_complete: Callable[[Pat
     return folder
 
 
+def forget(source: Path) -> None:
+    """For a file that is about to be deleted."""
+    _discard(cache_folder() / "genomes" / _key(source))
+
+
 def _key(source: Path) -> str:
     status = source.stat()
     identity = (_LAYOUT_VERSION, source.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)

@@ -134,8 +134,9 @@ class Card(Struct, Generic[OwnSizes], frozen=True):
 
 def read_sizes(architecture: str, values: Mapping[str, Any]) -> Sizes:
     kind = ARCHITECTURES[architecture]
-    if unknown := sorted(values.keys() - {field.name for field in fields(kind)}):
-        raise UsageError(f"{architecture} has no size named {unknown[0]!r}.")
+    names = [field.name for field in fields(kind)]
+    if unknown := sorted(values.keys() - names):
+        raise UsageError(f"{architecture} has no size named {unknown[0]!r}. It has {', '.join(names)}.")
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

@@ -12,9 +12,11 @@ _PACKAGE = Path(__file__).parents[1]
 FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 
 
-def bundled_models() -> list[Model]:
-    """Every model that comes with tfscan."""
-    return [load_model(path) for path in sorted(FOLDER.glob("*.safetensors"))]
+def bundled_models(arch: str | None = None) -> list[Model]:
+    """Every model that comes with tfscan, or those of one architecture."""
+    if arch is not None:
+        check_architecture(arch)
+    return [load_model(path) for path in sorted(FOLDER.glob(f"*.{arch or '*'}.safetensors"))]
 
 
 def bundled_model(tf: str, arch: str = "deepd2v") -> Model:

@@ -31,7 +31,7 @@ class DeepD2VSizes:
     dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        _check_layers(self, self.kmer_stride, self.lstm)
+        _check_layers(self)
         if self.steps < 1:
             raise UsageError(
                 f"These blocks leave nothing of a window's {self.words} k-mers for the LSTM. "
@@ -91,10 +91,10 @@ class KmerCnnSizes:
     def __post_init__(self) -> None:
         if (len(self.filters), len(self.kernels)) != (2, 2):
             raise UsageError("kmer-cnn has two convolutions: give two filter counts and two kernel widths.")
-        _check_layers(self, self.kmer_stride)
+        _check_layers(self)
         if self.pools < self.kernels[1]:
             raise UsageError(
-                f"A window holds {max(self.pools, 0)} pools, and the second kernel reads {self.kernels[1]}. "
+                f"The second kernel reads {self.kernels[1]} pools, but a window holds {max(self.pools, 0)}. "
                 "Use narrower kernels, or a smaller pool or k-mer stride."
             )
 
@@ -136,17 +136,18 @@ OwnSizes = TypeVar("OwnSizes", bound=Sizes)
 ARCHITECTURES: dict[str, type[Sizes]] = {"deepd2v": DeepD2VSizes, "kmer-cnn": KmerCnnSizes}
 
 
-def _check_layers(sizes: Sizes, *own_counts: int) -> None:
+def _check_layers(sizes: Sizes) -> None:
     if not 1 <= sizes.k <= LARGEST_K:
-        raise UsageError(f"k must be from 1 to {LARGEST_K}, not {sizes.k}.")
+        raise UsageError(f"The k-mer length must be from 1 to {LARGEST_K}, not {sizes.k}.")
     if not sizes.filters or len(sizes.filters) != len(sizes.kernels):
         raise UsageError(
             f"Give a filter count and a kernel width for each block, not {len(sizes.filters)} "
             f"and {len(sizes.kernels)} of them."
         )
-    counts = (sizes.embedding, sizes.pool, sizes.dense, *sizes.filters, *sizes.kernels, *own_counts)
-    if not all(1 <= count <= LARGEST_LAYER for count in counts):
-        raise UsageError(f"Layer sizes and strides must be from 1 to {LARGEST_LAYER}.")
+    for name, size in vars(sizes).items():
+        for count in size if isinstance(size, tuple) else [size]:
+            if name != "dropout" and not 1 <= count <= LARGEST_LAYER:
+                raise UsageError(f"The size {name!r} must be from 1 to {LARGEST_LAYER}, not {count}.")
     if not 0 <= sizes.dropout < 1:
         raise UsageError(f"Dropout must be at least 0 and below 1, not {sizes.dropout}.")
 

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tfscan import spans
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware, choose_hardware
+from tfscan.formats import cache
 from tfscan.models.file import Model
 from tfscan.scanning import grid
 from tfscan.scanning.results import ScanOptions, name_results
@@ -22,7 +24,6 @@ HUMAN_GENOME = 3.1e9
 RECORD = "random"
 LINE = 60
 MOST_BASES = LINE << 20
-FEWEST_WINDOWS = 512
 ENOUGH_SECONDS = 1.0
 
 
@@ -45,8 +46,7 @@ def bench(
     grid.check_stride(stride)
     hardware = choose_hardware(device, threads)
     speeds = []
-    with tempfile.TemporaryDirectory() as folder:
-        genome = _write_random_genome(Path(folder, "random.fa"))
+    with _random_genome() as genome:
         for model in models:
             for own_device, engine in _engines(model, hardware):
                 options = ScanOptions(stride, [], None, None, None, False, own_device, hardware.threads)
@@ -69,22 +69,30 @@ def _engines(model: Model, hardware: Hardware) -> Iterator[tuple[str, Engine]]:
 def _windows_per_second(genome: Path, model: Model, engine: Engine, options: ScanOptions) -> float:
     (files,) = name_results(genome.parent, [genome], [model], bedgraph=False)
 
-    def timed(bins: int) -> float:
+    def timed(bins: int) -> tuple[int, float]:
         selection = Selection({RECORD: spans.single(0, bins)}, blacklisted=0)
         started = time.perf_counter()
-        scan_selection(genome, selection, [model], [engine], files, options, force=True)
-        return time.perf_counter() - started
+        (result,) = scan_selection(genome, selection, [model], [engine], files, options, force=True)
+        return result.counts.windows_scored, time.perf_counter() - started
 
-    bins, most = FEWEST_WINDOWS, MOST_BASES // options.stride
-    timed(bins)  # compiles
-    while (seconds := timed(bins)) < ENOUGH_SECONDS and bins < most:
-        bins = min(4 * bins, most)
-    return bins / seconds
+    bins, most = engine.workers * engine.windows_per_call, MOST_BASES // options.stride
+    timed(min(bins, most))  # compiles
+    while True:
+        windows, seconds = timed(min(bins, most))
+        if seconds >= ENOUGH_SECONDS or bins >= most:
+            return windows / seconds
+        bins *= 4
 
 
-def _write_random_genome(path: Path) -> Path:
+@contextmanager
+def _random_genome() -> Iterator[Path]:
     letters = np.random.default_rng(0).bytes(MOST_BASES).translate(b"ACGT" * 64)
-    with path.open("wb") as file:
-        file.write(f">{RECORD}\n".encode())
-        file.writelines(letters[start : start + LINE] + b"\n" for start in range(0, MOST_BASES, LINE))
-    return path
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "random.fa")
+        with path.open("wb") as file:
+            file.write(f">{RECORD}\n".encode())
+            file.writelines(letters[start : start + LINE] + b"\n" for start in range(0, MOST_BASES, LINE))
+        try:
+            yield path
+        finally:
+            cache.forget(path)

@@ -58,7 +58,7 @@ def predict(
 ) -> Iterator[Prediction]:
     """Yield a row for each FASTA record and model, in the order of the file, as `tfscan predict` prints them."""
     if len({model.card.factor for model in models}) < max(len(models), 1):
-        raise UsageError("Give models of different factors: the tf column is all that tells their rows apart.")
+        raise UsageError("Give models of different factors, or run one at a time: only the tf column tells rows apart.")
     engines = open_engines(models, choose_hardware(device, threads))
     size = min(engine.windows_per_call for engine in engines)
     batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)

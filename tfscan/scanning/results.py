@@ -46,6 +46,7 @@ class ScanResult:
 
     genome: Path
     factor: str
+    architecture: str
     threshold: float
     sites: int
     counts: Counts
@@ -124,4 +125,4 @@ class ResultWriter:
         self._drafts["json"].write_bytes(msgspec.json.format(text) + b"\n")
         if "bedgraph" not in files and (stale := files["bed"].with_suffix(".bedgraph")).exists():
             log.warning(f"{stale} is from an earlier run. Delete it, or add --bedgraph to replace it.")
-        return ScanResult(genome, card.factor, self._threshold, sites, counts, files)
+        return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)
