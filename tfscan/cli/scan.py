@@ -53,9 +53,8 @@ def scan(
         _say_counts(genome, counts)
         for result in own_results:
             sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
-            say(
-                f"{result.factor} ({result.architecture}): {sites} with a probability of {result.threshold:.3g} or more."
-            )
+            model_name = f"{result.factor} ({result.architecture})"
+            say(f"{model_name}: {sites} with a probability of {result.threshold:.3g} or more.")
             say(f"Wrote {', '.join(map(str, result.files.values()))}")
     say_time_and_memory()
 
