@@ -7,7 +7,6 @@ look-ups, pools and the LSTM's gates.
 
 import statistics
 import time
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -19,7 +18,7 @@ import tfscan
 from tfscan.dna import WINDOW
 from tfscan.engines.choice import open_engine
 from tfscan.engines.deepd2v_cpu import RUN_LENGTHS
-from tfscan.engines.deepd2v_plan import Operation, plan_run
+from tfscan.engines.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.hardware import Hardware
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
 
@@ -27,10 +26,7 @@ SIDE = 1500
 
 
 def deepd2v_products(sizes: DeepD2VSizes) -> float:
-    code, counts, at = plan_run(sizes, RUN_LENGTHS[0], STRIDE).code, Counter(), 0
-    while at < len(code):
-        counts[code[at]] += 1 / RUN_LENGTHS[0]
-        at += 4 + code[at + 3]
+    counts = operations_per_window(sizes, RUN_LENGTHS[0], STRIDE)
     first, second, third = sizes.filters
     convolutions = counts[Operation.SECOND] * sizes.kernels[1] * first * second
     convolutions += counts[Operation.THIRD] * sizes.kernels[2] * second * third

@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,7 @@ from tfscan import dna
 from tfscan.engines import simd
 from tfscan.engines.batched import TorchEngine, batch_size
 from tfscan.engines.choice import open_engine
-from tfscan.engines.deepd2v_plan import Operation, plan_run
+from tfscan.engines.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.engine import score_all
 from tfscan.engines.folded import full_precision
 from tfscan.engines.hardware import Hardware, choose_hardware
@@ -96,11 +94,7 @@ def test_work_shared_between_neighbours_changes_no_bit(sizes, stride, random):
 
 def test_strands_and_neighbours_share_their_convolutions(ctcf):
     def look_ups_per_window(windows):
-        code, counts, at = plan_run(ctcf.card.sizes, windows, 50).code, Counter(), 0
-        while at < len(code):
-            counts[code[at]] += 1
-            at += 4 + code[at + 3]
-        return counts[Operation.LOOK_UP] / windows
+        return operations_per_window(ctcf.card.sizes, windows, 50)[Operation.LOOK_UP]
 
     unshared = 2 * ctcf.card.sizes.block_positions[0]
     assert look_ups_per_window(1) < 0.6 * unshared

@@ -6,6 +6,7 @@ shared. One that reads across a join belongs to its window. Either is computed i
 no bit of a score.
 """
 
+from collections import Counter
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -54,6 +55,11 @@ def plan_run(sizes: DeepD2VSizes, windows: int, stride: int) -> Plan:
         code += (operation, where, slot_of.get(number, 0), len(inputs), *[slot_of[source] for source in inputs])
         free += [slot_of[source] for source in set(inputs) if last_reader[source] == number]
     return Plan(np.array(code), slots)
+
+
+def operations_per_window(sizes: DeepD2VSizes, windows: int, stride: int) -> dict[int, float]:
+    counts = Counter(instruction.operation for instruction in _instructions(sizes, windows, stride))
+    return {operation: count / windows for operation, count in counts.items()}
 
 
 def _instructions(sizes: DeepD2VSizes, windows: int, stride: int) -> list[_Instruction]:
