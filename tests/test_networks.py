@@ -43,20 +43,25 @@ def test_kmer_cnn_is_the_same_on_both_strands_whatever_its_weights(random):
     "sizes",
     [
         DeepD2VSizes(kernels=(17, 3, 3)),
-        DeepD2VSizes(k=4, kmer_stride=2),
+        DeepD2VSizes(k=4, kmer_stride=2, filters=(20, 7), kernels=(4, 3), pool=3, lstm=6),
         KmerCnnSizes(),
         KmerCnnSizes(k=2, kmer_stride=1, filters=(5, 7), kernels=(11, 2), pool=10),
     ],
 )
-def test_training_through_the_tables_has_the_definitions_gradients(sizes, random):
-    windows = torch.tensor(random.integers(4, size=(8, 200), dtype=np.uint8))
+@pytest.mark.parametrize(
+    ("precision", "tolerance"),
+    [pytest.param(torch.float32, 1e-3, id="numba"), pytest.param(torch.float64, 1e-7, id="torch")],
+)
+def test_training_through_the_tables_has_the_definitions_gradients(sizes, precision, tolerance, random):
+    windows = torch.tensor(random.integers(4, size=(35, 200), dtype=np.uint8))
     kinds = (DEFINITIONS[sizes.architecture], FOLDED[sizes.architecture])
-    plain, folded = (kind.from_weights(sizes, lively_weights(sizes)).double() for kind in kinds)
+    plain, folded = (kind.from_weights(sizes, lively_weights(sizes)).to(precision) for kind in kinds)
     for network in (plain, folded):
         network(windows).square().sum().backward()
     assert plain.convolutions[0].weight.grad.abs().max() > 1e-3
     for expected, found in zip(plain.parameters(), folded.parameters(), strict=True):
-        torch.testing.assert_close(found.grad, expected.grad)
+        if expected.requires_grad:
+            torch.testing.assert_close(found.grad, expected.grad, rtol=0, atol=tolerance * expected.grad.abs().max())
 
 
 @pytest.mark.parametrize(

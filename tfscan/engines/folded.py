@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tfscan.engines.lstm_gradients import last_states
+from tfscan.engines.pooled_sums import pooled_sums, trains_on_cpu
 from tfscan.models.deepd2v import DeepD2V, combined_strand
 from tfscan.models.kmer_cnn import KmerCnn
 from tfscan.models.network import kmer_numbers
@@ -22,30 +24,26 @@ class FoldedDeepD2V(DeepD2V):
         self.fixed_tables: Tensor | None = None
 
     def fold(self) -> Tensor:
-        """The tables, one below the other."""
         first = self.convolutions[0].get_parameter
-        return torch.cat(self.folding.tables(self.embedding.weight, first("weight"), first("bias")))
+        return torch.stack(self.folding.tables(self.embedding.weight, first("weight"), first("bias")))
 
     def convolve(self, windows: Tensor) -> Tensor:
-        sizes, word_length = self.sizes, self.folding.word_length
-        words = kmer_numbers(combined_strand(windows), word_length)
-        positions = sizes.words - sizes.kernels[0] + 1
-        rows = [
-            words[:, offset :: sizes.kmer_stride][:, :positions] + table * 4**word_length
-            for table, offset in enumerate(self.folding.offsets)
-        ]
+        sizes, folding = self.sizes, self.folding
+        words = kmer_numbers(combined_strand(windows), folding.word_length)
         tables = self.fold() if self.fixed_tables is None else self.fixed_tables
-        sums = _SumRows.apply(tables, torch.stack(rows, dim=2).flatten(0, 1))  # type: ignore[no-untyped-call]
+        best = pooled_sums(tables, words, folding.offsets, sizes.kmer_stride, sizes.pool, sizes.block_positions[0])
 
         # As channels-last images of height 1, no layer has to transpose its input.
-        features: Tensor = sums.view(len(windows), 1, positions, -1).permute(0, 3, 1, 2)
-        features = functional.max_pool2d(features, (1, sizes.pool)).relu()
+        features = best[:, None].permute(0, 3, 1, 2).relu()
         for layer in list(self.convolutions)[1:]:
             features = functional.conv2d(
                 features, layer.get_parameter("weight")[:, :, None], layer.get_parameter("bias")
             )
             features = functional.max_pool2d(features, (1, sizes.pool)).relu()
         return features[:, :, 0].transpose(1, 2)
+
+    def recur(self, features: Tensor) -> Tensor:
+        return last_states(self.lstm, features) if trains_on_cpu(features) else super().recur(features)
 
 
 class FoldedKmerCnn(KmerCnn):
@@ -54,47 +52,14 @@ class FoldedKmerCnn(KmerCnn):
         self.fixed_tables: Tensor | None = None
 
     def fold(self) -> Tensor:
-        """The tables, one below the other."""
-        return self.tables().flatten(0, 1)
+        return self.tables()
 
     def best_matches(self, words: Tensor) -> Tensor:
-        sizes, strands = self.sizes, len(words)
         tables = self.fold() if self.fixed_tables is None else self.fixed_tables
-        by_tap = [
-            words[:, offset : offset + sizes.pools * sizes.pool] + tap * 4**sizes.k
-            for tap, offset in enumerate(sizes.tap_offsets)
-        ]
-        rows = torch.stack(by_tap, dim=1)
-        sums = functional.embedding_bag(rows.transpose(1, 2).flatten(0, 1), tables.detach(), mode="sum")
-        image = sums.view(strands, 1, -1, sizes.filters[0]).permute(0, 3, 1, 2)
-        if not tables.requires_grad:
-            return functional.max_pool2d(image, (1, sizes.pool))[:, :, 0]
-
-        # Only the best position of a pool has a gradient, so only its rows are looked up again.
-        _, best = functional.max_pool2d(image, (1, sizes.pool), return_indices=True)
-        best_rows = rows.gather(2, best.permute(0, 2, 3, 1).reshape(strands, 1, -1).expand(-1, len(by_tap), -1))
-        entries = tables.gather(0, best_rows.view(-1, sizes.filters[0]).long())
-        return entries.view(strands, len(by_tap), sizes.pools, -1).sum(dim=1).transpose(1, 2)
+        return pooled_sums(tables, words, self.sizes.tap_offsets, 1, self.sizes.pool, self.sizes.pools).transpose(1, 2)
 
 
 FOLDED: dict[str, Any] = {"deepd2v": FoldedDeepD2V, "kmer-cnn": FoldedKmerCnn}
-
-
-class _SumRows(torch.autograd.Function):
-    """`embedding_bag`, whose own backward pass would take half of a training step on the CPU."""
-
-    @staticmethod
-    def forward(context: Any, tables: Tensor, rows: Tensor) -> Tensor:
-        context.save_for_backward(tables, rows)
-        return functional.embedding_bag(rows, tables, mode="sum")
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        tables, rows = context.saved_tensors
-        total, gradient = torch.zeros_like(tables), gradient.contiguous()
-        for column in rows.T.contiguous().long():
-            total.index_add_(0, column, gradient)
-        return total, None
 
 
 @contextmanager

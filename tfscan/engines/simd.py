@@ -132,9 +132,22 @@ def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     return types.void(pointer, types.intp, vector), build
 
 
+def _splatter(vector: VectorType) -> Callable[..., Any]:
+    def splat(_: Any, scalar: Any) -> Any:
+        return vector(types.float32), lambda _c, builder, _s, values: _broadcast(builder, values[0], vector)
+
+    return _instruction(splat)
+
+
+splat, splat_short = _splatter(_VECTOR), _splatter(_SHORT)
+
+
 @_instruction
-def splat(_: Any, scalar: Any) -> Any:
-    return _VECTOR(types.float32), lambda _c, builder, _s, values: _broadcast(builder, values[0], _VECTOR)
+def where_equal(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", *values[:2]), *values[2:])
+
+    return first(first, first, first, first), build
 
 
 @_instruction

@@ -33,10 +33,14 @@ class DeepD2V(Network[DeepD2VSizes]):
             features = functional.max_pool1d(convolution(features).relu(), self.sizes.pool)
         return features.transpose(1, 2)
 
+    def recur(self, features: Tensor) -> Tensor:
+        """(batch, steps, filters) to the last state of each direction, side by side."""
+        _, (last_states, _) = self.lstm(features)
+        return torch.cat([last_states[0], last_states[1]], dim=1)
+
     def forward(self, windows: Tensor) -> Tensor:
         """The logit of each window, on the strand given."""
-        _, (last_states, _) = self.lstm(self.convolve(windows))
-        hidden = self.dense(torch.cat([last_states[0], last_states[1]], dim=1)).relu()
+        hidden = self.dense(self.recur(self.convolve(windows))).relu()
         logits: Tensor = self.output(self.dropout(hidden))
         return logits[:, 0]
 
