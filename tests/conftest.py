@@ -58,3 +58,11 @@ def planted(tmp_path_factory):
     rows = [f"{name}\t{at - 60}\t{at + 60}\n" for name, own in summits.items() for at in own]
     (folder / "peaks.bed").write_text("".join(rows))
     return write_fasta(folder / "genome.fa", records), folder / "peaks.bed", summits
+
+
+@pytest.fixture(scope="session")
+def toy_cnn(planted, tmp_path_factory):
+    """Learned from the planted chr1, and tested on chr3."""
+    path = tmp_path_factory.mktemp("toy") / "toy.safetensors"
+    split = {"valid_chrom": ["chr2"], "test_chrom": ["chr3"]}
+    return tfscan.train("TOY", path, genome=planted[0], peaks=planted[1], arch="kmer-cnn", steps=300, **split)

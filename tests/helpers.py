@@ -14,6 +14,7 @@ from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
+SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
 MOTIF = "TGACGCATTCGGATCA"
 COMMAND = [sys.executable, "-m", "tfscan"]
 DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
@@ -39,12 +40,8 @@ def example_sequence():
     return "".join(gzip.decompress(EXAMPLE.read_bytes()).decode().splitlines()[1:])
 
 
-def as_text(bases):
-    return np.frombuffer(b"ACGTN", np.uint8)[bases].tobytes().decode()
-
-
 def random_dna(length, random, gc=0.5):
-    return as_text(random.choice(4, length, p=[(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2]))
+    return dna.decode(random.choice(4, length, p=[(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2]))
 
 
 def other_strand(sequence):
@@ -113,3 +110,8 @@ def defined_logits(model, sequences):
 def logit(probabilities):
     probabilities = np.array(probabilities, float)
     return np.log(probabilities / (1 - probabilities))
+
+
+def jaspar_text(matrix_id, name, consensus, count=20):
+    rows = [f"{base} [ {' '.join(str(count * (base == letter)) for letter in consensus)} ]" for base in "ACGT"]
+    return "\n".join([f">{matrix_id} {name}", *rows, ""])

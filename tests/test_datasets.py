@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import MOTIF, as_text, other_strand, random_dna, write_fasta
+from helpers import MOTIF, other_strand, random_dna, write_fasta
 
 from tfscan import dna, spans
 from tfscan.errors import TfscanError
@@ -28,7 +28,7 @@ def from_sequences(positives, negatives=None, genome=None, seed=0, ratio=None):
 
 
 def places(rows, sequence):
-    return np.array([sequence.upper().index(as_text(row)) for row in rows])
+    return np.array([sequence.upper().index(dna.decode(row)) for row in rows])
 
 
 def save_peaks(path, summits):
@@ -144,18 +144,18 @@ def test_sequences_are_cut_to_their_centre_and_split_by_the_seed(tmp_path, rando
         tmp_path / "p.fa", records | {"short": "ACGT", "n": "N" * 200, "again": other_strand(centres[0])}
     )
     dataset = from_sequences(path, ratio=2)
-    parts = [list(map(as_text, part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)]
+    parts = [list(map(part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)]
     assert list(map(len, parts)) == [80, 10, 10]
     assert {text for part in parts for text in part} == set(centres)
     assert list(dataset.data.skipped.values()) == [1, 1, 1]
     assert (dataset.data.negatives, dataset.prior, len(dataset.test.negatives)) == ("dinucleotide shuffles", 0.001, 20)
-    assert list(map(as_text, from_sequences(path).test.positives.rows())) == parts[2]
-    assert list(map(as_text, from_sequences(path, seed=1).test.positives.rows())) != parts[2]
+    assert list(map(from_sequences(path).test.positives.rows())) == parts[2]
+    assert list(map(from_sequences(path, seed=1).test.positives.rows())) != parts[2]
 
     unbound = {f"n{number}": random_dna(200, random) for number in range(70)}
     given = from_sequences(path, write_fasta(tmp_path / "n.fa", unbound))
     assert given.data.negatives == "file"
-    assert set(map(as_text, given.training.negatives.rows())) < set(unbound.values())
+    assert set(map(given.training.negatives.rows())) < set(unbound.values())
 
 
 def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path, random, caplog):
@@ -168,7 +168,7 @@ def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path,
         strangers = {f"s{number}": random_dna(200, random) for number in range(100)}
         assert from_sequences(write_fasta(tmp_path / "s.fa", strangers), genome=genome).prior == 0.001
         assert "another species" in caplog.text
-    background = as_text(dataset.pools.background.bases)
+    background = dna.decode(dataset.pools.background.bases)
     assert len(background) > 400_000
     assert MOTIF not in background
     assert other_strand(MOTIF) not in background
@@ -176,7 +176,7 @@ def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path,
 
 def test_shuffles_keep_dinucleotides(random):
     for text in ["A" * 200, "AC" * 100, "A" * 199 + "T", *(random_dna(200, random, 0.2) for _ in range(200))]:
-        shuffled = as_text(shuffle_dinucleotides(dna.encode(text.encode()), random))
+        shuffled = dna.decode(shuffle_dinucleotides(dna.encode(text.encode()), random))
         assert Counter(pairwise(shuffled)) == Counter(pairwise(text))
         assert shuffled != text or len(set(text)) < 3
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import DEFINITIONS, as_text, defined_scores, lively_weights
+from helpers import DEFINITIONS, defined_scores, lively_weights
 from torch.nn import functional
 
 from tfscan import dna
@@ -14,7 +14,7 @@ from tfscan.models.sizes import TABLE_STEPS, DeepD2VSizes, KmerCnnSizes
 
 def test_the_combined_strand_is_the_papers():
     window = torch.tensor(dna.encode(b"AACG"))[None]
-    assert as_text(combined_strand(window)[0].numpy()) == "AACG" + "TTGC" + "GCAA" + "CGTT"
+    assert dna.decode(combined_strand(window)[0].numpy()) == "AACG" + "TTGC" + "GCAA" + "CGTT"
     words = DeepD2V.sentences(torch.tensor(dna.encode(b"AGCCT" + b"A" * 195))[None], DeepD2VSizes())
     assert words.shape == (1, 798)
     assert words[0, :3].tolist() == [int("021", 4), int("211", 4), int("113", 4)]

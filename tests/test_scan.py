@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from helpers import EXAMPLE, defined_logits, example_sequence, logit, other_stra
 import tfscan
 from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
 from tfscan.errors import TfscanError
+from tfscan.models.card import OperatingPoint
 from tfscan.models.file import Model
 
 
@@ -212,3 +214,21 @@ def test_force_never_replaces_an_input(genome, ctcf, tmp_path):
     with pytest.raises(TfscanError, match="one of the inputs"):
         tfscan.scan([genome], [ctcf], regions=tmp_path / "CTCF.bed", out=tmp_path, force=True)
     assert (tmp_path / "CTCF.bed").read_text() == "chr2\t0\t900\n"
+
+
+def test_a_precision_takes_the_lowest_validation_threshold_that_reached_it(ctcf, tmp_path):
+    curve = [OperatingPoint(*each) for each in [(0.9, 0.8, 0.1), (0.6, 0.45, 0.2), (0.3, 0.5, 0.4), (0.1, 0.2, 0.7)]]
+    card = msgspec.structs.replace(ctcf.card, thresholds=msgspec.structs.replace(ctcf.card.thresholds, curve=curve))
+    models = [replace(ctcf, card=card)]
+    (result,) = tfscan.scan([EXAMPLE], models, precision=0.5, out=tmp_path / "a")
+    (same,) = tfscan.scan([EXAMPLE], models, min_probability=0.3, out=tmp_path / "b")
+    assert result.threshold == 0.3
+    assert read_sites(result.files["bed"]) == read_sites(same.files["bed"]) != []
+    for options, message in [
+        ({"precision": 0.9}, "Ask for 0.8 or less"),
+        ({"precision": 50}, "at most 1"),
+        ({"precision": 0.5, "min_probability": 0.5}, "not both"),
+    ]:
+        with pytest.raises(TfscanError, match=message):
+            tfscan.scan([EXAMPLE], models, out=tmp_path / "c", **options)
+    assert not (tmp_path / "c").exists()

@@ -2,11 +2,10 @@ import json
 import math
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import MOTIF, random_dna, read_sites, read_track, run, write_fasta
+from helpers import MOTIF, SCORE_TRACK, random_dna, read_sites, read_track, run, write_fasta
 
 import tfscan
 from tfscan.errors import TfscanError, UsageError
@@ -16,8 +15,6 @@ from tfscan.models.sizes import DeepD2VSizes
 from tfscan.training import metrics
 from tfscan.training.examples import Labelled
 from tfscan.training.recipes import ScanningRecipe
-
-SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
 
 
 def train_on(planted, out, **options):
@@ -144,12 +141,22 @@ def test_a_yeast_factor_from_peaks_to_sites(arch, data, tmp_path):
         held_out = {name: whole.letters(name, 0, whole.lengths[name]).decode() for name in card.split.test.territory}
     assert not held_out.keys() & card.split.training.territory.keys()
     run("scan", write_fasta(tmp_path / "test.fa", held_out), "--model", path, "--out", tmp_path)
-    command = [sys.executable, SCORE_TRACK, tmp_path / "test.fa", peaks, "--track", tmp_path / "Reb1.bw"]
+    command = [
+        sys.executable,
+        SCORE_TRACK,
+        tmp_path / "test.fa",
+        peaks,
+        "--track",
+        tmp_path / "Reb1.bw",
+        "--motif",
+        "MA0363.1",
+    ]
     outside, own = json.loads(subprocess.check_output(command)), card.metrics.test.chromosome_wide
     assert outside == {
         "positives": own.positives,
         "negatives": own.negatives,
         "track_auprc": pytest.approx(own.auprc, abs=6e-4),
+        "motif_auprc": pytest.approx(card.metrics.baselines["matrix MA0363.1"], abs=2e-3),
     }
     assert own.auprc > 0.3  # chance is 0.02
 

@@ -5,23 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfscan.errors import TfscanError
+    from tfscan.evaluation.evaluate import evaluate
     from tfscan.models.file import load_model
     from tfscan.models.library import bundled_model, bundled_models
     from tfscan.scanning.bench import bench
     from tfscan.scanning.predict import predict
     from tfscan.scanning.scan import scan
+    from tfscan.training.rebuild import rebuild
     from tfscan.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["TfscanError", "bench", "bundled_model", "bundled_models", "load_model", "predict", "scan", "train"]
+__all__ = [
+    "TfscanError",
+    "bench",
+    "bundled_model",
+    "bundled_models",
+    "evaluate",
+    "load_model",
+    "predict",
+    "rebuild",
+    "scan",
+    "train",
+]
 
 _HOMES = {
     "TfscanError": "errors",
     "bench": "scanning.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
+    "evaluate": "evaluation.evaluate",
     "load_model": "models.file",
     "predict": "scanning.predict",
+    "rebuild": "training.rebuild",
     "scan": "scanning.scan",
     "train": "training.train",
 }

@@ -17,6 +17,10 @@ def encode(letters: bytes | bytearray) -> Bases:
     return np.frombuffer(bytearray(letters.translate(_CODES)), np.uint8)
 
 
+def decode(bases: Bases) -> str:
+    return np.frombuffer(b"ACGTN", np.uint8)[bases].tobytes().decode()
+
+
 def soft_masked(letters: bytes) -> Flags:
     return np.frombuffer(letters, np.uint8) >= ord("a")
 

@@ -13,9 +13,11 @@ import typer
 
 from tfscan import __version__
 from tfscan.cli.bench import bench
+from tfscan.cli.evaluate import evaluate
 from tfscan.cli.messages import LogHandler, say
 from tfscan.cli.models import models
 from tfscan.cli.predict import predict
+from tfscan.cli.rebuild import rebuild
 from tfscan.cli.scan import scan
 from tfscan.cli.train import train
 from tfscan.errors import TfscanError, UsageError
@@ -27,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, train, predict, models, bench):
+for command in (scan, train, evaluate, predict, models, rebuild, bench):
     app.command()(command)
 
 

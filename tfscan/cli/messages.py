@@ -1,14 +1,18 @@
-"""What the commands say on stderr."""
+"""What the commands say."""
 
 import logging
 import resource
 import sys
 import time
 
+from rich.console import Console
+
 from tfscan.progress import console
 from tfscan.text import printable
 
 _STARTED = time.monotonic()
+
+stdout = Console(markup=False, highlight=False, emoji=False)  # for tables that are a command's result
 
 
 class LogHandler(logging.Handler):

@@ -23,3 +23,5 @@ Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads.", show_default="all allowed")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")]
+CellType = Annotated[str | None, Option(metavar="NAME", help="Where the peaks were measured, for the card.")]
+Assembly = Annotated[str | None, Option(metavar="NAME", help="The genome's, such as hg38, for the card.")]

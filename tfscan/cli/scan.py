@@ -31,6 +31,10 @@ def scan(
     min_probability: Annotated[
         float | None, Option(metavar="P", help="The threshold for sites.", show_default="the model's best F1")
     ] = None,
+    precision: Annotated[
+        float | None,
+        Option(metavar="P", help="Instead, the threshold at which this share of validation calls was right."),
+    ] = None,
     threads: Threads = None,
     device: Device = "auto",
 ) -> None:
@@ -46,6 +50,7 @@ def scan(
         regions=regions,
         blacklist=blacklist,
         min_probability=min_probability,
+        precision=precision,
         threads=threads,
         device=device,
     )

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 from typer import Option
 
 import tfscan
+from tfscan.cli.cards import figures_table
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.models import figures_table
-from tfscan.cli.options import Device, Force, Threads
+from tfscan.cli.options import Assembly, CellType, Device, Force, Threads
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
@@ -25,6 +25,8 @@ def _option(panel: str, metavar: str, text: str, default: str | bool = True) -> 
 def train(
     tf: Annotated[str, Option(metavar="NAME", help="The factor, which names a scan's files.")],
     out: Annotated[Path, Option(metavar="MODEL.safetensors", help="The model file to write.")],
+    cell_type: CellType = None,
+    assembly: Assembly = None,
     genome: Annotated[Path | None, _option(PEAKS, "FASTA", "The assembly that the peaks are on.")] = None,
     peaks: Annotated[Path | None, _option(PEAKS, "BED", "narrowPeak, broadPeak or BED.")] = None,
     top_peaks: Annotated[int | None, _option(PEAKS, "N", "Learn from the N strongest only.")] = None,
@@ -73,6 +75,8 @@ def train(
         test_chrom=test_chrom or [],
         blacklist=blacklist,
         negative_ratio=negative_ratio,
+        cell_type=cell_type,
+        assembly=assembly,
         arch=arch,
         preset=preset,
         sizes={name: size for name, size in sizes.items() if size is not None},

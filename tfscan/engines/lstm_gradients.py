@@ -31,8 +31,8 @@ from tfscan.engines.simd import (
 def last_states(lstm: nn.LSTM, features: Tensor) -> Tensor:
     """(batch, steps, filters) to the last state of each direction, side by side."""
     batch, states = len(features), []
-    in_lanes = functional.pad(features, (0, 0, 0, 0, 0, -batch % LANES)).unflatten(0, (-1, LANES)).permute(0, 2, 3, 1)
-    in_lanes = in_lanes.contiguous()
+    in_lanes = functional.pad(features, (0, 0, 0, 0, 0, -batch % LANES))
+    in_lanes = in_lanes.reshape(-1, LANES, *features.shape[1:]).permute(0, 2, 3, 1).contiguous()
     for suffix, inputs in (("l0", in_lanes), ("l0_reverse", in_lanes.flip(1))):
         state, given, *biases = (
             lstm.get_parameter(f"{name}_{suffix}") for name in ("weight_hh", "weight_ih", "bias_ih", "bias_hh")
@@ -60,7 +60,7 @@ class _Recur(torch.autograd.Function):
         matrix, inputs, gates, cells = context.saved_tensors
         (blocks, steps, _, _), (units, rows, _) = gates.shape, matrix.shape
         transposed = functional.pad(matrix[:, :-1].transpose(1, 2).flatten(0, 1), (0, -(rows - 1) % GROUP))
-        transposed = transposed.unflatten(1, (-1, GROUP)).transpose(0, 1).contiguous()
+        transposed = transposed.view(units * GROUP, -1, GROUP).transpose(0, 1).contiguous()
         of_inputs = torch.empty(blocks, steps + 1, len(transposed) * GROUP, LANES)
         of_inputs[:, -1, :units] = gradient
         of_matrix = torch.zeros(1, units, rows * GROUP, LANES)

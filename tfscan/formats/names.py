@@ -19,9 +19,11 @@ def match_names(names: Iterable[str], genome: Genome, source: str) -> dict[str, 
         return matches
     spellings = defaultdict(list)
     for record in genome.lengths:
-        spellings[_bare(record)].append(record)
+        spellings[bare_name(record)].append(record)
     respelled = {
-        name: spellings[_bare(name)][0] for name in names if name not in matches and len(spellings[_bare(name)]) == 1
+        name: spellings[bare_name(name)][0]
+        for name in names
+        if name not in matches and len(spellings[bare_name(name)]) == 1
     }
     if respelled:
         name, record = min(respelled.items())
@@ -37,6 +39,6 @@ def find_record(name: str, genome: Genome, option: str) -> str:
     return matches[name]
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     bare = name.lower().removeprefix("chr")
     return "m" if bare in ("mt", "mito") else bare

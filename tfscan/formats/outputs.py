@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from tfscan.errors import TfscanError, UsageError
 
 PARTIAL = ".tfscan-partial-"
@@ -53,6 +55,12 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
             targets[-1].unlink(missing_ok=True)  # the last vouches for the others, so an old one must go first
         for target, draft in drafts.items():
             draft.replace(target)
+
+
+def json_bytes(record: object) -> bytes:
+    """Indented, with paths made absolute."""
+    text = msgspec.json.encode(record, enc_hook=lambda path: bytes(path.absolute()).decode(errors="replace"))
+    return msgspec.json.format(text) + b"\n"
 
 
 def flush_to_disk(path: Path) -> None:

@@ -18,6 +18,7 @@ from tfscan.models.sizes import ARCHITECTURES, OwnSizes, Sizes
 from tfscan.text import a_few
 
 FORMAT_VERSION = 1
+CONTENT_BASELINE = "GC and CpG"  # the other is "matrix" and its ID
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
@@ -67,6 +68,7 @@ class HeldOutFigures(Struct, frozen=True):
 class Metrics(Struct, frozen=True):
     validation: HeldOutFigures
     test: HeldOutFigures
+    baselines: dict[str, Probability] = {}  # their chromosome-wide AUPRC on the test data
 
 
 class SourceFile(Struct, frozen=True):
@@ -78,6 +80,8 @@ class Data(Struct, frozen=True):
     files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives
     negatives: str  # genome, file or dinucleotide shuffles
     skipped: dict[str, int]  # by reason
+    cell_type: str | None = None
+    assembly: str | None = None
 
 
 class Part(Struct, frozen=True):
@@ -130,6 +134,28 @@ class Card(Struct, Generic[OwnSizes], frozen=True):
     data: Data
     split: SplitRecord
     training: Training
+
+    def share_seen(self) -> float | None:
+        """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
+        split = self.split
+        usable = split.training.positives + split.validation.positives + split.test.positives
+        return None if split.by == "random" else split.training.positives / (usable + sum(self.data.skipped.values()))
+
+    def facts(self) -> dict[str, str]:
+        data, prior, share = self.data, self.calibration.prior, self.share_seen()
+        facts = {
+            "cell type": data.cell_type,
+            "assembly": data.assembly,
+            "data": ", ".join(file.name for file in data.files.values()),
+            "peaks seen": None if share is None else f"{share:.0%}",
+            "negatives": f"from {data.negatives}",
+            **self.split.describe(),
+            "network": self.sizes.describe(),
+            "recipe": f"{self.training.preset}, seed {self.training.seed}",
+            "calibration": f"to a prior of {prior:.2g}" if prior else "at the validation data's rate of binding",
+            "threshold": f"{self.thresholds.sites:.3g}",
+        }
+        return {label: text for label, text in facts.items() if text}
 
 
 def read_sizes(architecture: str, values: Mapping[str, Any]) -> Sizes:

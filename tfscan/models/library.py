@@ -1,5 +1,6 @@
 """The bundled models, which are named FACTOR.ARCHITECTURE.safetensors."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,26 +12,57 @@ _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 
+# Each bundled factor's gene symbol, and its other common names.
+FACTORS: dict[str, tuple[str, ...]] = {
+    "BATF": ("BATF1",),
+    "CTCF": (),
+    "EBF1": ("EBF", "COE1"),
+    "EGR1": ("ZIF268", "KROX24", "NGFI-A"),
+    "ELF1": (),
+    "GABPA": ("GABP", "E4TF1A"),
+    "NRF1": ("ALPHA-PAL",),
+    "REST": ("NRSF",),
+    "RUNX3": ("AML2", "CBFA3"),
+    "SPI1": ("PU.1", "SFPI1"),
+    "USF1": (),
+    "YY1": (),
+}
+
+
+def symbol_of(name: str) -> str:
+    """A bundled factor's symbol, however it is cased or punctuated (Pu.1, PU1, EGR-1). Other names stay as they are."""
+    symbols = {_bare(alias): symbol for symbol, aliases in FACTORS.items() for alias in (symbol, *aliases)}
+    return symbols.get(_bare(name), name)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[ ._-]", "", name).upper()
+
+
+def file_name(factor: str, arch: str) -> str:
+    return f"{factor}.{arch}.safetensors"
+
 
 def bundled_models(arch: str | None = None) -> list[Model]:
     """Every model that comes with tfscan, or those of one architecture."""
     if arch is not None:
         check_architecture(arch)
-    return [load_model(path) for path in sorted(FOLDER.glob(f"*.{arch or '*'}.safetensors"))]
+    return [load_model(path) for path in sorted(FOLDER.glob(file_name("*", arch or "*")))]
 
 
 def bundled_model(tf: str, arch: str = "deepd2v") -> Model:
-    """The bundled model of a factor, whose name may be in either case."""
+    """The bundled model of a factor, by its symbol or another common name."""
     check_architecture(arch)
-    suffix = f".{arch}.safetensors"
-    paths = {path.name.removesuffix(suffix): path for path in sorted(FOLDER.glob(f"*{suffix}"))}
-    for factor, path in paths.items():
-        if factor.casefold() == tf.casefold():
-            return load_model(path)
-    raise TfscanError(
-        f"There is no bundled {arch} model for {tf!r}. The bundled ones are: {', '.join(paths)}. "
-        "Make your own with `tfscan train`, and give it as --model."
-    )
+    return load_model(FOLDER / file_name(bundled_factor(tf), arch))
+
+
+def bundled_factor(tf: str) -> str:
+    if (factor := symbol_of(tf)) not in FACTORS:
+        raise TfscanError(
+            f"There is no bundled model for {tf!r}. The bundled ones are: {', '.join(FACTORS)}. "
+            "Make your own with `tfscan train`, and give it as --model."
+        )
+    return factor
 
 
 def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> list[Model]:

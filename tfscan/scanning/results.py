@@ -12,10 +12,11 @@ import msgspec
 from tfscan import __version__
 from tfscan.arrays import Floats, Ints
 from tfscan.errors import UsageError
-from tfscan.formats.outputs import file_stem
+from tfscan.formats.outputs import file_stem, json_bytes
 from tfscan.formats.tracks import bedgraph_writer, bigwig_writer, sites_writer
 from tfscan.models.file import Model
 from tfscan.scanning.sites import SiteCaller
+from tfscan.scanning.threshold import site_threshold
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class ScanOptions(msgspec.Struct, frozen=True):
     bedgraph: bool
     device: str
     threads: int
+    precision: float | None = None
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -89,8 +91,7 @@ class ResultWriter:
         options: ScanOptions,
     ) -> None:
         self._model, self._drafts, self._options = model, drafts, options
-        chosen = options.min_probability
-        self._threshold = model.card.thresholds.sites if chosen is None else chosen
+        self._threshold = site_threshold(model, options.min_probability, options.precision)
         self._caller = SiteCaller(self._threshold, options.stride)
         self._write_sites = stack.enter_context(sites_writer(drafts["bed"], model.card.factor))
         self._tracks = [stack.enter_context(bigwig_writer(drafts["bw"], lengths, options.threads))]
@@ -121,8 +122,7 @@ class ResultWriter:
             "counts": msgspec.structs.asdict(counts) | {"sites": sites},
             "files": [path.name for path in files.values()],
         }
-        text = msgspec.json.encode(record, enc_hook=lambda path: bytes(path.absolute()).decode(errors="replace"))
-        self._drafts["json"].write_bytes(msgspec.json.format(text) + b"\n")
+        self._drafts["json"].write_bytes(json_bytes(record))
         if "bedgraph" not in files and (stale := files["bed"].with_suffix(".bedgraph")).exists():
             log.warning(f"{stale} is from an earlier run. Delete it, or add --bedgraph to replace it.")
         return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)

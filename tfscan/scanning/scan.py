@@ -18,6 +18,7 @@ from tfscan.models.file import Model
 from tfscan.scanning import grid
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import Selection, nothing_to_score, select_bins
+from tfscan.scanning.threshold import check_threshold
 
 
 def scan(
@@ -32,6 +33,7 @@ def scan(
     regions: str | PathLike[str] | None = None,
     blacklist: str | PathLike[str] | None = None,
     min_probability: float | None = None,
+    precision: float | None = None,
     threads: int | None = None,
     device: str = "auto",
 ) -> list[ScanResult]:
@@ -39,8 +41,7 @@ def scan(
     if isinstance(genomes, str | PathLike) or isinstance(region, str) or not genomes or not models:
         raise UsageError("Give the genomes, models and regions as lists, with at least one genome and model.")
     grid.check_stride(stride)
-    if min_probability is not None and not 0 <= min_probability <= 1:
-        raise UsageError(f"--min-probability must be from 0 to 1, not {min_probability}.")
+    check_threshold(models, min_probability, precision)
     hardware = choose_hardware(device, threads)
     options = ScanOptions(
         stride=stride,
@@ -48,6 +49,7 @@ def scan(
         regions=None if regions is None else Path(regions),
         blacklist=None if blacklist is None else Path(blacklist),
         min_probability=min_probability,
+        precision=precision,
         bedgraph=bedgraph,
         device=hardware.device,
         threads=hardware.threads,

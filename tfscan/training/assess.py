@@ -1,11 +1,16 @@
 """Judge a trained network on held-out data, and calibrate it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.motifs import Motif
 from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
 from tfscan.training import metrics
+from tfscan.training.baselines import baselines
 from tfscan.training.dataset import Dataset
 from tfscan.training.examples import Labelled
 from tfscan.training.survey import Survey
@@ -13,7 +18,9 @@ from tfscan.training.survey import Survey
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
 
 
-def assess(dataset: Dataset, engine: Engine) -> tuple[Calibration, Thresholds, Metrics]:
+def assess(
+    dataset: Dataset, engine: Engine, genome: Genome | None, motifs: Sequence[Motif]
+) -> tuple[Calibration, Thresholds, Metrics]:
     """Everything is chosen on validation data. The test data can only refuse a model."""
     validation, test = dataset.validation.scored(engine), dataset.test.scored(engine)
     _require_skill(Labelled.join([validation, test]))
@@ -33,12 +40,15 @@ def assess(dataset: Dataset, engine: Engine) -> tuple[Calibration, Thresholds, M
             metrics.figures(whole.bins, calibration, thresholds.sites) if whole else None,
         )
 
+    test_survey = dataset.survey_test(engine) if dataset.survey_test else None
+    rivals = baselines(genome, test_survey, motifs) if genome and test_survey else []
     return (
         calibration,
         thresholds,
         Metrics(
             figures(validation, survey if dataset.prior is None else None),
-            figures(test, dataset.survey_test(engine) if dataset.survey_test else None),
+            figures(test, test_survey),
+            {rival.name: round(metrics.auprc(rival.bins), 4) for rival in rivals},
         ),
     )
 

@@ -78,6 +78,8 @@ def read_background(
         for index in random.permutation(len(tiles)):
             record, allowed = tiles[index]
             letters = genome.letters(record, int(allowed[0, 0]), int(allowed[-1, 1]))
+            if not letters.strip(b"N"):
+                continue
             bases = dna.encode(letters)
             usable = spans.subtract(allowed - allowed[0, 0], spans.of_runs(bases == dna.UNKNOWN))
             known += spans.total(usable)

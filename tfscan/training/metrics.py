@@ -18,6 +18,10 @@ def auroc(sample: Labelled) -> float:
     return float(metrics.roc_auc_score(sample.labels, sample.scores))
 
 
+def auprc(sample: Labelled) -> float:
+    return float(metrics.average_precision_score(sample.labels, sample.scores))
+
+
 def least_credible_auroc(labels: Flags) -> float:
     """Below this, a model is useless or may just be lucky (by the Mann-Whitney test's spread)."""
     positives, negatives = int(labels.sum()), int((~labels).sum())
@@ -53,7 +57,7 @@ def figures(sample: Labelled, calibration: Calibration, threshold: float) -> Fig
     called = calibration.probabilities(sample.scores) >= np.float32(threshold)
     return Figures(
         auroc=round(auroc(sample), 4),
-        auprc=round(float(metrics.average_precision_score(sample.labels, sample.scores)), 4),
+        auprc=round(auprc(sample), 4),
         f1=round(float(metrics.f1_score(sample.labels, called)), 4),
         positives=int(sample.labels.sum()),
         negatives=int((~sample.labels).sum()),

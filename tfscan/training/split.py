@@ -41,7 +41,7 @@ def split_genome(
     test = _whole(genome, [find_record(name, genome, "--test-chrom") for name in test_chroms])
     if both := validation.keys() & test.keys():
         raise UsageError(f"{a_few(sorted(both))} cannot be both --valid-chrom and --test-chrom.")
-    is_mostly_known = cache(partial(_is_mostly_known, genome))
+    is_mostly_known = cache(partial(mostly_known, genome))
     patchy = {record for record in validation | test if not is_mostly_known(record)}
     if validation and validation.keys() <= patchy:
         raise TfscanError(
@@ -117,5 +117,5 @@ def _deal_blocks(genome: Genome, records: Sequence[str], parts: Sequence[Territo
             part[record] = spans.merge(part.get(record, spans.NONE), block)
 
 
-def _is_mostly_known(genome: Genome, record: str) -> bool:
+def mostly_known(genome: Genome, record: str) -> bool:
     return 2 * spans.total(genome.unknown_spans(record)) < genome.lengths[record]

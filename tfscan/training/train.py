@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
@@ -16,10 +17,11 @@ from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
+from tfscan.formats.motifs import jaspar_motifs
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.card import FORMAT_VERSION, Card, Training, read_sizes
 from tfscan.models.file import Model, model_bytes, weights_sha256
-from tfscan.models.library import check_architecture
+from tfscan.models.library import check_architecture, symbol_of
 from tfscan.training.assess import assess
 from tfscan.training.fit import fit
 from tfscan.training.from_peaks import dataset_from_peaks
@@ -47,6 +49,8 @@ def train(
     test_chrom: Sequence[str] = (),
     blacklist: File | None = None,
     negative_ratio: float | None = None,
+    cell_type: str | None = None,
+    assembly: str | None = None,
     arch: str = "deepd2v",
     preset: str = "default",
     sizes: Mapping[str, Any] | None = None,
@@ -60,7 +64,10 @@ def train(
     check_architecture(arch)
     peak_options = top_peaks is not None or valid_chrom or test_chrom
     faults = {
-        "--tf needs the factor's name.": not tf.strip() or any("\ud800" <= letter <= "\udfff" for letter in tf),
+        "--tf needs the factor's name.": not tf.strip(),
+        "--tf, --cell-type and --assembly must be valid text.": any(
+            "\ud800" <= letter <= "\udfff" for letter in f"{tf}{cell_type}{assembly}"
+        ),
         "Give either --peaks with --genome, or --positives.": bool(peaks) == bool(positives),
         "--peaks needs --genome.": peaks and not genome,
         "--negatives goes with --positives. From peaks, negatives are drawn from the genome.": peaks and negatives,
@@ -86,7 +93,7 @@ def train(
     target = Path(out)
     check_targets([target], [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
 
-    random = np.random.default_rng(seed)
+    motifs, random = jaspar_motifs(symbol_of(tf)), np.random.default_rng(seed)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(hardware.threads))
         reference = stack.enter_context(Genome(Path(genome))) if genome else None
@@ -117,7 +124,8 @@ def train(
             log.info(f"{name.capitalize()}: {part}.")
         recipe = make_recipe(dataset.training, dataset.pools, steps, negative_ratio or 1, random)
         weights, history = fit(dataset, network_sizes, recipe, hardware, random)
-        calibration, thresholds, metrics = assess(dataset, open_engine(network_sizes, weights, hardware))
+        engine = open_engine(network_sizes, weights, hardware)
+        calibration, thresholds, metrics = assess(dataset, engine, reference, motifs)
 
     card = Card(
         format_version=FORMAT_VERSION,
@@ -129,7 +137,7 @@ def train(
         calibration=calibration,
         thresholds=thresholds,
         metrics=metrics,
-        data=dataset.data,
+        data=replace(dataset.data, cell_type=cell_type, assembly=assembly),
         split=dataset.split,
         training=Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, history),
     )

@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import Annotated
+
+from rich.table import Table
+from typer import Option
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory, stdout
+from tfscan.cli.options import Architecture, Device, Force, Threads
+from tfscan.errors import UsageError
+from tfscan.models.library import choose_models
+from tfscan.text import printable
+
+
+def evaluate(
+    genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
+    peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, broadPeak or BED.")],
+    tf: Annotated[list[str] | None, Option(metavar="NAME", help="A bundled model (see `tfscan models`).")] = None,
+    model: Annotated[list[Path] | None, Option(metavar="FILE", help="A model that `tfscan train` wrote.")] = None,
+    arch: Architecture = "deepd2v",
+    test_chrom: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")
+    ] = None,
+    motif: Annotated[
+        str | None,
+        Option(metavar="ID|NAME|FILE", help="The matrix to beat.", show_default="the factor's in JASPAR 2020"),
+    ] = None,
+    allow_training: Annotated[
+        bool, Option("--allow-training", help="Accept training chromosomes, and mark the figures as not held out.")
+    ] = False,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the page and the JSON go.")] = Path("tfscan-out"),
+    force: Force = False,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Judge a model on held-out chromosomes, beside the factor's motif matrix."""
+    chosen, *others = choose_models(tf or [], model or [], arch)
+    if others:
+        raise UsageError("Evaluate one model at a time.")
+    evaluation = tfscan.evaluate(
+        chosen,
+        genome,
+        peaks,
+        test_chrom=test_chrom or [],
+        motif=motif,
+        allow_training=allow_training,
+        out=out,
+        force=force,
+        threads=threads,
+        device=device,
+    )
+    print(printable(f"{evaluation.factor} ({evaluation.architecture}) on {evaluation.ground}"))
+    for title, (header, *rows) in evaluation.tables().items():
+        table = Table(*header, box=None)
+        for row in rows:
+            table.add_row(*map(printable, row))
+        print(f"\n{title}")
+        stdout.print(table)
+    print("", *evaluation.notes(), "", *map(printable, evaluation.verdicts()), sep="\n", flush=True)
+    say(f"Wrote {', '.join(map(str, evaluation.files.values()))}")
+    say_time_and_memory()

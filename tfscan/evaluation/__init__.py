@@ -1,0 +1,1 @@
+"""Judge a model on held-out chromosomes, beside its baselines."""

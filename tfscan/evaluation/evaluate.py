@@ -1,0 +1,156 @@
+"""Evaluate a model, and write the figures and the page."""
+
+import os
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfscan import __version__, spans
+from tfscan.engines.choice import open_engines
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import TfscanError, UsageError
+from tfscan.evaluation import measures, plots
+from tfscan.evaluation.held_out import Ground, choose_ground
+from tfscan.evaluation.page import render_page
+from tfscan.evaluation.report import Evaluation, MatchedFigures, Scorer
+from tfscan.formats.genome import Genome
+from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
+from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
+from tfscan.formats.peaks import read_peaks
+from tfscan.models.card import Card
+from tfscan.models.file import Model
+from tfscan.models.library import symbol_of
+from tfscan.models.sizes import Sizes
+from tfscan.text import a_few
+from tfscan.training import metrics
+from tfscan.training.baselines import Baseline, baselines
+from tfscan.training.dataset import FEWEST_HELD_OUT, describe_files
+from tfscan.training.examples import Labelled
+from tfscan.training.from_peaks import matched_examples
+from tfscan.training.survey import survey
+
+File = str | PathLike[str]
+
+
+def evaluate(
+    model: Model,
+    genome: File,
+    peaks: File,
+    *,
+    test_chrom: Sequence[str] = (),
+    motif: File | None = None,
+    allow_training: bool = False,
+    out: File = "tfscan-out",
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Evaluation:
+    """Judge a model beside its baselines, and write JSON and a page. The options are those of `tfscan evaluate`."""
+    if isinstance(test_chrom, str) or not isinstance(model, Model):
+        raise UsageError("Give one loaded model, and test_chrom as a list.")
+    card, hardware = model.card, choose_hardware(device, threads)
+    stem = f"{file_stem(card.factor)}.{card.architecture}.evaluation"
+    files = {kind: Path(out, f"{stem}.{kind}") for kind in ("html", "json")}
+    check_targets(list(files.values()), [Path(genome), Path(peaks)], force)
+    motifs = jaspar_motifs(symbol_of(card.factor)) if motif is None else _chosen_motifs(os.fspath(motif), card.factor)
+
+    random = np.random.default_rng(0)
+    with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
+        ground = choose_ground(card.split, reference, test_chrom, allow_training)
+        all_peaks, _ = read_peaks(Path(peaks), reference)
+        summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
+        inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
+        _require_peaks(inside, peaks, ground)
+        examples = matched_examples(reference, all_peaks, ground.territory, random)
+        _require_peaks(len(examples.positives), peaks, ground)
+
+        (engine,) = open_engines([model], hardware)
+        whole = survey(reference, ground.territory, summits, engine)
+        rivals = baselines(reference, whole, motifs)
+        matched = [examples.scored(engine), *(rival.against_matched(examples) for rival in rivals)]
+        own, *others = _scorers(card, whole.bins, rivals, matched, random)
+        evaluation = Evaluation(
+            tfscan_version=__version__,
+            factor=card.factor,
+            architecture=card.architecture,
+            weights_sha256=card.weights_sha256,
+            inputs=describe_files(genome=Path(genome), peaks=Path(peaks)),
+            records=list(ground.territory),
+            standing=ground.standing,
+            ground=ground.description,
+            bound_bins=int(whole.bins.labels.sum()),
+            unbound_bins=int((~whole.bins.labels).sum()),
+            matched_pairs=len(examples.positives),
+            model=own,
+            baselines=others,
+            calibration=measures.calibration_figures(whole.windows, card.calibration),
+            sites=measures.site_figures(whole.records, card.calibration, card.thresholds.sites),
+            files=files,
+        )
+        names = [each.name for each in (own, *others)]
+        pictures = {
+            "precision": plots.precision_recall(names, [whole.bins, *(rival.bins for rival in rivals)]),
+            "roc": plots.roc(names, matched),
+            "calibration": plots.calibration(evaluation.calibration),
+            "history": plots.history(card.training.history),
+            "locus": plots.locus(reference, whole.records, card, rivals[0].motif),
+        }
+
+    with staged(list(files.values()), force) as drafts:
+        drafts[files["html"]].write_text(render_page(evaluation, card, pictures), "utf-8")
+        drafts[files["json"]].write_bytes(json_bytes(evaluation))
+    return evaluation
+
+
+def _chosen_motifs(motif: str, factor: str) -> list[Motif]:
+    if not Path(motif).exists():
+        if found := jaspar_motifs(symbol_of(motif)):
+            return found
+        raise TfscanError(f"--motif {motif!r} is neither a file, nor an ID (as MA0139.1) or a name in JASPAR 2020.")
+    given = read_motifs(Path(motif))
+    named = [each for each in given if symbol_of(each.name).casefold() == symbol_of(factor).casefold()]
+    if len(given) > 1 and not named:
+        raise TfscanError(
+            f"{motif} has {len(given):,} matrices ({a_few([each.name for each in given])}), and none is named "
+            f"{factor}. Give a file with the one that you mean."
+        )
+    return named or given
+
+
+def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
+    if count < FEWEST_HELD_OUT:
+        raise TfscanError(
+            f"{peaks} has {count} usable peaks on {a_few(ground.territory)}, where the least is {FEWEST_HELD_OUT}. "
+            "Give more, or choose other records with --test-chrom."
+        )
+
+
+def _scorers(
+    card: Card[Sizes],
+    bins: Labelled,
+    rivals: Sequence[Baseline],
+    matched: Sequence[Labelled],
+    random: np.random.Generator,
+) -> list[Scorer]:
+    """The model, and then the baselines, whose F1 is at their best threshold since they bring none."""
+    draws = measures.draw_blocks(random)
+    own_resamples, scorers = measures.resampled_auprc(bins, draws), []
+    for rival, pairs in zip([None, *rivals], matched, strict=True):
+        sample = rival.bins if rival else bins
+        resamples = measures.resampled_auprc(sample, draws) if rival else own_resamples
+        f1 = measures.best_f1(pairs) if rival else metrics.figures(pairs, card.calibration, card.thresholds.matched).f1
+        scorers.append(
+            Scorer(
+                name=rival.name if rival else card.architecture,
+                auprc=round(metrics.auprc(sample), 4),
+                auprc_interval=measures.interval(resamples),
+                model_lead_interval=measures.interval(own_resamples - resamples) if rival else None,
+                margin=rival.margin if rival else None,
+                precision_at_recall=measures.precision_at_recalls(sample),
+                matched=MatchedFigures(*(round(each, 4) for each in (metrics.auroc(pairs), metrics.auprc(pairs), f1))),
+            )
+        )
+    return scorers

@@ -1,0 +1,81 @@
+"""The figures of an evaluation, from a survey's scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_curve
+
+from tfscan.arrays import Ints
+from tfscan.evaluation.report import RECALLS, SAME_SITE, CalibrationBand, CalibrationFigures, Interval, SiteFigures
+from tfscan.models.card import Calibration
+from tfscan.scanning.sites import SiteCaller
+from tfscan.training.examples import Labelled
+from tfscan.training.survey import STRIDE, SurveyedRecord
+
+BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
+RESAMPLES = 1000
+BAND_EDGES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8)
+
+
+def draw_blocks(random: np.random.Generator) -> Ints:
+    """How often each block is in each resample. Scorers that share these can be compared resample by resample."""
+    return random.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
+
+
+def resampled_auprc(sample: Labelled, draws: Ints) -> NDArray[np.float64]:
+    """Average precision needs only the counts at or above each positive's score, so each block is counted once."""
+    thresholds = np.unique(-sample.scores[sample.labels])
+    levels, blocks = len(thresholds) + 1, draws.shape[1]
+    cells = np.arange(len(sample.scores)) * blocks // len(sample.scores) * levels
+    cells += np.searchsorted(thresholds, -sample.scores)
+    every, bound = (
+        np.bincount(chosen, minlength=blocks * levels).reshape(blocks, levels)[:, :-1].astype(float)
+        for chosen in (cells, cells[sample.labels])
+    )
+    found = []
+    for counts in draws.astype(float):
+        hits, called = counts @ bound, np.cumsum(counts @ every)
+        found.append(hits @ (np.cumsum(hits) / np.maximum(called, 1)) / max(hits.sum(), 1))
+    return np.array(found)
+
+
+def interval(resampled: NDArray[np.float64]) -> Interval:
+    low, high = np.quantile(resampled, [0.025, 0.975]).round(4).tolist()
+    return low, high
+
+
+def precision_at_recalls(sample: Labelled) -> dict[float, float]:
+    """At the highest threshold that reaches each."""
+    precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
+    return {least: round(float(precision[recall >= least][-1]), 4) for least in RECALLS}
+
+
+def best_f1(sample: Labelled) -> float:
+    precision, recall, _ = precision_recall_curve(sample.labels, sample.scores)
+    return float((2 * precision * recall / np.maximum(precision + recall, 1e-12)).max())
+
+
+def calibration_figures(windows: Labelled, calibration: Calibration) -> CalibrationFigures:
+    probabilities = calibration.probabilities(windows.scores)
+    band = np.searchsorted(BAND_EDGES, probabilities)
+    sizes, bound, expected = (np.bincount(band, weights) for weights in (None, windows.labels, probabilities))
+    bands = [
+        CalibrationBand(int(size), int(own_bound), float(own_expected / size))
+        for size, own_bound, own_expected in zip(sizes, bound, expected, strict=True)
+        if size
+    ]
+    return CalibrationFigures(round(float(expected.sum()), 1), int(bound.sum()), bands)
+
+
+def site_figures(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> SiteFigures:
+    by_record = []
+    for record in records:
+        caller = SiteCaller(threshold, STRIDE)
+        sites = caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()
+        called, peaks = np.array([site.summit for site in sites]), np.r_[-np.inf, record.summits, np.inf]
+        after = np.searchsorted(peaks, called)
+        by_record.append(np.minimum(peaks[after] - called, called - peaks[after - 1]))
+    distances = np.concatenate(by_record)
+    near = distances[distances <= SAME_SITE]
+    return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)

@@ -1,0 +1,120 @@
+"""An evaluation's figures, as they are written to JSON, and as tables of text for the terminal and the page."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from tfscan.models.card import SourceFile
+
+Standing = Literal["test", "validation", "unknown", "training"]
+Interval = tuple[float, float]  # 95%
+
+RECALLS = (0.1, 0.25, 0.5)
+SAME_SITE = 100  # summits at most this far apart are one site's
+
+
+class MatchedFigures(Struct, frozen=True):
+    auroc: float
+    auprc: float
+    f1: float
+
+
+class Scorer(Struct, frozen=True):
+    """The model or a baseline."""
+
+    name: str
+    auprc: float  # chromosome-wide
+    auprc_interval: Interval
+    model_lead_interval: Interval | None  # of the model's AUPRC less this baseline's
+    margin: int | None
+    precision_at_recall: dict[float, float]
+    matched: MatchedFigures
+
+
+class CalibrationBand(Struct, frozen=True):
+    windows: int
+    bound: int
+    mean_probability: float
+
+
+class CalibrationFigures(Struct, frozen=True):
+    expected_bound: float  # the sum of the probabilities
+    bound: int
+    bands: list[CalibrationBand]
+
+
+class SiteFigures(Struct, frozen=True):
+    threshold: float
+    called: int
+    at_a_peak: int
+    median_summit_distance: float | None
+
+
+class Evaluation(Struct, frozen=True):
+    tfscan_version: str
+    factor: str
+    architecture: str
+    weights_sha256: str
+    inputs: dict[str, SourceFile]
+    records: list[str]
+    standing: Standing
+    ground: str
+    bound_bins: int
+    unbound_bins: int
+    matched_pairs: int
+    model: Scorer
+    baselines: list[Scorer]
+    calibration: CalibrationFigures
+    sites: SiteFigures
+    files: dict[str, Path]  # by extension
+
+    def verdicts(self) -> list[str]:
+        sentences = []
+        for baseline in self.baselines:
+            assert baseline.model_lead_interval
+            low, high = baseline.model_lead_interval
+            relation = "Ahead of" if low > 0 else "Behind" if high < 0 else "Not clearly different from"
+            sentences.append(
+                f"{relation} {baseline.name}: AUPRC {self.model.auprc:.3f} against {baseline.auprc:.3f} "
+                f"(difference {low:+.3f} to {high:+.3f})."
+            )
+        if len(self.baselines) == 1:
+            sentences.append(f"JASPAR 2020 has no matrix named {self.factor}. Give one with --motif.")
+        return sentences
+
+    def tables(self) -> dict[str, list[list[str]]]:
+        """By title. The first row of each is its header."""
+        scorers = [self.model, *self.baselines]
+        whole = [
+            [
+                each.name,
+                f"{each.auprc:.3f}",
+                "{:.3f} to {:.3f}".format(*each.auprc_interval),
+                *(f"{each.precision_at_recall[recall]:.3f}" for recall in RECALLS),
+            ]
+            for each in scorers
+        ]
+        matched = [
+            [each.name, *(f"{share:.3f}" for share in (each.matched.auroc, each.matched.auprc, each.matched.f1))]
+            for each in scorers
+        ]
+        first, *others = (f"{recall:.0%}" for recall in RECALLS)
+        return {
+            f"Chromosome-wide: {self.bound_bins:,} bound bins and {self.unbound_bins:,} unbound": [
+                ["", "AUPRC", "95% interval", f"precision at recall {first}", *others],
+                *whole,
+            ],
+            f"Against matched negatives: {self.matched_pairs:,} of each": [["", "AUROC", "AUPRC", "F1"], *matched],
+        }
+
+    def notes(self) -> list[str]:
+        calibration, sites = self.calibration, self.sites
+        distance = sites.median_summit_distance
+        return [
+            f"Calibration: the probabilities add up to {calibration.expected_bound:,.0f}, where "
+            f"{calibration.bound:,} windows are bound.",
+            f"Sites: {sites.called:,} at the default threshold of {sites.threshold:.3g}, of which {sites.at_a_peak:,} "
+            f"lie within {SAME_SITE} bp of a peak's summit"
+            + ("." if distance is None else f" (median {distance:.0f} bp)."),
+        ]

@@ -1,0 +1,47 @@
+"""The probability from which a bin is part of a site."""
+
+import logging
+from collections.abc import Sequence
+
+from tfscan.errors import TfscanError, UsageError
+from tfscan.models.card import OperatingPoint
+from tfscan.models.file import Model
+
+log = logging.getLogger(__name__)
+
+
+def check_threshold(models: Sequence[Model], min_probability: float | None, precision: float | None) -> None:
+    if min_probability is not None and precision is not None:
+        raise UsageError("Give --min-probability or --precision, not both: each sets the threshold for sites.")
+    if min_probability is not None and not 0 <= min_probability <= 1:
+        raise UsageError(f"--min-probability must be from 0 to 1, not {min_probability}.")
+    if precision is None:
+        return
+    if not 0 < precision <= 1:
+        raise UsageError(f"--precision must be above 0 and at most 1, not {precision}.")
+    for model in models:
+        point, prior = _operating_point(model, precision), model.card.calibration.prior
+        log.info(
+            f"{model.card.factor}: on validation data, a threshold of {point.probability:.3g} gave a precision of "
+            f"{point.precision:.2f} and a recall of {point.recall:.2f}"
+            + ("." if prior is None else f", if {prior:.2g} of all windows are bound.")
+        )
+
+
+def site_threshold(model: Model, min_probability: float | None, precision: float | None) -> float:
+    if precision is not None:
+        return _operating_point(model, precision).probability
+    return model.card.thresholds.sites if min_probability is None else min_probability
+
+
+def _operating_point(model: Model, precision: float) -> OperatingPoint:
+    """The one with the most recall, among those that are precise enough."""
+    curve = model.card.thresholds.curve
+    for point in reversed(curve):
+        if point.precision >= precision:
+            return point
+    best = int(100 * max(point.precision for point in curve)) / 100
+    raise TfscanError(
+        f"The {model.card.factor} model ({model.path.name}) never reached a precision of {precision} on its "
+        f"validation data. Ask for {best} or less."
+    )
