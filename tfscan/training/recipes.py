@@ -16,6 +16,8 @@ from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import Network
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
 from tfscan.training.examples import Examples, NegativePools
+from tfscan.training.muon import Muon
+from tfscan.training.seeding import seed_filters
 
 Batch = tuple[Bases, Flags]
 
@@ -76,22 +78,23 @@ class PaperRecipe:
 class ScanningRecipe:
     """A scan meets thousands of unbound windows for each bound one, so most of a batch is fresh negatives.
 
-    Beside matched ones there are random windows, and those of the background that the model has scored highest.
+    Beside matched ones there are random windows, and hard ones, drawn as often as the model mistakes them for bound.
     """
 
     POSITIVES = 32  # in a batch; as many again of random and of hard negatives
-    MOST_STEPS = 8000
+    MOST_STEPS = 10_000
     FEWEST_STEPS = 2000
-    DRAWS_PER_POSITIVE = 100
+    DRAWS_PER_POSITIVE = 80
     ROUNDS = 10
-    LEARNING_RATE = 4e-3
+    LEARNING_RATE = 1.2e-2
     WEIGHT_DECAY = 0.1
     # These two keep the first layer from memorising peaks. They hold up to FEW_PEAKS, and ease off with more.
-    FIRST_LAYER_DECAY = 3
-    MUTATION_RATE = 0.1
-    FEW_PEAKS = 1000
-    MINED_PER_STEP = 300  # background windows scored
-    HARD_SHARE = 0.04
+    FIRST_LAYER_DECAY = 10
+    MUTATION_RATE = 0.2
+    FEW_PEAKS = 500
+    LEAST_MUTATION_RATE = 0.06  # however many peaks there are, the hard negatives are few
+    MINED_PER_STEP = 100  # new background windows scored
+    RESCORED_SHARE = 0.2  # the hardest are scored again in the next round
     LONGEST_MEMORY = 60  # LSTM steps
 
     keeps_best_round = False
@@ -104,11 +107,12 @@ class ScanningRecipe:
         self.steps = steps or min(max(enough, self.FEWEST_STEPS), self.MOST_STEPS)
         self.steps_per_round = math.ceil(self.steps / self.ROUNDS)
         self._counts = (self.POSITIVES, math.ceil(ratio * self.POSITIVES), self.POSITIVES, self.POSITIVES)
-        self._restraint = min(1, math.sqrt(self.FEW_PEAKS / len(self._positives)))
-        self._is_hard = np.zeros(len(self._pools.background), bool)
+        self._scarcity = min(1, self.FEW_PEAKS / len(self._positives))
+        self._hard, self._suspects = pools.matched, np.empty(0, np.int64)
 
     def start(self, network: Network[Any], vectors: Floats) -> None:
         _start_as_in_paper(network, _even_out(vectors))
+        seed_filters(network, self._positives, self._pools.matched, self._random)
         if isinstance(network, DeepD2V):
             # Only the last state is read, so the units start with memories from one step to most of the strand.
             units = network.sizes.lstm
@@ -119,22 +123,22 @@ class ScanningRecipe:
     def schedule(self, network: Network[Any]) -> LRScheduler:
         first, *others = (each for each in _trainable(network) if each.dim() > 1)
         groups = [
-            {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._restraint},
+            {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._scarcity**0.75},
             {"params": others, "weight_decay": self.WEIGHT_DECAY},
             {"params": [each for each in _trainable(network) if each.dim() == 1], "weight_decay": 0},
         ]
-        optimiser = torch.optim.AdamW(groups, fused=True)
+        optimiser = Muon(groups, fused=True)
         return OneCycleLR(optimiser, self.LEARNING_RATE, self.steps, pct_start=0.1, cycle_momentum=False)
 
     def batches(self) -> Iterator[Batch]:
         random, pools = self._random, self._pools
-        hard = pools.background[self._is_hard] if self._is_hard.any() else pools.matched
-        sources = list(zip((self._positives, pools.matched, pools.background, hard), self._counts, strict=True))
+        sources = list(zip((self._positives, pools.matched, pools.background, self._hard), self._counts, strict=True))
         labels = np.arange(sum(self._counts)) < self.POSITIVES
+        mutation_rate = max(self.MUTATION_RATE * self._scarcity**0.5, self.LEAST_MUTATION_RATE)
         while True:
             rows = np.concatenate([source.draw_shifted(count, random) for source, count in sources])
             rows = np.where(random.random((len(rows), 1)) < 0.5, rows, dna.reverse_complement(rows))
-            mutated = random.random(rows.shape) < self.MUTATION_RATE * self._restraint
+            mutated = random.random(rows.shape) < mutation_rate
             rows[mutated] = random.integers(4, size=mutated.sum())
             yield rows, labels
 
@@ -144,24 +148,21 @@ class ScanningRecipe:
     def review(self, engine: Engine, steps_done: int) -> None:
         if not self.steps_per_round < steps_done < self.steps:
             return
-        background = self._pools.background
-        sample = np.sort(self._random.permutation(len(background))[: self.MINED_PER_STEP * self.steps_per_round])
-        hardest_first = np.argsort(-background[sample].scores(engine), kind="stable")
-        self._is_hard[sample[hardest_first[: math.ceil(self.HARD_SHARE * len(sample))]]] = True
-
-
-class KmerCnnRecipe(ScanningRecipe):
-    """Its steps cost a fraction of DeepD2V's, and without a recurrence it bears a higher rate."""
-
-    MOST_STEPS = 20_000
-    LEARNING_RATE = 1.2e-2
-    MINED_PER_STEP = 150
+        background, random = self._pools.background, self._random
+        fresh = random.permutation(len(background))[: self.MINED_PER_STEP * self.steps_per_round]
+        sample = np.union1d(self._suspects, fresh)
+        chance = np.exp(-np.logaddexp(0, -background[sample].scores(engine).astype(float)))
+        self._suspects = sample[chance > np.quantile(chance, 1 - self.RESCORED_SHARE)]
+        chance += 1e-12  # the model may be sure of them all
+        self._hard = background[
+            random.choice(sample, 4 * self.POSITIVES * self.steps_per_round, p=chance / chance.sum())
+        ]
 
 
 MakeRecipe = Callable[[Examples, NegativePools, int | None, float, np.random.Generator], Recipe]
 PRESETS: dict[str, dict[str, tuple[Sizes, MakeRecipe]]] = {
     "deepd2v": {"default": (DeepD2VSizes(kernels=(24, 3, 3)), ScanningRecipe), "paper": (DeepD2VSizes(), PaperRecipe)},
-    "kmer-cnn": {"default": (KmerCnnSizes(), KmerCnnRecipe)},
+    "kmer-cnn": {"default": (KmerCnnSizes(), ScanningRecipe)},
 }
 
 

@@ -1,0 +1,40 @@
+"""Muon (Jordan et al. 2024): each matrix moves as far along its weak directions as along its strong ones.
+
+torch's own takes no convolutions, and computes in bfloat16, which most CPUs only emulate.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.95
+POLYNOMIAL = (3.4445, -4.775, 2.0315)  # five rounds of it bring every singular value near 1
+ROUNDS = 5
+ADAM_STEP = 0.2  # the usual size of an entry of Adam's update, so that both can share a rate
+
+
+class Muon(torch.optim.AdamW):
+    """Biases and single rows are left to AdamW."""
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.dim() > 1 and len(weight) > 1:
+                    momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                    momentum.lerp_(weight.grad, 1 - MOMENTUM)
+                    update = orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.sub_(update.view_as(weight) * (group["lr"] * ADAM_STEP * max(update.shape) ** 0.5))
+                    weight.grad = None  # so that AdamW passes it by
+        super().step(closure)  # type: ignore[no-untyped-call]
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    linear, cubic, quintic = POLYNOMIAL
+    matrix = matrix / (torch.linalg.norm(matrix) + 1e-9)
+    for _ in range(ROUNDS):
+        gram = matrix @ matrix.T
+        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+    return matrix
