@@ -30,7 +30,7 @@ def test_the_figures_are_the_cards_and_the_planted_matrix_is_no_worse(toy_cnn, p
     assert (found.records, found.standing, found.bound_bins, found.matched_pairs) == (["chr3"], "test", 40, 40)
     assert found.model.auprc == toy_cnn.card.metrics.test.chromosome_wide.auprc > 0.9
     matrix, content = found.baselines
-    assert (matrix.name, matrix.auprc, matrix.matched.auroc) == ("matrix M1", 1, 1)
+    assert (matrix.name, matrix.auprc, matrix.matched.auroc) == ("matrix M1 (planted)", 1, 1)
     assert content.auprc == toy_cnn.card.metrics.baselines["GC and CpG"] < 0.2
     assert not found.verdicts()[0].startswith("Ahead")
     assert found.verdicts()[1].startswith("Ahead of GC and CpG")
@@ -48,6 +48,7 @@ def test_content_alone_finds_gc_rich_sites_and_beats_the_wrong_model(toy_cnn, tm
     assert found.baselines[0].auprc > 0.95
     assert found.verdicts()[0].startswith("Behind GC and CpG")
     assert found.verdicts()[1] == "JASPAR 2020 has no matrix named TOY. Give one with --motif."
+    assert found.verdicts()[2].startswith("This is far below")
 
 
 def test_the_page_is_whole_in_itself_and_keeps_names_as_text(toy_cnn, tmp_path, random):
@@ -68,9 +69,11 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(toy_cnn, tmp_path, 
 
 def test_training_chromosomes_are_refused_or_marked(toy_cnn, planted, tmp_path):
     options = ["--model", toy_cnn.path, "--genome", planted[0], "--peaks", planted[1], "--out", tmp_path]
-    assert "chr1 is not held out" in run("evaluate", *options, "--test-chrom", "1", status=1).stderr
+    assert "Not held out: chr1" in run("evaluate", *options, "--test-chrom", "1", status=1).stderr
     assert not list(tmp_path.iterdir())
-    assert "NOT HELD OUT" in run("evaluate", *options, "--test-chrom", "1", "--allow-training").stdout
+    lines = run("evaluate", *options, "--test-chrom", "1", "--allow-training").stdout.splitlines()
+    assert lines[0].endswith("NOT HELD OUT: the model learned from chr1.")
+    assert "These figures are not from the model's test data." in lines
     assert json.loads((tmp_path / "TOY.kmer-cnn.evaluation.json").read_text())["standing"] == "training"
 
 
@@ -78,7 +81,7 @@ SPLIT = SplitRecord(
     "blocks",
     Part(90, {"chr1": [(0, 100_000)], "chr2": [(0, 700), (2300, 4000)]}),
     Part(5, {"chr3": [(0, 3000)]}),
-    Part(5, {"chr2": [(1000, 2000)], "chr4": [(0, 5000)]}),
+    Part(5, {"chr2": [(1000, 2000)], "chr4": [(0, 5000)], "chr6": [(0, 100_000)]}),
 )
 
 
@@ -89,6 +92,7 @@ SPLIT = SplitRecord(
         ("4", 5500, "test", [0, 5500]),
         ("chr3", 3000, "validation", [0, 3000]),
         ("chr2", 4000, "test", [1000, 2000]),
+        ("chr2", 4200, "test", [1000, 2000]),
         ("chr2", 4400, "training", [0, 4400]),
         ("Chr1", 900, "training", [0, 900]),
         ("NC_000001.10", 100_000, "training", [0, 100_000]),
@@ -100,6 +104,7 @@ def test_a_records_standing_follows_its_name_and_length(name, length, standing, 
     with Genome(write_fasta(tmp_path / "g.fa", {name: "A" * length})) as genome:
         ground = choose_ground(SPLIT, genome, [name], allow_training=True)
     assert (ground.standing, ground.territory[name].tolist()) == (standing, [part])
+    assert ("name alone" in ground.description) == (length in (5500, 4400, 900))
 
 
 def test_ground_that_shows_nothing_is_refused(toy_cnn, planted, tmp_path):

@@ -60,7 +60,7 @@ def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tm
 
 def test_bundled_models_are_found_by_name_in_any_case(ctcf):
     assert tfscan.bundled_model("ctcf").path == ctcf.path
-    with pytest.raises(TfscanError, match=r"'CTFC'.*bundled ones are: CTCF"):
+    with pytest.raises(TfscanError, match=r"'CTFC'.*bundled ones are: BATF, CTCF"):
         tfscan.bundled_model("CTFC")
 
 

@@ -47,9 +47,16 @@ def test_a_file_gives_the_same_counts_however_it_is_saved(text, save, tmp_path):
     assert motif.counts.tolist() == (20 * np.eye(4)[[2, 0, 3]]).tolist()
 
 
-def test_probabilities_are_not_taken_for_the_counts_of_one_site(tmp_path):
-    (tmp_path / "m").write_text(jaspar_text("M1", "first", "GAT", count=1.0))
-    assert read_motifs(tmp_path / "m")[0].counts.max() == 100
+@pytest.mark.parametrize(
+    "text",
+    [
+        ">M1\nA [0.4]\nC [0.3]\nG [0.2]\nT [0.1]\n",
+        "MEME version 5\nMOTIF M1\nletter-probability matrix: nsites= 1\n0.4 0.3 0.2 0.1\nURL x\n",
+    ],
+)
+def test_probabilities_are_not_taken_for_the_counts_of_one_site(text, tmp_path):
+    (tmp_path / "m").write_text(text)
+    assert read_motifs(tmp_path / "m")[0].counts.tolist() == [[8, 6, 4, 2]]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +68,7 @@ def test_probabilities_are_not_taken_for_the_counts_of_one_site(tmp_path):
         JASPAR.replace("20", "-1"),
         JASPAR.replace("20", "nan"),
         JASPAR.replace("0 20 0", "20 0"),
-        MEME.replace("ACGT", "ACDEFGHIKLMNPQRSTVWY"),
+        MEME.replace("ACGT", "ACDEFGHIKLMNPQRSTVWY").replace("\n0 0", "\n0" + " 0" * 17),
         MEME.replace("w= 3", "w= 4"),
     ],
 )

@@ -12,13 +12,14 @@ from tfscan.text import printable
 
 
 def library_table(cards: Sequence[Card[Sizes]]) -> Table:
-    """A row for each factor. The cards come in order of factor, with the same architectures for each."""
+    """A row for each factor. The cards come in order of factor."""
     architectures = list(dict.fromkeys(card.architecture for card in cards))
     table = Table("factor", *architectures, "matrix", "GC, CpG", "peaks seen", "also called", box=None, pad_edge=False)
     table.caption, table.caption_justify = "Chromosome-wide AUPRC on chr21, which no model learned from.", "left"
     for factor, group in groupby(cards, lambda card: card.factor):
         own = list(group)
-        whole, baselines = [card.metrics.test.chromosome_wide for card in own], own[0].metrics.baselines
+        by_architecture = {card.architecture: card.metrics.test.chromosome_wide for card in own}
+        whole, baselines = map(by_architecture.get, architectures), own[0].metrics.baselines
         matrix = next((auprc for name, auprc in baselines.items() if name != CONTENT_BASELINE), None)
         shares = [*(each.auprc if each else None for each in whole), matrix, baselines.get(CONTENT_BASELINE)]
         cells = ["" if share is None else f"{share:.3f}" for share in shares]

@@ -34,9 +34,9 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Judge a model on held-out chromosomes, beside the factor's motif matrix."""
-    chosen, *others = choose_models(tf or [], model or [], arch)
-    if others:
-        raise UsageError("Evaluate one model at a time.")
+    if len(tf or []) + len(model or []) > 1:
+        raise UsageError("Evaluate one model at a time: give one --tf for a bundled model, or one --model.")
+    (chosen,) = choose_models(tf or [], model or [], arch)
     evaluation = tfscan.evaluate(
         chosen,
         genome,
@@ -52,6 +52,8 @@ def evaluate(
     print(printable(f"{evaluation.factor} ({evaluation.architecture}) on {evaluation.ground}"))
     for title, (header, *rows) in evaluation.tables().items():
         table = Table(*header, box=None)
+        for column in table.columns[3:]:
+            column.max_width = 10  # the headers wrap, and the names need not
         for row in rows:
             table.add_row(*map(printable, row))
         print(f"\n{title}")

@@ -33,7 +33,7 @@ def scan(
     ] = None,
     precision: Annotated[
         float | None,
-        Option(metavar="P", help="Instead, the threshold at which this share of validation calls was right."),
+        Option(metavar="P", help="Instead, a threshold with at least this precision on validation data."),
     ] = None,
     threads: Threads = None,
     device: Device = "auto",

@@ -1,5 +1,6 @@
 """Evaluate a model, and write the figures and the page."""
 
+import logging
 import os
 from collections.abc import Sequence
 from os import PathLike
@@ -16,6 +17,7 @@ from tfscan.evaluation import measures, plots
 from tfscan.evaluation.held_out import Ground, choose_ground
 from tfscan.evaluation.page import render_page
 from tfscan.evaluation.report import Evaluation, MatchedFigures, Scorer
+from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
 from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
@@ -33,6 +35,8 @@ from tfscan.training.from_peaks import matched_examples
 from tfscan.training.survey import survey
 
 File = str | PathLike[str]
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -60,11 +64,13 @@ def evaluate(
     random = np.random.default_rng(0)
     with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
         ground = choose_ground(card.split, reference, test_chrom, allow_training)
-        all_peaks, _ = read_peaks(Path(peaks), reference)
+        all_peaks, skipped = read_peaks(Path(peaks), reference)
         summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
         inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
         _require_peaks(inside, peaks, ground)
-        examples = matched_examples(reference, all_peaks, ground.territory, random)
+        examples = matched_examples(reference, all_peaks, ground.territory, skipped, random)
+        if skipped.total():
+            log.info(f"Skipped {describe_counts(skipped)}.")
         _require_peaks(len(examples.positives), peaks, ground)
 
         (engine,) = open_engines([model], hardware)
@@ -84,6 +90,7 @@ def evaluate(
             bound_bins=int(whole.bins.labels.sum()),
             unbound_bins=int((~whole.bins.labels).sum()),
             matched_pairs=len(examples.positives),
+            card_auprc=tested.auprc if (tested := card.metrics.test.chromosome_wide) else None,
             model=own,
             baselines=others,
             calibration=measures.calibration_figures(whole.windows, card.calibration),
@@ -123,7 +130,7 @@ def _chosen_motifs(motif: str, factor: str) -> list[Motif]:
 def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
     if count < FEWEST_HELD_OUT:
         raise TfscanError(
-            f"{peaks} has {count} usable peaks on {a_few(ground.territory)}, where the least is {FEWEST_HELD_OUT}. "
+            f"{peaks} has {count} usable peaks on {a_few(ground.territory)}, and {FEWEST_HELD_OUT} are needed. "
             "Give more, or choose other records with --test-chrom."
         )
 
@@ -144,7 +151,7 @@ def _scorers(
         f1 = measures.best_f1(pairs) if rival else metrics.figures(pairs, card.calibration, card.thresholds.matched).f1
         scorers.append(
             Scorer(
-                name=rival.name if rival else card.architecture,
+                name=rival.full_name if rival else card.architecture,
                 auprc=round(metrics.auprc(sample), 4),
                 auprc_interval=measures.interval(resamples),
                 model_lead_interval=measures.interval(own_resamples - resamples) if rival else None,

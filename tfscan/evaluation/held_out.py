@@ -13,7 +13,7 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, find_record, match_names
 from tfscan.models.card import SplitRecord
 from tfscan.text import a_few
-from tfscan.training.split import Territory, mostly_known
+from tfscan.training.split import BLOCK_GAP, Territory, mostly_known
 
 WORST_FIRST: tuple[Standing, ...] = ("training", "unknown", "validation", "test")
 DISTINCTIVE_LENGTH = 100_000  # shorter records often share a length by chance
@@ -37,20 +37,28 @@ def choose_ground(split: SplitRecord, genome: Genome, test_chroms: Sequence[str]
                 "Choose a --test-chrom that is mostly known sequence."
             )
 
-    ledger, territory, by_standing = _Ledger(split), {}, dict[Standing, list[str]]()
+    ledger, territory, resized = _Ledger(split), {}, []
+    by_standing: dict[Standing, list[str]] = {}
     for record in records:
-        standing, territory[record] = ledger.look_up(record, genome.lengths[record])
+        standing, territory[record], fits = ledger.look_up(record, genome.lengths[record])
         by_standing.setdefault(standing, []).append(record)
+        resized += [] if fits else [record]
     if "training" in by_standing and not allow_training:
         raise TfscanError(
-            f"{a_few(by_standing['training'])} is not held out: the model learned from a record of that name or "
+            f"Not held out: {a_few(by_standing['training'])}. The model learned from a record of that name or "
             f"length. Its test data is on {a_few(split.test.territory)}. For another species, or to see "
             "figures marked as not held out, add --allow-training."
         )
     is_in_blocks = any(spans.total(part) < genome.lengths[record] for record, part in territory.items())
     worst = next(standing for standing in WORST_FIRST if standing in by_standing)
     where = f"{'blocks of ' * is_in_blocks}{a_few(records)}"
-    return Ground(territory, worst, f"{where}. {_caveat(worst, a_few(by_standing[worst]), split)}")
+    description = f"{where}. {_caveat(worst, a_few(by_standing[worst]), split)}"
+    if resized:
+        description += (
+            f" That rests on the name alone: the length of {a_few(resized)} is not that in the model's genome, "
+            "so this is another assembly or species."
+        )
+    return Ground(territory, worst, description)
 
 
 def _own_test(split: SplitRecord, genome: Genome) -> list[str]:
@@ -70,11 +78,11 @@ def _own_test(split: SplitRecord, genome: Genome) -> list[str]:
 
 def _caveat(standing: Standing, records: str, split: SplitRecord) -> str:
     if standing == "test":
-        return "Held out: the model did not learn from it, nor was it calibrated on it."
+        return "Held out: the model neither learned from this DNA nor was calibrated on it."
     if standing == "validation":
         return f"Validation data: the calibration and thresholds were fitted on {records}, and look their best there."
     if standing == "training":
-        return f"NOT HELD OUT, unless this is another species: the model learned from a record like {records}."
+        return f"NOT HELD OUT: the model learned from {records}."
     if split.by == "random":
         return "Not known to be held out: the model learned from sequences, and some may lie there."
     return f"Not known to be held out: the card does not list {records}, which may be training DNA by another name."
@@ -91,16 +99,25 @@ class _Ledger:
             for record, own in part.territory.items():
                 self._lengths[record] = max(self._lengths.get(record, 0), own[-1][1])
         self._by_name = {bare_name(record): record for record in self._lengths}
-        self._by_length = {length: record for record, length in self._lengths.items() if length >= DISTINCTIVE_LENGTH}
+        # Of records that share a length, one that the model learned from comes last, and so wins.
+        by_length = ((self._lengths[record], record) for part in reversed(parts) for record in part.territory)
+        self._by_length = {length: record for length, record in by_length if length >= DISTINCTIVE_LENGTH}
 
-    def look_up(self, name: str, length: int) -> tuple[Standing, Ints]:
+    def look_up(self, name: str, length: int) -> tuple[Standing, Ints, bool]:
+        """The record's standing, the part that has it, and whether it is as long as the card's record."""
         whole = spans.single(0, length)
-        named = name if name in self._lengths else self._by_name.get(bare_name(name))
-        record = named if named and self._lengths[named] == length else self._by_length.get(length, named)
+        record = name if name in self._lengths else self._by_name.get(bare_name(name))
+        if not (record and self._fits(record, length)):
+            record = self._by_length.get(length, record)
         if record is None:
-            return "unknown", whole
+            return "unknown", whole, True
+        fits = self._fits(record, length)
         if record not in self._training:
-            return "validation" if record in self._validation else "test", whole
-        if record in self._test and self._lengths[record] == length:  # in another assembly, the blocks have moved
-            return "test", np.array(self._test[record], np.int64)
-        return "training", whole
+            return "validation" if record in self._validation else "test", whole, fits
+        if record in self._test and fits:  # in another assembly, the blocks have moved
+            return "test", np.array(self._test[record], np.int64), fits
+        return "training", whole, fits
+
+    def _fits(self, record: str, length: int) -> bool:
+        """A record's last bases may lie in the gap after a held-out block, and so in no part."""
+        return 0 <= length - self._lengths[record] <= BLOCK_GAP

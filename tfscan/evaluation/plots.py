@@ -30,7 +30,7 @@ def precision_recall(names: Sequence[str], samples: Sequence[Labelled]) -> Figur
         precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
         axes.step(recall[:-1], precision[:-1], where="post", color=colour, label=_as_text(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
-    axes.legend(loc="best", frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 
@@ -40,7 +40,7 @@ def roc(names: Sequence[str], samples: Sequence[Labelled]) -> Figure:
     for name, sample, colour in zip(names, samples, _colours(names), strict=True):
         axes.plot(*roc_curve(sample.labels, sample.scores)[:2], color=colour, label=_as_text(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 

@@ -11,6 +11,7 @@ Standing = Literal["test", "validation", "unknown", "training"]
 Interval = tuple[float, float]  # 95%
 
 RECALLS = (0.1, 0.25, 0.5)
+FEW_BOUND_BINS = 20
 SAME_SITE = 100  # summits at most this far apart are one site's
 
 
@@ -63,6 +64,7 @@ class Evaluation(Struct, frozen=True):
     bound_bins: int
     unbound_bins: int
     matched_pairs: int
+    card_auprc: float | None  # from its own test data and peaks
     model: Scorer
     baselines: list[Scorer]
     calibration: CalibrationFigures
@@ -77,11 +79,20 @@ class Evaluation(Struct, frozen=True):
             relation = "Ahead of" if low > 0 else "Behind" if high < 0 else "Not clearly different from"
             sentences.append(
                 f"{relation} {baseline.name}: AUPRC {self.model.auprc:.3f} against {baseline.auprc:.3f} "
-                f"(difference {low:+.3f} to {high:+.3f})."
+                f"(95% interval of the difference: {low:+.3f} to {high:+.3f})."
             )
-        if len(self.baselines) == 1:
-            sentences.append(f"JASPAR 2020 has no matrix named {self.factor}. Give one with --motif.")
-        return sentences
+        doubts = {
+            "These figures are not from the model's test data.": self.standing != "test",
+            f"JASPAR 2020 has no matrix named {self.factor}. Give one with --motif.": len(self.baselines) == 1,
+            f"With only {self.bound_bins} bound bins, the intervals are too narrow to rely on.": (
+                self.bound_bins < FEW_BOUND_BINS
+            ),
+            f"This is far below the {self.card_auprc or 0:.3f} on the model's card. Check that the peaks are this "
+            "factor's, and from the genome's assembly. Fewer peaks, or another cell type, also lower it.": (
+                self.model.auprc_interval[1] < (self.card_auprc or 0) / 2
+            ),
+        }
+        return sentences + [doubt for doubt, applies in doubts.items() if applies]
 
     def tables(self) -> dict[str, list[list[str]]]:
         """By title. The first row of each is its header."""
@@ -99,13 +110,16 @@ class Evaluation(Struct, frozen=True):
             [each.name, *(f"{share:.3f}" for share in (each.matched.auroc, each.matched.auprc, each.matched.f1))]
             for each in scorers
         ]
-        first, *others = (f"{recall:.0%}" for recall in RECALLS)
+        bins = self.bound_bins + self.unbound_bins
         return {
-            f"Chromosome-wide: {self.bound_bins:,} bound bins and {self.unbound_bins:,} unbound": [
-                ["", "AUPRC", "95% interval", f"precision at recall {first}", *others],
+            f"Chromosome-wide: {self.bound_bins:,} of {bins:,} bins are bound (chance: {self.bound_bins / bins:.2g})": [
+                ["", "AUPRC", "95% interval", *(f"precision at {recall:.0%} recall" for recall in RECALLS)],
                 *whole,
             ],
-            f"Against matched negatives: {self.matched_pairs:,} of each": [["", "AUROC", "AUPRC", "F1"], *matched],
+            f"Against matched negatives: {self.matched_pairs:,} of each (a baseline's F1 is its best)": [
+                ["", "AUROC", "AUPRC", "F1"],
+                *matched,
+            ],
         }
 
     def notes(self) -> list[str]:
@@ -113,7 +127,7 @@ class Evaluation(Struct, frozen=True):
         distance = sites.median_summit_distance
         return [
             f"Calibration: the probabilities add up to {calibration.expected_bound:,.0f}, where "
-            f"{calibration.bound:,} windows are bound.",
+            f"{calibration.bound:,} windows are bound (two to a peak).",
             f"Sites: {sites.called:,} at the default threshold of {sites.threshold:.3g}, of which {sites.at_a_peak:,} "
             f"lie within {SAME_SITE} bp of a peak's summit"
             + ("." if distance is None else f" (median {distance:.0f} bp)."),

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from tfscan.formats.inputs import read_lines
 
 JASPAR_ID = re.compile(r"(?i)[A-Z]{2,3}\d{3,4}(\.\d+)?")
 PLAIN_NAME = re.compile(r"[\w.:()-]+")  # pyjaspar pastes a name into its SQL
-SITES_BEHIND_PROBABILITIES = 100
+FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,18 @@ def jaspar_motifs(name_or_id: str) -> list[Motif]:
 
 def read_motifs(path: Path) -> list[Motif]:
     """A JASPAR or MEME file."""
-    lines = [" ".join(line.split()) for line in read_lines(path)]
-    is_meme = any(line.startswith("MEME version") for line in lines)
-    titles = [line.split() for line in lines if line.startswith("MOTIF " if is_meme else ">")]
-    remedy = "Give DNA matrices in JASPAR's format, or in MEME's minimal one."
+    text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path))
+    is_meme = bool(re.search("^MEME version", text, re.MULTILINE))
+    remedy = "Give DNA matrices in JASPAR's format, or in MEME's."
     try:
-        parsed = motifs.parse(StringIO("\n".join(lines)), "minimal" if is_meme else "jaspar")
-        found = list(map(_from_biopython, parsed))
+        if is_meme:
+            found = list(map(_from_meme, re.split("^MOTIF ", text, flags=re.MULTILINE)[1:]))
+        else:
+            found = list(map(_from_biopython, motifs.parse(StringIO(text), "jaspar")))
     except Exception as error:  # Biopython raises all kinds, the bare one too
         raise TfscanError(f"{path} cannot be read as motifs ({str(error)[:100]}). {remedy}") from error
-    widths = [int(width) for width in re.findall(r"letter-probability.* w= ?(\d+)", "\n".join(lines))]
-    is_cut = len(widths) == len(found) and widths != [len(motif.counts) for motif in found]
-    if not found or len(found) < len(titles) or is_cut:
+    if not found or len(found) < f"\n{text}".count("\n>"):
         raise TfscanError(f"{path} has {'an incomplete' if found else 'no'} matrix. {remedy}")
-    if is_meme:  # Biopython drops the name that may follow the ID
-        found = [replace(motif, name=title[:3][-1]) for motif, title in zip(found, titles, strict=True)]
     for motif in found:
         counts = motif.counts
         if not (0 < len(counts) <= WINDOW and np.isfinite(counts).all() and counts.min() >= 0 and counts.any()):
@@ -66,9 +63,20 @@ def read_motifs(path: Path) -> list[Motif]:
     return found
 
 
+def _from_meme(entry: str) -> Motif:
+    """Biopython's reader rounds to whole sites, which leaves little of a matrix that states few."""
+    title = entry.partition("\n")[0].split()
+    matrix = re.search(r"^letter-probability matrix:(.*)\n+((?:-?[\d.].*\n)+)", entry, re.MULTILINE)
+    if not matrix:
+        raise ValueError(f"{title[0]} has no letter-probability matrix")
+    stated, rows = dict(re.findall(r"(\w+) ?= ?(\S+)", matrix[1])), np.loadtxt(StringIO(matrix[2]), ndmin=2)
+    if rows.shape != (int(stated.get("w", len(rows))), 4):
+        raise ValueError(f"{title[0]} does not have a row of four numbers for each position")
+    return Motif(title[0], title[:2][-1], rows * max(float(stated.get("nsites", 0)), FEWEST_SITES))
+
+
 def _from_biopython(motif: Any) -> Motif:
-    counts = np.array([motif.counts[base] for base in motif.alphabet], float).T
-    if (counts.sum(axis=1) < 1.5).all():  # or a pseudocount would swamp them
-        counts *= SITES_BEHIND_PROBABILITIES
+    counts = np.array([motif.counts[base] for base in "ACGT"], float).T
+    is_probabilities = (counts.sum(axis=1) < 1.5).all()
     name = motif.name or "motif"
-    return Motif(getattr(motif, "matrix_id", None) or name, name, counts)
+    return Motif(motif.matrix_id or name, name, counts * FEWEST_SITES if is_probabilities else counts)

@@ -60,7 +60,7 @@ def bundled_factor(tf: str) -> str:
     if (factor := symbol_of(tf)) not in FACTORS:
         raise TfscanError(
             f"There is no bundled model for {tf!r}. The bundled ones are: {', '.join(FACTORS)}. "
-            "Make your own with `tfscan train`, and give it as --model."
+            "`tfscan train` makes a model of any other factor."
         )
     return factor
 
@@ -69,7 +69,9 @@ def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> l
     check_architecture(arch)
     if not factors and not files:
         raise UsageError("Name a model: --tf NAME for a bundled one (see `tfscan models`), or --model FILE.")
-    return [bundled_model(factor, arch) for factor in factors] + [load_model(file) for file in files]
+    return [bundled_model(factor, arch) for factor in dict.fromkeys(map(symbol_of, factors))] + [
+        load_model(file) for file in files
+    ]
 
 
 def check_architecture(arch: str) -> None:

@@ -21,9 +21,11 @@ def check_threshold(models: Sequence[Model], min_probability: float | None, prec
         raise UsageError(f"--precision must be above 0 and at most 1, not {precision}.")
     for model in models:
         point, prior = _operating_point(model, precision), model.card.calibration.prior
+        figures = model.card.metrics.validation
+        peaks = (figures.chromosome_wide or figures.matched).positives
         log.info(
             f"{model.card.factor}: on validation data, a threshold of {point.probability:.3g} gave a precision of "
-            f"{point.precision:.2f} and a recall of {point.recall:.2f}"
+            f"{point.precision:.2f} and found {point.recall:.0%} of {peaks:,} peaks"
             + ("." if prior is None else f", if {prior:.2g} of all windows are bound.")
         )
 
@@ -40,8 +42,9 @@ def _operating_point(model: Model, precision: float) -> OperatingPoint:
     for point in reversed(curve):
         if point.precision >= precision:
             return point
-    best = int(100 * max(point.precision for point in curve)) / 100
+    best = max(reversed(curve), key=lambda point: point.precision)
     raise TfscanError(
         f"The {model.card.factor} model ({model.path.name}) never reached a precision of {precision} on its "
-        f"validation data. Ask for {best} or less."
+        f"validation data. Ask for {int(100 * best.precision) / 100} or less; at that, it found {best.recall:.0%} "
+        "of the peaks."
     )

@@ -37,6 +37,11 @@ class Baseline:
     def name(self) -> str:
         return f"matrix {self.motif.id}" if self.motif else CONTENT_BASELINE
 
+    @property
+    def full_name(self) -> str:
+        """With the matrix's factor, so that a mistyped ID shows."""
+        return f"{self.name} ({self.motif.name})" if self.motif and self.motif.name != self.motif.id else self.name
+
     def against_matched(self, examples: Examples) -> Labelled:
         """A window scores its best match, or by its content."""
         bases, labels = np.pad(examples.rows(), [(0, 0), (0, 1)], constant_values=dna.UNKNOWN), examples.labels()

@@ -129,11 +129,11 @@ def dataset_from_peaks(
 
 
 def matched_examples(
-    genome: Genome, peaks: Mapping[str, Peaks], territory: Territory, random: np.random.Generator
+    genome: Genome, peaks: Mapping[str, Peaks], territory: Territory, skipped: Counter[str], random: np.random.Generator
 ) -> Examples:
-    """The usable peaks of a territory, and a matched negative for each."""
+    """The usable peaks of a territory, and a matched negative for each. Adds the others to `skipped`."""
     own_peaks = {record: own for record, own in peaks.items() if record in territory}
-    positives = _read_positives(genome, own_peaks, {}, Counter()).within(territory)
+    positives = _read_positives(genome, own_peaks, {}, skipped).within(territory)
     background = read_background(genome, _unbound(territory, peaks, {}), HELD_OUT_BASES, random)
     return Examples(positives.windows, background.matched(positives.strata, 1, random))
 

@@ -26,12 +26,14 @@ class Muon(torch.optim.AdamW):
                     momentum.lerp_(weight.grad, 1 - MOMENTUM)
                     update = orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.sub_(update.view_as(weight) * (group["lr"] * ADAM_STEP * max(update.shape) ** 0.5))
+                    weight.sub_(update.reshape_as(weight) * (group["lr"] * ADAM_STEP * max(update.shape) ** 0.5))
                     weight.grad = None  # so that AdamW passes it by
         super().step(closure)  # type: ignore[no-untyped-call]
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T  # far cheaper
     linear, cubic, quintic = POLYNOMIAL
     matrix = matrix / (torch.linalg.norm(matrix) + 1e-9)
     for _ in range(ROUNDS):

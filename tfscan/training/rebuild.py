@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from tfscan import __version__
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.genome import Genome
+from tfscan.formats.names import bare_name, match_names
 from tfscan.formats.outputs import check_targets
+from tfscan.formats.peaks import read_peaks
+from tfscan.models.card import Card
 from tfscan.models.file import Model, load_model
 from tfscan.models.library import FACTORS, bundled_factor, check_architecture, file_name, symbol_of
-from tfscan.models.sizes import ARCHITECTURES
+from tfscan.models.sizes import ARCHITECTURES, Sizes
 from tfscan.text import a_few
 from tfscan.training.dataset import describe_files
+from tfscan.training.recipes import PRESETS, ScanningRecipe
 from tfscan.training.train import train
 
 VALIDATION, TEST = "chr20", "chr21"
@@ -39,17 +45,30 @@ def rebuild(
         raise UsageError("Give tf as a list.")
     if arch is not None:
         check_architecture(arch)
-    peak_files = {factor: _peak_file(Path(peaks), factor) for factor in list(map(bundled_factor, tf)) or FACTORS}
+    peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))
     jobs = {
         Path(out, file_name(factor, kind)): (factor, kind)
         for factor in peak_files
         for kind in ([arch] if arch else ARCHITECTURES)
     }
     finished = {target: load_model(target) for target in jobs if target.is_file() and not force}
-    if finished:
-        _require_same_inputs(list(finished.values()), Path(genome), peak_files, steps)
-        log.info(f"Keeping {a_few([target.name for target in finished])}, already made from these inputs.")
     check_targets([target for target in jobs if target not in finished], [Path(genome)], force)
+    with Genome(Path(genome)) as reference:
+        if len(match_names([VALIDATION, TEST], reference, "rebuild")) < 2:
+            raise TfscanError(f"{genome} lacks {VALIDATION} or {TEST}, which are held out. Give a whole human genome.")
+        for path in peak_files.values():  # a fault in the last file should not wait for the other models
+            read_peaks(path, reference)
+    if finished:
+        files = describe_files(genome=Path(genome), **peak_files)
+        for target, model in finished.items():
+            factor, kind = jobs[target]
+            checksums = {"genome": files["genome"].sha256, "peaks": files[factor].sha256}
+            if differences := _differences(model.card, kind, checksums, steps, (cell_type, assembly)):
+                raise TfscanError(
+                    f"{target} differs from this rebuild in its {', '.join(differences)}. "
+                    "Delete it, choose another --out, or use --force to train all the models anew."
+                )
+        log.info(f"Keeping {a_few([target.name for target in finished])}, already made in this way.")
 
     for number, (target, (factor, kind)) in enumerate(jobs.items(), 1):
         if target not in finished:
@@ -72,30 +91,43 @@ def rebuild(
     return [finished[target] for target in jobs]
 
 
-def _peak_file(folder: Path, factor: str) -> Path:
-    found = []
+def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file. Give --peaks the folder that holds one for each factor.")
+    found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
         name = Path(path.name.lower().removesuffix(".gz"))
-        if name.suffix in PEAK_SUFFIXES and symbol_of(name.stem) == factor:
-            found.append(path)
-    if not found:
+        if name.suffix in PEAK_SUFFIXES and (factor := symbol_of(name.stem)) in factors:
+            if factor in found:
+                raise TfscanError(f"{found[factor]} and {path} are both peaks of {factor}. Keep one in the folder.")
+            found[factor] = path
+    if missing := [factor for factor in factors if factor not in found]:
         raise TfscanError(
-            f"{folder} has no peaks for {factor}. Name them {factor}.narrowPeak or {factor}.bed, gzipped or not, "
-            "or choose the factors with --tf."
+            f"{folder} has no peaks for {', '.join(missing)}. Name each file like {missing[0]}.narrowPeak or "
+            f"{missing[0]}.bed, gzipped or not, or choose the factors with --tf."
         )
-    if len(found) > 1:
-        raise TfscanError(f"{folder} has several peak files for {factor}: {a_few([each.name for each in found])}.")
-    return found[0]
+    return {factor: found[factor] for factor in factors}
 
 
-def _require_same_inputs(models: Sequence[Model], genome: Path, peak_files: dict[str, Path], steps: int | None) -> None:
-    checksums = {name: file.sha256 for name, file in describe_files(genome=genome, **peak_files).items()}
-    for model in models:
-        card = model.card
-        used = {option: file.sha256 for option, file in card.data.files.items()}
-        is_as_long = steps in (None, card.training.history[-1].step)
-        if used != {"genome": checksums["genome"], "peaks": checksums.get(card.factor)} or not is_as_long:
-            raise TfscanError(
-                f"{model.path} was made from another genome, other peaks or with other --steps. "
-                "Choose another --out, or use --force to train all the models anew."
-            )
+def _differences(
+    card: Card[Sizes], arch: str, checksums: dict[str, str], steps: int | None, notes: tuple[str | None, str | None]
+) -> list[str]:
+    """How a finished model differs from the one that would be trained in its place."""
+    split, training = card.split, card.training
+    held_out = [list(map(bare_name, part.territory)) for part in (split.validation, split.test)]
+    recipe = (
+        card.tfscan_version,
+        card.sizes,
+        training.preset,
+        training.seed,
+        training.top_peaks,
+        training.negative_ratio,
+    )
+    comparisons = {
+        "genome or peaks": ({option: file.sha256 for option, file in card.data.files.items()}, checksums),
+        "held-out chromosomes": (held_out, [[bare_name(VALIDATION)], [bare_name(TEST)]]),
+        "recipe": (recipe, (__version__, PRESETS[arch]["default"][0], "default", 0, None, None)),
+        "steps": (training.history[-1].step, steps or ScanningRecipe.usual_steps(split.training.positives)),
+        "cell type or assembly": ((card.data.cell_type, card.data.assembly), notes),
+    }
+    return [name for name, (found, wanted) in comparisons.items() if found != wanted]

@@ -103,12 +103,15 @@ class ScanningRecipe:
         self, training: Examples, pools: NegativePools, steps: int | None, ratio: float, random: np.random.Generator
     ) -> None:
         self._positives, self._pools, self._random = training.positives, pools, random
-        enough = self.DRAWS_PER_POSITIVE * len(self._positives) // self.POSITIVES
-        self.steps = steps or min(max(enough, self.FEWEST_STEPS), self.MOST_STEPS)
+        self.steps = steps or self.usual_steps(len(self._positives))
         self.steps_per_round = math.ceil(self.steps / self.ROUNDS)
         self._counts = (self.POSITIVES, math.ceil(ratio * self.POSITIVES), self.POSITIVES, self.POSITIVES)
         self._scarcity = min(1, self.FEW_PEAKS / len(self._positives))
         self._hard, self._suspects = pools.matched, np.empty(0, np.int64)
+
+    @classmethod
+    def usual_steps(cls, positives: int) -> int:
+        return min(max(cls.DRAWS_PER_POSITIVE * positives // cls.POSITIVES, cls.FEWEST_STEPS), cls.MOST_STEPS)
 
     def start(self, network: Network[Any], vectors: Floats) -> None:
         _start_as_in_paper(network, _even_out(vectors))
