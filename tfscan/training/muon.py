@@ -18,7 +18,7 @@ class Muon(torch.optim.AdamW):
     """Biases and single rows are left to AdamW."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.dim() > 1 and len(weight) > 1:
@@ -28,7 +28,7 @@ class Muon(torch.optim.AdamW):
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.sub_(update.reshape_as(weight) * (group["lr"] * ADAM_STEP * max(update.shape) ** 0.5))
                     weight.grad = None  # so that AdamW passes it by
-        super().step(closure)  # type: ignore[no-untyped-call]
+        return super().step(closure)
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
