@@ -144,18 +144,18 @@ def test_sequences_are_cut_to_their_centre_and_split_by_the_seed(tmp_path, rando
         tmp_path / "p.fa", records | {"short": "ACGT", "n": "N" * 200, "again": other_strand(centres[0])}
     )
     dataset = from_sequences(path, ratio=2)
-    parts = [list(map(part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)]
+    parts = [list(map(dna.decode, part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)]
     assert list(map(len, parts)) == [80, 10, 10]
     assert {text for part in parts for text in part} == set(centres)
     assert list(dataset.data.skipped.values()) == [1, 1, 1]
     assert (dataset.data.negatives, dataset.prior, len(dataset.test.negatives)) == ("dinucleotide shuffles", 0.001, 20)
-    assert list(map(from_sequences(path).test.positives.rows())) == parts[2]
-    assert list(map(from_sequences(path, seed=1).test.positives.rows())) != parts[2]
+    assert list(map(dna.decode, from_sequences(path).test.positives.rows())) == parts[2]
+    assert list(map(dna.decode, from_sequences(path, seed=1).test.positives.rows())) != parts[2]
 
     unbound = {f"n{number}": random_dna(200, random) for number in range(70)}
     given = from_sequences(path, write_fasta(tmp_path / "n.fa", unbound))
     assert given.data.negatives == "file"
-    assert set(map(given.training.negatives.rows())) < set(unbound.values())
+    assert set(map(dna.decode, given.training.negatives.rows())) < set(unbound.values())
 
 
 def test_negatives_from_a_genome_avoid_the_positive_sequences(planted, tmp_path, random, caplog):
