@@ -144,7 +144,9 @@ def test_sequences_are_cut_to_their_centre_and_split_by_the_seed(tmp_path, rando
         tmp_path / "p.fa", records | {"short": "ACGT", "n": "N" * 200, "again": other_strand(centres[0])}
     )
     dataset = from_sequences(path, ratio=2)
-    parts = [list(map(dna.decode, part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)]
+    parts = [
+        list(map(dna.decode, part.positives.rows())) for part in (dataset.training, dataset.validation, dataset.test)
+    ]
     assert list(map(len, parts)) == [80, 10, 10]
     assert {text for part in parts for text in part} == set(centres)
     assert list(dataset.data.skipped.values()) == [1, 1, 1]
