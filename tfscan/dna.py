@@ -30,6 +30,11 @@ def reverse_complement(bases: Bases) -> Bases:
     return 3 - bases[..., ::-1]
 
 
+def both_strands(rows: Bases) -> Bases:
+    """The rows, and below them their reverse complements."""
+    return np.concatenate([rows, reverse_complement(rows)])
+
+
 def known_spans(bases: Bases) -> Ints:
     return spans.of_runs(bases < UNKNOWN)
 

@@ -1,11 +1,11 @@
 from typing import Annotated
 
 import msgspec
-from rich.console import Console
 from rich.table import Table
 from typer import Option
 
 import tfscan
+from tfscan.cli.messages import stdout
 from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Stride, Threads
 from tfscan.models.file import load_model
 from tfscan.models.library import bundled_model
@@ -37,7 +37,7 @@ def bench(
         name = f"{printable(speed.tf)} ({speed.architecture})"
         table.add_row(name, speed.device, speed.engine, *rates, _duration(speed.human_genome_seconds))
     footnote = f"Stride {stride}, threads {speeds[0].threads}. A scan takes each model's first engine."
-    Console(markup=False, highlight=False, emoji=False).print(table, footnote)
+    stdout.print(table, footnote)
 
 
 def _duration(seconds: float) -> str:

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__, spans
@@ -144,20 +146,24 @@ def _scorers(
 ) -> list[Scorer]:
     """The model, and then the baselines, whose F1 is at their best threshold since they bring none."""
     draws = measures.draw_blocks(random)
-    own_resamples, scorers = measures.resampled_auprc(bins, draws), []
-    for rival, pairs in zip([None, *rivals], matched, strict=True):
-        sample = rival.bins if rival else bins
-        resamples = measures.resampled_auprc(sample, draws) if rival else own_resamples
-        f1 = measures.best_f1(pairs) if rival else metrics.figures(pairs, card.calibration, card.thresholds.matched).f1
-        scorers.append(
-            Scorer(
-                name=rival.full_name if rival else card.architecture,
-                auprc=round(metrics.auprc(sample), 4),
-                auprc_interval=measures.interval(resamples),
-                model_lead_interval=measures.interval(own_resamples - resamples) if rival else None,
-                margin=rival.margin if rival else None,
-                precision_at_recall=measures.precision_at_recalls(sample),
-                matched=MatchedFigures(*(round(each, 4) for each in (metrics.auroc(pairs), metrics.auprc(pairs), f1))),
-            )
-        )
+    own_resamples = measures.resampled_auprc(bins, draws)
+    own_f1 = metrics.figures(matched[0], card.calibration, card.thresholds.matched).f1
+    scorers = [_scorer(card.architecture, bins, own_resamples, matched[0], own_f1)]
+    for rival, pairs in zip(rivals, matched[1:], strict=True):
+        resamples = measures.resampled_auprc(rival.bins, draws)
+        scorer = _scorer(rival.full_name, rival.bins, resamples, pairs, metrics.best_f1(pairs))
+        lead = measures.interval(own_resamples - resamples)
+        scorers.append(replace(scorer, model_lead_interval=lead, margin=rival.margin))
     return scorers
+
+
+def _scorer(name: str, bins: Labelled, resamples: NDArray[np.float64], pairs: Labelled, f1: float) -> Scorer:
+    return Scorer(
+        name=name,
+        auprc=round(metrics.auprc(bins), 4),
+        auprc_interval=measures.interval(resamples),
+        model_lead_interval=None,
+        margin=None,
+        precision_at_recall=measures.precision_at_recalls(bins),
+        matched=MatchedFigures(*(round(each, 4) for each in (metrics.auroc(pairs), metrics.auprc(pairs), f1))),
+    )

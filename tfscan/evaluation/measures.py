@@ -51,11 +51,6 @@ def precision_at_recalls(sample: Labelled) -> dict[float, float]:
     return {least: round(float(precision[recall >= least][-1]), 4) for least in RECALLS}
 
 
-def best_f1(sample: Labelled) -> float:
-    precision, recall, _ = precision_recall_curve(sample.labels, sample.scores)
-    return float((2 * precision * recall / np.maximum(precision + recall, 1e-12)).max())
-
-
 def calibration_figures(windows: Labelled, calibration: Calibration) -> CalibrationFigures:
     probabilities = calibration.probabilities(windows.scores)
     band = np.searchsorted(BAND_EDGES, probabilities)

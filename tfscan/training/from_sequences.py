@@ -177,8 +177,7 @@ class _Finder:
     FIRST_SEED = (dna.WINDOW - SEED_STEP - SEED_LENGTH) // 2
 
     def __init__(self, positives: Bases) -> None:
-        both_strands = np.concatenate([positives, dna.reverse_complement(positives)])
-        middles = both_strands[:, self.FIRST_SEED :][:, : SEED_STEP + SEED_LENGTH - 1]
+        middles = dna.both_strands(positives)[:, self.FIRST_SEED :][:, : SEED_STEP + SEED_LENGTH - 1]
         self._seeds, firsts = np.unique(dna.kmer_numbers(middles, SEED_LENGTH), return_index=True)
         self._owners = firsts // SEED_STEP % len(positives)
         self.found = np.zeros(len(positives), bool)

@@ -38,9 +38,14 @@ def calibrate(sample: Labelled, prior: float | None) -> Calibration:
     return Calibration(float(fit.coef_[0, 0]), float(fit.intercept_[0]) + shift, prior)
 
 
+def best_f1(sample: Labelled) -> float:
+    precision, recall, _ = metrics.precision_recall_curve(sample.labels, sample.scores)
+    return float(_f1(precision, recall).max())
+
+
 def best_f1_threshold(sample: Labelled, calibration: Calibration, prior: float | None = None) -> float:
     probability, precision, recall = _curve(sample, calibration, prior)
-    return float(probability[(precision * recall / np.maximum(precision + recall, 1e-12)).argmax()])
+    return float(probability[_f1(precision, recall).argmax()])
 
 
 def operating_points(sample: Labelled, calibration: Calibration, prior: float | None) -> list[OperatingPoint]:
@@ -62,6 +67,11 @@ def figures(sample: Labelled, calibration: Calibration, threshold: float) -> Fig
         positives=int(sample.labels.sum()),
         negatives=int((~sample.labels).sum()),
     )
+
+
+def _f1(precision: Floats, recall: Floats) -> Floats:
+    scores: Floats = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    return scores
 
 
 def _curve(sample: Labelled, calibration: Calibration, prior: float | None) -> tuple[Floats, Floats, Floats]:

@@ -22,8 +22,9 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.dim() > 1 and len(weight) > 1:
-                    momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                    momentum.lerp_(weight.grad, 1 - MOMENTUM)
+                    if not (state := self.state[weight]):
+                        state["momentum"] = torch.zeros_like(weight)
+                    momentum = state["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
                     update = orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.sub_(update.reshape_as(weight) * (group["lr"] * ADAM_STEP * max(update.shape) ** 0.5))

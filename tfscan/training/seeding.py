@@ -44,11 +44,11 @@ def seed_filters(network: Network[Any], positives: Windows, negatives: Windows, 
 
 def enriched_motifs(bound: Bases, unbound: Bases, width: int) -> Iterator[Odds]:
     """The log-odds around the most enriched word, then around that of the windows without it, and so on."""
-    unbound = _with_other_strand(unbound)
+    unbound = dna.both_strands(unbound)
     rates = np.array([np.bincount(words.ravel(), minlength=WORDS) + 1 for words in _words(unbound)]) / len(unbound)
     usual = (np.bincount(unbound.ravel(), minlength=4) + 1) / (unbound.size + 4)
     while len(bound):
-        strands = _with_other_strand(bound)
+        strands = dna.both_strands(bound)
         by_gap, expected = _words(strands), rates * len(strands)
         counts = np.array([np.bincount(words.ravel(), minlength=WORDS) for words in by_gap])
         gap, word = divmod(int(((counts - expected) / np.sqrt(expected + STEADYING_COUNT)).argmax()), WORDS)
@@ -62,10 +62,6 @@ def enriched_motifs(bound: Bases, unbound: Bases, width: int) -> Iterator[Odds]:
         odds -= odds.mean(axis=1, keepdims=True)
         yield odds / np.sqrt(odds.var(axis=1).sum())
         bound = np.delete(bound, rows % len(bound), axis=0)
-
-
-def _with_other_strand(rows: Bases) -> Bases:
-    return np.concatenate([rows, dna.reverse_complement(rows)])
 
 
 def _words(rows: Bases) -> list[Ints]:
