@@ -145,7 +145,7 @@ def main() -> None:
     hardware = choose_hardware(options.device)
     print(torch.cuda.get_device_name() if hardware.device == "cuda" else "CPU", f"with torch {torch.__version__}")
     failures = 0
-    for arch in ARCHITECTURES:
+    for arch in DEFINITIONS:
         print(arch)
         # Training goes first: it sets up cuBLAS for repeatable sums.
         for checks in (

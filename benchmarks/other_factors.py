@@ -9,7 +9,7 @@ from pathlib import Path
 from commands import data
 
 import tfscan
-from tfscan.models.sizes import ARCHITECTURES
+from tfscan.models.library import BUNDLED_ARCHITECTURES
 
 YEAST = ("Reb1", "Abf1")
 HUMAN = ("ATF3", "FOS", "RFX5")  # among those with the fewest peaks that have a matrix
@@ -25,7 +25,7 @@ def main() -> None:
     inputs |= {tf: human | {"peaks": data(f"hg19/peaks/{tf}.narrowPeak.gz")} for tf in HUMAN}
     with tempfile.TemporaryDirectory() as work:
         for tf, own in inputs.items():
-            for arch in ARCHITECTURES:
+            for arch in BUNDLED_ARCHITECTURES:
                 started = time.perf_counter()
                 card = tfscan.train(tf, Path(work, f"{tf}.{arch}"), arch=arch, threads=options.threads, **own).card
                 parts, seconds = card.split.describe(), time.perf_counter() - started

@@ -5,14 +5,13 @@ from helpers import plant_sites, run, write_fasta
 
 import tfscan
 from tfscan.errors import TfscanError
-from tfscan.models.library import FACTORS
-from tfscan.models.sizes import ARCHITECTURES
+from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS
 
 
 def test_every_factor_has_a_card_for_each_architecture_that_never_saw_chr21():
     cards = [model.card for model in tfscan.bundled_models()]
     assert [(card.factor, card.architecture) for card in cards] == [
-        (factor, arch) for factor in FACTORS for arch in ARCHITECTURES
+        (factor, arch) for factor in FACTORS for arch in BUNDLED_ARCHITECTURES
     ]
     for card in cards:
         assert (card.data.cell_type, card.data.assembly) == ("GM12878", "hg19")
@@ -28,7 +27,7 @@ def test_common_names_find_their_factor(name, factor):
 
 def test_the_list_sets_each_model_beside_its_baselines():
     rows = {line.split()[0]: line.split()[1:] for line in run("models").stdout.splitlines()}
-    metrics = [tfscan.bundled_model("REST", arch).card.metrics for arch in ARCHITECTURES]
+    metrics = [tfscan.bundled_model("REST", arch).card.metrics for arch in BUNDLED_ARCHITECTURES]
     shares = [*(each.test.chromosome_wide.auprc for each in metrics), *metrics[0].baselines.values()]
     assert rows["REST"][:4] == [f"{share:.3f}" for share in shares]
     assert rows["REST"][-1] == "NRSF" and rows.keys() >= FACTORS.keys()

@@ -21,6 +21,7 @@ letter-probability matrix: alength= 4 w= 3 nsites= 20 E= 0
 1 0 0 0
 0 0 0 1
 """
+ENCODE = ">M1 any text\nG 0 0 1 0\nA 1.0 0 0 0\nT 0 0 0 1\n"
 
 
 def test_jaspar_finds_a_name_in_every_species_and_an_id_exactly():
@@ -30,20 +31,21 @@ def test_jaspar_finds_a_name_in_every_species_and_an_id_exactly():
     assert jaspar_motifs("' or ''='") == jaspar_motifs("no-such-factor") == []
 
 
-@pytest.mark.parametrize("text", [JASPAR, MEME], ids=["jaspar", "meme"])
+@pytest.mark.parametrize("text", [JASPAR, MEME, ENCODE], ids=["jaspar", "meme", "encode"])
 @pytest.mark.parametrize(
     "save",
     [
         str.encode,
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", " \r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\n\n").encode(),
         lambda text: text.replace(" 0 ", "\t0\t").rstrip().encode(),
     ],
 )
 def test_a_file_gives_the_same_counts_however_it_is_saved(text, save, tmp_path):
     (tmp_path / "m").write_bytes(save(text))
     (motif,) = read_motifs(tmp_path / "m")
-    assert (motif.id, motif.name) == ("M1", "first")
+    assert (motif.id, motif.name) == ("M1", "M1" if text == ENCODE else "first")
     assert motif.counts.tolist() == (20 * np.eye(4)[[2, 0, 3]]).tolist()
 
 
@@ -68,7 +70,9 @@ def test_probabilities_are_not_taken_for_the_counts_of_one_site(text, tmp_path):
         JASPAR.replace("20", "-1"),
         JASPAR.replace("20", "nan"),
         JASPAR.replace("0 20 0", "20 0"),
-        MEME.replace("ACGT", "ACDEFGHIKLMNPQRSTVWY").replace("\n0 0", "\n0" + " 0" * 17),
+        ENCODE + ">M2\n",
+        ENCODE + "A 1 0 0",
+        ">TGACTCATCC HOMER's 6.0\n" + "0.7 0.1 0.1 0.1\n" * 8,
         MEME.replace("w= 3", "w= 4"),
     ],
 )
@@ -76,3 +80,32 @@ def test_a_bad_file_is_refused(text, tmp_path):
     (tmp_path / "m").write_text(text)
     with pytest.raises(TfscanError, match="Give DNA matrices"):
         read_motifs(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MEME.replace("ACGT", "ACDEFGHIKLMNPQRSTVWY"),
+        MEME.replace("alength= 4", "alength= 20"),
+        ">M1\n" + "".join(f"{letter} [ 1 2 ]\n" for letter in "ACDEFGHIKLMNPQRSTVWY"),
+    ],
+)
+def test_protein_is_named_as_the_cause(text, tmp_path):
+    (tmp_path / "m").write_text(text)
+    with pytest.raises(TfscanError, match="holds protein motifs"):
+        read_motifs(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("title", "pattern"),
+    [("1 MEME width = 3", "1"), ("2 width = 3", "2"), ("M1 CTCF_HUMAN.H11", "CTCF"), ("_a_b", "_a")],
+)
+def test_a_pattern_is_the_name_before_an_underscore(title, pattern, tmp_path):
+    (tmp_path / "m").write_text(MEME.replace("M1 first", title))
+    assert read_motifs(tmp_path / "m")[0].pattern == pattern
+
+
+def test_the_real_files_are_read_whole(data):
+    encode = read_motifs(data / "motifs" / "encode_motifs.txt.gz")
+    assert (len(encode), encode[0].pattern, encode[0].counts.argmax(axis=1)[:3].tolist()) == (2067, "SIX5", [2, 0, 0])
+    assert len(read_motifs(data / "motifs" / "minimal_test.meme")) == 3

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfscan.errors import TfscanError
     from tfscan.evaluation.evaluate import evaluate
+    from tfscan.exploring.motifs import motifs
     from tfscan.models.file import load_model
     from tfscan.models.library import bundled_model, bundled_models
     from tfscan.scanning.bench import bench
@@ -22,6 +23,7 @@ __all__ = [
     "bundled_models",
     "evaluate",
     "load_model",
+    "motifs",
     "predict",
     "rebuild",
     "scan",
@@ -35,6 +37,7 @@ _HOMES = {
     "bundled_models": "models.library",
     "evaluate": "evaluation.evaluate",
     "load_model": "models.file",
+    "motifs": "exploring.motifs",
     "predict": "scanning.predict",
     "rebuild": "training.rebuild",
     "scan": "scanning.scan",

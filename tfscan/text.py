@@ -3,9 +3,19 @@
 from collections.abc import Collection
 from itertools import islice
 
+LONGEST_LABEL = 40
+
 
 def a_few(names: Collection[str], most: int = 5) -> str:
     return ", ".join(islice(names, most)) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def plot_label(text: str) -> str:
+    """Short enough to leave room for the plot. Matplotlib would read what lies between dollar signs as a formula."""
+    text = printable(text)
+    if len(text) > LONGEST_LABEL:
+        text = f"{text[: LONGEST_LABEL // 2]}…{text[1 - LONGEST_LABEL // 2 :]}"
+    return text.replace("$", r"\$")
 
 
 def printable(text: str) -> str:

@@ -8,8 +8,7 @@ import tfscan
 from tfscan.cli.messages import stdout
 from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Stride, Threads
 from tfscan.models.file import load_model
-from tfscan.models.library import bundled_model
-from tfscan.models.sizes import ARCHITECTURES
+from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_model
 from tfscan.text import printable
 
 
@@ -23,7 +22,7 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print the rows as a JSON list.")] = False,
 ) -> None:
     """Time each engine on this machine, with the bundled CTCF models unless others are named."""
-    factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(ARCHITECTURES)
+    factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(BUNDLED_ARCHITECTURES)
     models = [bundled_model(factor, kind) for factor in factors for kind in kinds] + list(map(load_model, model or []))
     speeds = tfscan.bench(models, stride=stride, threads=threads, device=device)
     if as_json:

@@ -16,6 +16,7 @@ from tfscan.cli.bench import bench
 from tfscan.cli.evaluate import evaluate
 from tfscan.cli.messages import LogHandler, say
 from tfscan.cli.models import models
+from tfscan.cli.motifs import motifs
 from tfscan.cli.predict import predict
 from tfscan.cli.rebuild import rebuild
 from tfscan.cli.scan import scan
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, train, evaluate, predict, models, rebuild, bench):
+for command in (scan, train, evaluate, predict, motifs, models, rebuild, bench):
     app.command()(command)
 
 

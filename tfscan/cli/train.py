@@ -6,7 +6,7 @@ from typer import Option
 import tfscan
 from tfscan.cli.cards import figures_table
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Assembly, CellType, Device, Force, Threads
+from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Threads
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
@@ -41,14 +41,18 @@ def train(
     negative_ratio: Annotated[float | None, _option(RECIPE, "R", "Matched negatives per positive.", "1")] = None,
     steps: Annotated[int | None, _option(RECIPE, "N", "Batches to train on.", "by the data")] = None,
     seed: Annotated[int, _option(RECIPE, "N", "With the thread count, it fixes the model.")] = 0,
-    kmer: Annotated[int | None, _option(NETWORK, "K", "The length of a word.")] = None,
+    motifs: Motifs = None,
+    pvalue: PValue = None,
+    kmer: Annotated[int | None, _option(NETWORK, "K", "The length of a k-mer.")] = None,
     kmer_stride: Annotated[int | None, _option(NETWORK, "BP", "From one word that a filter reads to the next.")] = None,
     filters: Annotated[str | None, _option(NETWORK, "N,N,...", "Filters in each block.")] = None,
     kernels: Annotated[str | None, _option(NETWORK, "N,N,...", "The kernel width of each block.")] = None,
     pool: Annotated[int | None, _option(NETWORK, "N", "The width of each max-pool.")] = None,
     lstm: Annotated[int | None, _option(NETWORK, "N", "LSTM units in each direction (deepd2v).")] = None,
     dense: Annotated[int | None, _option(NETWORK, "N", "Units in the first dense layer.")] = None,
-    arch: Annotated[str, _option(RECIPE, "deepd2v|kmer-cnn", "The network. kmer-cnn scans far faster.")] = "deepd2v",
+    arch: Annotated[
+        str, _option(RECIPE, "NAME", "deepd2v, kmer-cnn (far faster) or motif-cnn (reads motif words).")
+    ] = "deepd2v",
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
@@ -75,6 +79,8 @@ def train(
         test_chrom=test_chrom or [],
         blacklist=blacklist,
         negative_ratio=negative_ratio,
+        motifs=motifs,
+        pvalue=pvalue,
         cell_type=cell_type,
         assembly=assembly,
         arch=arch,

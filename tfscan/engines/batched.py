@@ -10,11 +10,12 @@ from threading import Lock
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tfscan import dna
 from tfscan.arrays import Bases, Floats, Ints
-from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, full_precision
+from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn, full_precision
 from tfscan.models.sizes import Sizes
 
 CPU_BATCH_BYTES = 1 << 26
@@ -47,20 +48,24 @@ class BatchedEngine(ABC):
         self.windows_per_call = GPU_WINDOWS_PER_CALL if device == "cuda" else 16 * self._batch
 
     @abstractmethod
-    def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor: ...
+    def score_batch(self, inputs: Tensor, places: Tensor, /) -> Tensor: ...
+
+    def inputs(self, bases: Bases, starts: Ints) -> tuple[NDArray[np.integer], Ints]:
+        """What `score_batch` reads, and each window's place in it."""
+        first = starts.min()
+        return bases[first : starts.max() + dna.WINDOW], starts - first
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         dna.require_inside(bases, starts)
         if not len(starts):
             return np.empty(0, np.float32)
         with torch.cuda.device(self._gpu):  # a new thread starts on the first GPU, whichever its parent chose
-            return self._round_trip(bases, starts)
+            return self._round_trip(*self.inputs(bases, starts))
 
-    def _round_trip(self, bases: Bases, starts: Ints) -> Floats:
-        first = starts.min()
+    def _round_trip(self, inputs: NDArray[np.integer], starts: Ints) -> Floats:
         # Only whole batches, since the rounding of sums depends on a batch's size.
-        padded = np.pad(starts - first, (0, -len(starts) % self._batch))
-        sequence, places = self._upload(bases[first : starts.max() + dna.WINDOW]), self._upload(padded)
+        padded = np.pad(starts, (0, -len(starts) % self._batch))
+        sequence, places = self._upload(inputs), self._upload(padded)
         with _TURN, torch.inference_mode(), full_precision(self._device):
             scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)])  # type: ignore[no-untyped-call]
             on_host = scores.to("cpu", non_blocking=True)
@@ -69,7 +74,7 @@ class BatchedEngine(ABC):
             arrival.synchronize()
         return on_host[: len(starts)].numpy().copy()  # the pinned memory goes back to torch
 
-    def _upload(self, values: Bases | Ints) -> Tensor:
+    def _upload(self, values: NDArray[np.integer]) -> Tensor:
         """Returns once the copy is complete, without waiting for the batches that are being scored."""
         on_host = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         if self._uploads is None:
@@ -86,10 +91,26 @@ class TorchEngine(BatchedEngine):
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         torch.set_num_threads(threads)
         super().__init__(device, 4 * FLOATS_PER_ACTIVATION * sizes.widest_activation)
-        self._network: FoldedDeepD2V | FoldedKmerCnn = FOLDED[sizes.architecture].from_weights(sizes, weights)
+        self._network: FoldedDeepD2V | FoldedKmerCnn | FoldedMotifCnn = FOLDED[sizes.architecture].from_weights(
+            sizes, weights
+        )
         self._network.requires_grad_(False)
         self._network.fixed_tables = self._network.fold().to(device)
         self._network.to(device)
 
     def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor:
         return self._network.score(bases.unfold(0, dna.WINDOW, 1)[starts])
+
+
+class MotifEngine(TorchEngine):
+    """For motif-cnn. The CPU makes the sentences, and those travel in place of the bases."""
+
+    _network: FoldedMotifCnn
+
+    def inputs(self, bases: Bases, starts: Ints) -> tuple[NDArray[np.integer], Ints]:
+        sizes, sentences = self._network.sizes, self._network.matcher.sentences(bases, starts)
+        frames = [strand.frames(sizes.slots, sizes.blank) for strand in (sentences, sentences.other_strand())]
+        return np.stack(frames, axis=1), np.arange(len(starts))
+
+    def score_batch(self, frames: Tensor, places: Tensor) -> Tensor:
+        return self._network.classify(frames[places].flatten(0, 1).int()).view(-1, 2).mean(dim=1)

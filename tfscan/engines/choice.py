@@ -11,7 +11,7 @@ from tfscan.arrays import Floats
 from tfscan.dna import WINDOW
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
 
 if TYPE_CHECKING:
     from tfscan.models.file import Model
@@ -41,7 +41,7 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
 
         return KmerCnnCpuEngine(sizes, weights, hardware.threads)
 
-    if isinstance(sizes, KmerCnnSizes) or not _fits_kernel(sizes, hardware.device):
+    if not isinstance(sizes, DeepD2VSizes) or not _fits_kernel(sizes, hardware.device):
         return open_torch_engine(sizes, weights, hardware)
 
     if hardware.device == "cpu":
@@ -53,9 +53,10 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
 
 
 def open_torch_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
-    from tfscan.engines.batched import TorchEngine
+    from tfscan.engines.batched import MotifEngine, TorchEngine
 
-    return TorchEngine(sizes, weights, hardware.device, hardware.threads)
+    kind = MotifEngine if isinstance(sizes, MotifCnnSizes) else TorchEngine
+    return kind(sizes, weights, hardware.device, hardware.threads)
 
 
 def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:

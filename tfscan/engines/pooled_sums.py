@@ -1,4 +1,4 @@
-"""The first layer of both networks and its max-pool, as one operation with gradients.
+"""The first layer of a network and its max-pool, as one operation with gradients.
 
 The sum at position p is that of tables[t, words[offsets[t] + p * stride]] over the tables t. Only the best position
 of a pool has a gradient, so on the CPU no other sum is ever stored.

@@ -120,7 +120,8 @@ def _chosen_motifs(motif: str, factor: str) -> list[Motif]:
             return found
         raise TfscanError(f"--motif {motif!r} is neither a file, nor an ID (as MA0139.1) or a name in JASPAR 2020.")
     given = read_motifs(Path(motif))
-    named = [each for each in given if symbol_of(each.name).casefold() == symbol_of(factor).casefold()]
+    wanted = symbol_of(factor).casefold()
+    named = [each for each in given if wanted in (symbol_of(name).casefold() for name in (each.name, each.pattern))]
     if len(given) > 1 and not named:
         raise TfscanError(
             f"{motif} has {len(given):,} matrices ({a_few([each.name for each in given])}), and none is named "

@@ -14,7 +14,7 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.models.card import Card, Checkpoint
 from tfscan.models.sizes import Sizes
-from tfscan.text import printable
+from tfscan.text import plot_label
 from tfscan.training.baselines import match_scores
 from tfscan.training.examples import Labelled
 from tfscan.training.survey import BIN, STRIDE, SurveyedRecord
@@ -28,7 +28,7 @@ def precision_recall(names: Sequence[str], samples: Sequence[Labelled]) -> Figur
     figure, axes = _square("Recall", "Precision")
     for name, sample, colour in zip(names, samples, _colours(names), strict=True):
         precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
-        axes.step(recall[:-1], precision[:-1], where="post", color=colour, label=_as_text(name))
+        axes.step(recall[:-1], precision[:-1], where="post", color=colour, label=plot_label(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
@@ -38,7 +38,7 @@ def roc(names: Sequence[str], samples: Sequence[Labelled]) -> Figure:
     figure, axes = _square("Share of negatives called", "Share of peaks called")
     axes.plot([0, 1], [0, 1], ":", color=FAINT)
     for name, sample, colour in zip(names, samples, _colours(names), strict=True):
-        axes.plot(*roc_curve(sample.labels, sample.scores)[:2], color=colour, label=_as_text(name))
+        axes.plot(*roc_curve(sample.labels, sample.scores)[:2], color=colour, label=plot_label(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
@@ -86,7 +86,7 @@ def locus(genome: Genome, records: Sequence[SurveyedRecord], card: Card[Sizes], 
     for panel in panels:
         for summit in record.summits[spans.cover(spans.single(start, end), record.summits)]:
             panel.axvspan(summit - BIN / 2, summit + BIN / 2, color=FAINT, alpha=0.5, linewidth=0, zorder=0)
-    panels[-1].set(xlim=(start, end), xlabel=_as_text(record.name))
+    panels[-1].set(xlim=(start, end), xlabel=plot_label(record.name))
     panels[-1].xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     panels[-1].locator_params(axis="x", nbins=5)
     return figure
@@ -107,11 +107,6 @@ def _busiest_stretch(records: Sequence[SurveyedRecord]) -> tuple[SurveyedRecord,
 
 def _colours(names: Sequence[str]) -> list[str]:
     return [MODEL, MATRIX, CONTENT] if len(names) == 3 else [MODEL, CONTENT]
-
-
-def _as_text(name: str) -> str:
-    """Matplotlib would read what lies between dollar signs as a formula."""
-    return printable(name).replace("$", r"\$")
 
 
 def _stacked(panels: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:

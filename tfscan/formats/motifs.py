@@ -15,9 +15,14 @@ from pyjaspar import jaspardb
 from tfscan.dna import WINDOW
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import read_lines
+from tfscan.text import printable
 
 JASPAR_ID = re.compile(r"(?i)[A-Z]{2,3}\d{3,4}(\.\d+)?")
 PLAIN_NAME = re.compile(r"[\w.:()-]+")  # pyjaspar pastes a name into its SQL
+PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b|^[EFILPQ] ?[\[ ] ?[\d.]", re.MULTILINE)
+ENCODE_ROW = re.compile(r"^([A-Z])(?: [\d.][\d.eE+-]*){4}$", re.MULTILINE)
+JASPAR_VERTEBRATES = "the JASPAR 2020 vertebrate core"
+PSEUDOCOUNT = 0.25
 FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
 
 
@@ -26,6 +31,17 @@ class Motif:
     id: str
     name: str
     counts: NDArray[np.float64]  # (positions, ACGT)
+
+    @property
+    def pattern(self) -> str:
+        """Its name up to the first underscore, which the matrices of one factor share."""
+        return printable(re.sub(r"(?<=.)_.*", "", self.name))
+
+    def log_odds(self) -> NDArray[np.float64]:
+        """In bits, against even bases."""
+        counts = self.counts + PSEUDOCOUNT
+        odds: NDArray[np.float64] = np.log2(4 * counts / counts.sum(axis=1, keepdims=True))
+        return odds
 
 
 def jaspar_motifs(name_or_id: str) -> list[Motif]:
@@ -40,20 +56,25 @@ def jaspar_motifs(name_or_id: str) -> list[Motif]:
     return list(map(_from_biopython, found))
 
 
+def jaspar_vertebrates() -> list[Motif]:
+    database = jaspardb(release="JASPAR2020")
+    found = database.fetch_motifs(collection="CORE", tax_group=["vertebrates"])
+    database.conn.close()
+    return list(map(_from_biopython, found))
+
+
 def read_motifs(path: Path) -> list[Motif]:
-    """A JASPAR or MEME file."""
+    """A JASPAR, MEME or ENCODE file."""
     text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path))
-    is_meme = bool(re.search("^MEME version", text, re.MULTILINE))
-    remedy = "Give DNA matrices in JASPAR's format, or in MEME's."
+    remedy = "Give DNA matrices in JASPAR's, MEME's or ENCODE's format."
+    if PROTEIN.search(text):
+        raise TfscanError(f"{path} holds protein motifs. {remedy}")
     try:
-        if is_meme:
-            found = list(map(_from_meme, re.split("^MOTIF ", text, flags=re.MULTILINE)[1:]))
-        else:
-            found = list(map(_from_biopython, motifs.parse(StringIO(text), "jaspar")))
+        found = _parse(text)
     except Exception as error:  # Biopython raises all kinds, the bare one too
         raise TfscanError(f"{path} cannot be read as motifs ({str(error)[:100]}). {remedy}") from error
-    if not found or len(found) < f"\n{text}".count("\n>"):
-        raise TfscanError(f"{path} has {'an incomplete' if found else 'no'} matrix. {remedy}")
+    if not found:
+        raise TfscanError(f"{path} has no matrix{'' if text.strip() else ': it is empty'}. {remedy}")
     for motif in found:
         counts = motif.counts
         if not (0 < len(counts) <= WINDOW and np.isfinite(counts).all() and counts.min() >= 0 and counts.any()):
@@ -63,20 +84,49 @@ def read_motifs(path: Path) -> list[Motif]:
     return found
 
 
+def _parse(text: str) -> list[Motif]:
+    text = re.sub(r"(?m)^(#.*)?\n", "", text)
+    if re.search("^MEME version", text, re.MULTILINE):
+        return list(map(_from_meme, re.split("^MOTIF ", text, flags=re.MULTILINE)[1:]))
+    before, *entries = re.split("^>", text, flags=re.MULTILINE)
+    # JASPAR's rows look like ENCODE's if a matrix has four positions and no brackets.
+    if entries and not before and "".join(ENCODE_ROW.findall(text)).replace("ACGT", ""):
+        return list(map(_from_encode, entries))
+    found = list(map(_from_biopython, motifs.parse(StringIO(text), "jaspar")))
+    if len(found) < len(entries) or text.count("\n") != len(entries) + 4 * len(found) or 0 < len(entries) < len(found):
+        raise ValueError("a matrix does not have one row for each of A, C, G and T")
+    return found
+
+
+def _from_encode(entry: str) -> Motif:
+    title, *rows = entry.splitlines()
+    if not title.strip():
+        raise ValueError("a matrix has no name")
+    name = title.split()[0]
+    if not rows or not all(map(ENCODE_ROW.fullmatch, rows)):
+        raise ValueError(f"{name} does not have a letter and four numbers for each position")
+    return Motif(name, name, _as_counts(np.loadtxt(rows, usecols=range(1, 5), ndmin=2)))
+
+
 def _from_meme(entry: str) -> Motif:
-    """Biopython's reader rounds to whole sites, which leaves little of a matrix that states few."""
+    """Biopython's reader rounds to whole sites, and lightmotif's drops a faulty matrix without a word."""
     title = entry.partition("\n")[0].split()
-    matrix = re.search(r"^letter-probability matrix:(.*)\n+((?:-?[\d.].*\n)+)", entry, re.MULTILINE)
+    matrix = re.search(r"^letter-probability matrix:(.*)\n((?:-?[\d.].*\n)+)", entry, re.MULTILINE)
     if not matrix:
         raise ValueError(f"{title[0]} has no letter-probability matrix")
     stated, rows = dict(re.findall(r"(\w+) ?= ?(\S+)", matrix[1])), np.loadtxt(StringIO(matrix[2]), ndmin=2)
     if rows.shape != (int(stated.get("w", len(rows))), 4):
         raise ValueError(f"{title[0]} does not have a row of four numbers for each position")
-    return Motif(title[0], title[:2][-1], rows * max(float(stated.get("nsites", 0)), FEWEST_SITES))
+    name = title[1] if title[1:2] not in ([], ["MEME"], ["width"]) else title[0]  # old MEME gives no second name
+    return Motif(title[0], name, rows * max(float(stated.get("nsites", 0)), FEWEST_SITES))
 
 
 def _from_biopython(motif: Any) -> Motif:
     counts = np.array([motif.counts[base] for base in "ACGT"], float).T
-    is_probabilities = (counts.sum(axis=1) < 1.5).all()
     name = motif.name or "motif"
-    return Motif(motif.matrix_id or name, name, counts * FEWEST_SITES if is_probabilities else counts)
+    return Motif(motif.matrix_id or name, name, _as_counts(counts))
+
+
+def _as_counts(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    are_probabilities = (rows.sum(axis=1) < 1.5).all()
+    return rows * FEWEST_SITES if are_probabilities else rows

@@ -15,6 +15,8 @@ from tfscan.errors import TfscanError
 from tfscan.formats.bed import Row, place_rows, read_rows, whole_number
 from tfscan.formats.genome import Genome
 
+PEAK_SUFFIXES = (".narrowpeak", ".broadpeak", ".bed")
+
 # Places in `Row.rest`. In BED proper, the columns of SIGNAL and P_VALUE are the thick part's start and end.
 SCORE, STRAND, SIGNAL, P_VALUE, Q_VALUE, SUMMIT = range(1, 7)
 

@@ -77,7 +77,7 @@ class SourceFile(Struct, frozen=True):
 
 
 class Data(Struct, frozen=True):
-    files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives
+    files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives, motifs
     negatives: str  # genome, file or dinucleotide shuffles
     skipped: dict[str, int]  # by reason
     cell_type: str | None = None
@@ -121,7 +121,19 @@ class Training(Struct, frozen=True):
     history: list[Checkpoint]
 
 
-class Card(Struct, Generic[OwnSizes], frozen=True):
+class MotifRecord(Struct, frozen=True):
+    """The library of a motif-cnn, whose matrices are among the tensors."""
+
+    source: str
+    pvalue: Probability
+    patterns: list[str]  # the names of the words, in the order of the embedding's rows
+    skipped: int  # matrices that cannot reach the p-value
+
+    def describe(self) -> str:
+        return f"{len(self.patterns):,} patterns from {self.source}, p <= {self.pvalue:.3g}"
+
+
+class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
     format_version: Annotated[int, Meta(ge=1)]
     tfscan_version: str
     factor: Annotated[str, Meta(min_length=1)]
@@ -134,6 +146,7 @@ class Card(Struct, Generic[OwnSizes], frozen=True):
     data: Data
     split: SplitRecord
     training: Training
+    motifs: MotifRecord | None = None
 
     def share_seen(self) -> float | None:
         """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
@@ -151,6 +164,7 @@ class Card(Struct, Generic[OwnSizes], frozen=True):
             "negatives": f"from {data.negatives}",
             **self.split.describe(),
             "network": self.sizes.describe(),
+            "motifs": self.motifs.describe() if self.motifs else None,
             "recipe": f"{self.training.preset}, seed {self.training.seed}",
             "calibration": f"to a prior of {prior:.2g}" if prior else "at the validation data's rate of binding",
             "threshold": f"{self.thresholds.sites:.3g}",

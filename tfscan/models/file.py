@@ -15,7 +15,8 @@ from safetensors import SafetensorError, safe_open
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.card import FORMAT_VERSION, Card, read_sizes
-from tfscan.models.sizes import ARCHITECTURES, Sizes
+from tfscan.models.sizes import ARCHITECTURES, MotifCnnSizes, Sizes
+from tfscan.words.matrices import Matrices
 
 CARD_KEY = "tfscan"
 
@@ -62,6 +63,10 @@ def load_model(path: str | PathLike[str]) -> Model:
         raise _corrupt(path, "some weights are not finite numbers")
     if weights_sha256(weights) != card.weights_sha256:
         raise _corrupt(path, "its weights do not match their checksum")
+    if isinstance(card.sizes, MotifCnnSizes):
+        named = len(card.motifs.patterns) if card.motifs else 0
+        if named != card.sizes.patterns or not Matrices.from_tensors(weights).fit(named):
+            raise _corrupt(path, "its motif library does not fit its card")
     return Model(card, weights, path)
 
 

@@ -12,6 +12,8 @@ _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 
+BUNDLED_ARCHITECTURES = ("deepd2v", "kmer-cnn")
+
 # Each bundled factor's gene symbol, and its other common names.
 FACTORS: dict[str, tuple[str, ...]] = {
     "BATF": ("BATF1",),
@@ -46,13 +48,13 @@ def file_name(factor: str, arch: str) -> str:
 def bundled_models(arch: str | None = None) -> list[Model]:
     """Every model that comes with tfscan, or those of one architecture."""
     if arch is not None:
-        check_architecture(arch)
+        check_bundled(arch)
     return [load_model(path) for path in sorted(FOLDER.glob(file_name("*", arch or "*")))]
 
 
 def bundled_model(tf: str, arch: str = "deepd2v") -> Model:
     """The bundled model of a factor, by its symbol or another common name."""
-    check_architecture(arch)
+    check_bundled(arch)
     return load_model(FOLDER / file_name(bundled_factor(tf), arch))
 
 
@@ -77,3 +79,12 @@ def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> l
 def check_architecture(arch: str) -> None:
     if arch not in ARCHITECTURES:
         raise UsageError(f"--arch {arch!r} is not available. Choose from: {', '.join(ARCHITECTURES)}.")
+
+
+def check_bundled(arch: str) -> None:
+    check_architecture(arch)
+    if arch not in BUNDLED_ARCHITECTURES:
+        raise UsageError(
+            f"No {arch} model is bundled. Make one with `tfscan train --arch {arch}` and give it as --model, "
+            f"or choose --arch {' or '.join(BUNDLED_ARCHITECTURES)}."
+        )

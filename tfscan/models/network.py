@@ -26,12 +26,12 @@ def both_strands(windows: Tensor) -> Tensor:
 
 
 class Network(nn.Module, ABC, Generic[OwnSizes]):
-    """Fixed k-mer vectors, and convolutions over them. Calling one gives the logits that training fits."""
+    """Fixed word vectors, and convolutions over them. Calling one gives the logits that training fits."""
 
     def __init__(self, sizes: OwnSizes) -> None:
         super().__init__()
         self.sizes = sizes
-        self.embedding = nn.Embedding(4**sizes.k, sizes.embedding).requires_grad_(False)
+        self.embedding = nn.Embedding(sizes.vocabulary, sizes.embedding).requires_grad_(False)
         inputs = (sizes.embedding, *sizes.filters[:-1])
         self.convolutions = nn.ModuleList(map(nn.Conv1d, inputs, sizes.filters, sizes.kernels))
 
@@ -45,11 +45,6 @@ class Network(nn.Module, ABC, Generic[OwnSizes]):
 
     def weights(self) -> dict[str, Floats]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-
-    @staticmethod
-    @abstractmethod
-    def sentences(windows: Tensor, sizes: OwnSizes) -> Tensor:
-        """(batch, 200) bases to the rows of k-mers that the network reads, and word2vec learns from."""
 
     @abstractmethod
     def score(self, windows: Tensor) -> Tensor:

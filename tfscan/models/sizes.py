@@ -5,11 +5,13 @@ from typing import ClassVar, TypeVar
 
 from tfscan.dna import WINDOW
 from tfscan.errors import UsageError
+from tfscan.words.matrices import MOST_MATRICES, tensor_shapes
 
 COMBINED = 4 * WINDOW  # a window, its complement, its reverse and its reverse complement
 LARGEST_LAYER = 1024
 LARGEST_K = 6
 TABLE_STEPS = 256  # kmer-cnn rounds its first layer to this many steps per unit
+VECTORS = "embedding.weight"
 
 Shapes = dict[str, tuple[int, ...]]  # the tensors of a model file, named as in the PyTorch definition
 
@@ -31,12 +33,16 @@ class DeepD2VSizes:
     dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        _check_layers(self)
+        _check_kmer_layers(self)
         if self.steps < 1:
             raise UsageError(
                 f"These blocks leave nothing of a window's {self.words} k-mers for the LSTM. "
                 "Use fewer blocks, narrower kernels, or a smaller pool or k-mer stride."
             )
+
+    @property
+    def vocabulary(self) -> int:
+        return int(4**self.k)
 
     @property
     def words(self) -> int:
@@ -91,12 +97,16 @@ class KmerCnnSizes:
     def __post_init__(self) -> None:
         if (len(self.filters), len(self.kernels)) != (2, 2):
             raise UsageError("kmer-cnn has two convolutions: give two filter counts and two kernel widths.")
-        _check_layers(self)
+        _check_kmer_layers(self)
         if self.pools < self.kernels[1]:
             raise UsageError(
                 f"The second kernel reads {self.kernels[1]} pools, but a window holds {max(self.pools, 0)}. "
                 "Use narrower kernels, or a smaller pool or k-mer stride."
             )
+
+    @property
+    def vocabulary(self) -> int:
+        return int(4**self.k)
 
     @property
     def positions(self) -> int:
@@ -131,29 +141,98 @@ class KmerCnnSizes:
         return _shared_shapes(self, 2 * sum(self.filters))
 
 
-Sizes = DeepD2VSizes | KmerCnnSizes
+@dataclass(frozen=True)
+class MotifCnnSizes:
+    """The first four follow from the motif library and the training windows."""
+
+    architecture: ClassVar[str] = "motif-cnn"
+    derived: ClassVar[tuple[str, ...]] = ("matrices", "widest", "patterns", "steps")
+
+    matrices: int = 1
+    widest: int = 1  # bases in a matrix
+    patterns: int = 1
+    steps: int = 1  # positions that leave the last block
+    embedding: int = 200
+    filters: tuple[int, ...] = (32, 32, 32)
+    kernels: tuple[int, ...] = (3, 3, 3)
+    pool: int = 2
+    dense: int = 32
+    dropout: float = 0.1
+
+    def __post_init__(self) -> None:
+        _check_layers(self, {"matrices": MOST_MATRICES, "patterns": MOST_MATRICES, "widest": WINDOW})
+        if self.slots > LARGEST_LAYER:
+            raise UsageError(
+                f"These blocks need sentences of over {LARGEST_LAYER} words. Use fewer blocks, or a smaller pool."
+            )
+
+    @property
+    def slots_per_step(self) -> int:
+        return int(self.pool ** len(self.filters))
+
+    @property
+    def slots(self) -> int:
+        """Words that the network reads."""
+        return self.steps * self.slots_per_step
+
+    @property
+    def blank(self) -> int:
+        """The word that fills up a short sentence."""
+        return self.patterns
+
+    @property
+    def vocabulary(self) -> int:
+        return self.patterns + 1
+
+    @property
+    def flattened(self) -> int:
+        return self.steps * self.filters[-1]
+
+    @property
+    def widest_activation(self) -> int:
+        """At most this many numbers in one layer, for both strands of a window."""
+        return 2 * self.slots * max(*self.filters, self.kernels[0])
+
+    def describe(self) -> str:
+        return f"{self.slots} motif words, filters {self.filters}, kernels {self.kernels}, pool {self.pool}"
+
+    def weight_shapes(self) -> Shapes:
+        return _shared_shapes(self, self.flattened) | tensor_shapes(self.matrices, self.widest)
+
+
+KmerSizes = DeepD2VSizes | KmerCnnSizes
+Sizes = KmerSizes | MotifCnnSizes
 OwnSizes = TypeVar("OwnSizes", bound=Sizes)
-ARCHITECTURES: dict[str, type[Sizes]] = {"deepd2v": DeepD2VSizes, "kmer-cnn": KmerCnnSizes}
+ARCHITECTURES: dict[str, type[Sizes]] = {
+    "deepd2v": DeepD2VSizes,
+    "kmer-cnn": KmerCnnSizes,
+    "motif-cnn": MotifCnnSizes,
+}
 
 
-def _check_layers(sizes: Sizes) -> None:
+def _check_kmer_layers(sizes: KmerSizes) -> None:
     if not 1 <= sizes.k <= LARGEST_K:
         raise UsageError(f"The k-mer length must be from 1 to {LARGEST_K}, not {sizes.k}.")
+    _check_layers(sizes, {})
+
+
+def _check_layers(sizes: Sizes, own_limits: dict[str, int]) -> None:
     if not sizes.filters or len(sizes.filters) != len(sizes.kernels):
         raise UsageError(
             f"Give a filter count and a kernel width for each block, not {len(sizes.filters)} "
             f"and {len(sizes.kernels)} of them."
         )
     for name, size in vars(sizes).items():
+        largest = own_limits.get(name, LARGEST_LAYER)
         for count in size if isinstance(size, tuple) else [size]:
-            if name != "dropout" and not 1 <= count <= LARGEST_LAYER:
-                raise UsageError(f"The size {name!r} must be from 1 to {LARGEST_LAYER}, not {count}.")
+            if name != "dropout" and not 1 <= count <= largest:
+                raise UsageError(f"The size {name!r} must be from 1 to {largest}, not {count}.")
     if not 0 <= sizes.dropout < 1:
         raise UsageError(f"Dropout must be at least 0 and below 1, not {sizes.dropout}.")
 
 
 def _shared_shapes(sizes: Sizes, dense_inputs: int) -> Shapes:
-    shapes: Shapes = {"embedding.weight": (4**sizes.k, sizes.embedding)}
+    shapes: Shapes = {VECTORS: (sizes.vocabulary, sizes.embedding)}
     inputs = (sizes.embedding, *sizes.filters)
     for block, (filters, kernel) in enumerate(zip(sizes.filters, sizes.kernels, strict=True)):
         shapes[f"convolutions.{block}.weight"] = (filters, inputs[block], kernel)

@@ -67,5 +67,6 @@ def _require_skill(held_out: Labelled) -> None:
 def _at_chance(evidence: str) -> TfscanError:
     return TfscanError(
         f"The model is near chance, so it was not written. {evidence}. The usual cause is peaks from another "
-        "assembly than the genome; others are too few peaks or --steps, and binding that does not follow the sequence."
+        "assembly than the genome; others are too few peaks or --steps, binding that does not follow the sequence, "
+        "and, for motif-cnn, --motifs that lack the factor's."
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from lightmotif.lib import ScoringMatrix, stripe
+from lightmotif.lib import stripe
 from sklearn.linear_model import LogisticRegression
 
 from tfscan import dna
@@ -20,11 +20,11 @@ from tfscan.models.card import CONTENT_BASELINE
 from tfscan.training.examples import Examples, Labelled
 from tfscan.training.metrics import auprc
 from tfscan.training.survey import BIN, UNSCORED, Survey
+from tfscan.words.matching import scoring_matrix
 
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
 CELL = 25  # divides the bin and every margin
 BINS_PER_READ = 5000
-PSEUDOCOUNT = 0.25
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,11 @@ def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[B
 
 def match_scores(motif: Motif, bases: Bases) -> Floats:
     """For each base, the log-odds in bits of the match centred on it, on the better strand."""
-    counts = motif.counts + PSEUDOCOUNT
-    odds = np.log2(4 * counts / counts.sum(axis=1, keepdims=True))
-    sequence = stripe(dna.decode(bases))
+    odds, sequence = motif.log_odds(), stripe(dna.decode(bases))
     scores = np.full(len(bases), UNSCORED, np.float32)
     centred = scores[len(odds) // 2 :][: len(bases) - len(odds) + 1]
     for strand in (odds, odds[::-1, ::-1]):
-        columns = dict(zip("ACGT", strand.T.tolist(), strict=True)) | {"N": [-np.inf] * len(odds)}
-        striped = ScoringMatrix(columns).calculate(sequence)
+        striped = scoring_matrix(strand).calculate(sequence)
         np.maximum(centred, np.asarray(memoryview(striped)).ravel()[: len(centred)], out=centred)
     return scores
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -12,30 +13,33 @@ from tfscan.engines.folded import FOLDED
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
 from tfscan.models.card import Checkpoint
-from tfscan.models.sizes import Sizes
+from tfscan.models.sizes import VECTORS, Sizes
 from tfscan.progress import progress_bar
 from tfscan.training.dataset import Dataset
 from tfscan.training.metrics import auroc
 from tfscan.training.recipes import Recipe
 from tfscan.training.steps import repeatable, take_steps
-from tfscan.training.word2vec import train_vectors
 
 log = logging.getLogger(__name__)
 
 
 def fit(
-    dataset: Dataset, sizes: Sizes, recipe: Recipe, hardware: Hardware, random: np.random.Generator
+    dataset: Dataset,
+    sizes: Sizes,
+    fixed: Mapping[str, Floats],
+    recipe: Recipe,
+    hardware: Hardware,
+    random: np.random.Generator,
 ) -> tuple[dict[str, Floats], list[Checkpoint]]:
-    """The trained weights, and the loss and validation AUROC after each round."""
-    kind = FOLDED[sizes.architecture]
-    vectors = train_vectors(dataset.training.rows(), kind, sizes, random)
+    """The trained weights, and the loss and validation AUROC after each round. `fixed` are not trained."""
     history: list[Checkpoint] = []
     with (
         repeatable(hardware, int(random.integers(1 << 62))),
         progress_bar("Training", recipe.steps, "steps") as advance,
     ):
-        network = kind(sizes)
-        recipe.start(network, vectors)
+        network = FOLDED[sizes.architecture](sizes)
+        network.load_state_dict({name: torch.from_numpy(values) for name, values in fixed.items()}, strict=False)
+        recipe.start(network, fixed[VECTORS])
         schedule = recipe.schedule(network.to(hardware.device))
         for done in range(0, recipe.steps, recipe.steps_per_round):
             steps = min(recipe.steps_per_round, recipe.steps - done)

@@ -10,18 +10,17 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, match_names
 from tfscan.formats.outputs import check_targets
-from tfscan.formats.peaks import read_peaks
+from tfscan.formats.peaks import PEAK_SUFFIXES, read_peaks
 from tfscan.models.card import Card
 from tfscan.models.file import Model, load_model
-from tfscan.models.library import FACTORS, bundled_factor, check_architecture, file_name, symbol_of
-from tfscan.models.sizes import ARCHITECTURES, Sizes
+from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS, bundled_factor, check_bundled, file_name, symbol_of
+from tfscan.models.sizes import Sizes
 from tfscan.text import a_few
 from tfscan.training.dataset import describe_files
 from tfscan.training.recipes import PRESETS, ScanningRecipe
 from tfscan.training.train import train
 
 VALIDATION, TEST = "chr20", "chr21"
-PEAK_SUFFIXES = (".narrowpeak", ".broadpeak", ".bed")
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +43,12 @@ def rebuild(
     if isinstance(tf, str):
         raise UsageError("Give tf as a list.")
     if arch is not None:
-        check_architecture(arch)
+        check_bundled(arch)
     peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))
     jobs = {
         Path(out, file_name(factor, kind)): (factor, kind)
         for factor in peak_files
-        for kind in ([arch] if arch else ARCHITECTURES)
+        for kind in ([arch] if arch else BUNDLED_ARCHITECTURES)
     }
     finished = {target: load_model(target) for target in jobs if target.is_file() and not force}
     check_targets([target for target in jobs if target not in finished], [Path(genome)], force)

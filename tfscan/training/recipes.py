@@ -14,7 +14,7 @@ from tfscan.arrays import Bases, Flags, Floats
 from tfscan.engines.engine import Engine
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import Network
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, Sizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
 from tfscan.training.examples import Examples, NegativePools
 from tfscan.training.muon import Muon
 from tfscan.training.seeding import seed_filters
@@ -162,10 +162,23 @@ class ScanningRecipe:
         ]
 
 
+class MotifRecipe(ScanningRecipe):
+    """Each window has to be searched for matches, so steps are dear. One redrawn base can cost a whole word."""
+
+    MOST_STEPS = 5000
+    MINED_PER_STEP = 50
+    MUTATION_RATE = 0.1
+    LEAST_MUTATION_RATE = 0.02
+
+    def start(self, network: Network[Any], vectors: Floats) -> None:
+        _start_as_in_paper(network, _even_out(vectors))
+
+
 MakeRecipe = Callable[[Examples, NegativePools, int | None, float, np.random.Generator], Recipe]
 PRESETS: dict[str, dict[str, tuple[Sizes, MakeRecipe]]] = {
     "deepd2v": {"default": (DeepD2VSizes(kernels=(24, 3, 3)), ScanningRecipe), "paper": (DeepD2VSizes(), PaperRecipe)},
     "kmer-cnn": {"default": (KmerCnnSizes(), ScanningRecipe)},
+    "motif-cnn": {"default": (MotifCnnSizes(), MotifRecipe)},
 }
 
 

@@ -19,14 +19,19 @@ from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
 from tfscan.formats.outputs import check_targets, staged
-from tfscan.models.card import FORMAT_VERSION, Card, Training, read_sizes
+from tfscan.models.card import FORMAT_VERSION, Card, MotifRecord, Training, read_sizes
 from tfscan.models.file import Model, model_bytes, weights_sha256
 from tfscan.models.library import check_architecture, symbol_of
+from tfscan.models.sizes import MotifCnnSizes
 from tfscan.training.assess import assess
+from tfscan.training.dataset import describe_files
 from tfscan.training.fit import fit
 from tfscan.training.from_peaks import dataset_from_peaks
 from tfscan.training.from_sequences import dataset_from_sequences
+from tfscan.training.positives import check_sampling
 from tfscan.training.recipes import PRESETS
+from tfscan.training.vocabulary import prepare_words
+from tfscan.words.library import load_library
 
 FEWEST_STEPS = 20
 LARGEST_RATIO = 100
@@ -49,6 +54,8 @@ def train(
     test_chrom: Sequence[str] = (),
     blacklist: File | None = None,
     negative_ratio: float | None = None,
+    motifs: File | None = None,
+    pvalue: float | None = None,
     cell_type: str | None = None,
     assembly: str | None = None,
     arch: str = "deepd2v",
@@ -63,6 +70,7 @@ def train(
     """Train, calibrate and save a model. The options are those of `tfscan train`; `sizes` changes the preset's."""
     check_architecture(arch)
     peak_options = top_peaks is not None or valid_chrom or test_chrom
+    reads_motifs = arch == MotifCnnSizes.architecture
     faults = {
         "--tf needs the factor's name.": not tf.strip(),
         "--tf, --cell-type and --assembly must be valid text.": any(
@@ -76,24 +84,30 @@ def train(
         ),
         "--blacklist needs --genome.": blacklist and not genome,
         "Give valid_chrom and test_chrom as lists.": isinstance(valid_chrom, str) or isinstance(test_chrom, str),
-        "--top-peaks must be 1 or more.": top_peaks is not None and top_peaks < 1,
+        "--motifs and --pvalue go with --arch motif-cnn.": not reads_motifs and (motifs or pvalue is not None),
+        f"The sizes {', '.join(MotifCnnSizes.derived)} follow from the data, and cannot be set.": (
+            reads_motifs and set(sizes or {}).intersection(MotifCnnSizes.derived)
+        ),
         f"--negative-ratio must be above 0 and at most {LARGEST_RATIO}.": (
             negative_ratio is not None and not 0 < negative_ratio <= LARGEST_RATIO
         ),
         f"--preset must be {' or '.join(PRESETS[arch])} for {arch}.": preset not in PRESETS[arch],
         f"--steps must be {FEWEST_STEPS} or more.": steps is not None and steps < FEWEST_STEPS,
-        "--seed must be from 0 to 2**63 - 1.": not 0 <= seed < 1 << 63,
     }
     for message, applies in faults.items():
         if applies:
             raise UsageError(message)
+    check_sampling(top_peaks, seed)
     preset_sizes, make_recipe = PRESETS[arch][preset]
     network_sizes = read_sizes(arch, {**asdict(preset_sizes), **(sizes or {})})
     hardware = choose_hardware(device, threads)
     target = Path(out)
-    check_targets([target], [Path(file) for file in (genome, peaks, positives, negatives, blacklist) if file], force)
+    inputs = (genome, peaks, positives, negatives, blacklist, motifs)
+    check_targets([target], [Path(file) for file in inputs if file], force)
+    motifs_path = Path(motifs) if motifs else None
+    library = load_library(motifs_path, pvalue) if reads_motifs else None
 
-    motifs, random = jaspar_motifs(symbol_of(tf)), np.random.default_rng(seed)
+    rivals, random = jaspar_motifs(symbol_of(tf)), np.random.default_rng(seed)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(hardware.threads))
         reference = stack.enter_context(Genome(Path(genome))) if genome else None
@@ -123,10 +137,12 @@ def train(
         for name, part in dataset.split.describe().items():
             log.info(f"{name.capitalize()}: {part}.")
         recipe = make_recipe(dataset.training, dataset.pools, steps, negative_ratio or 1, random)
-        weights, history = fit(dataset, network_sizes, recipe, hardware, random)
+        network_sizes, fixed = prepare_words(dataset.training.rows(), network_sizes, library, random)
+        weights, history = fit(dataset, network_sizes, fixed, recipe, hardware, random)
         engine = open_engine(network_sizes, weights, hardware)
-        calibration, thresholds, metrics = assess(dataset, engine, reference, motifs)
+        calibration, thresholds, metrics = assess(dataset, engine, reference, rivals)
 
+    files = dataset.data.files | describe_files(motifs=motifs_path)
     card = Card(
         format_version=FORMAT_VERSION,
         tfscan_version=__version__,
@@ -137,9 +153,10 @@ def train(
         calibration=calibration,
         thresholds=thresholds,
         metrics=metrics,
-        data=replace(dataset.data, cell_type=cell_type, assembly=assembly),
+        data=replace(dataset.data, files=files, cell_type=cell_type, assembly=assembly),
         split=dataset.split,
         training=Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, history),
+        motifs=MotifRecord(library.source, library.pvalue, library.patterns, library.skipped) if library else None,
     )
     with staged([target], force) as drafts:
         drafts[target].write_bytes(model_bytes(card, weights))

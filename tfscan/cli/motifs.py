@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+from rich.table import Table
+from typer import Argument, Option
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory, stdout
+from tfscan.cli.options import Force, Motifs, PValue, Threads
+
+SHOWN_PAIRS = 15
+
+
+def motifs(
+    peaks: Annotated[
+        list[Path], Argument(metavar="PEAKS...", help="narrowPeak, broadPeak or BED. A file's name is its factor's.")
+    ],
+    genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
+    motifs: Motifs = None,
+    pvalue: PValue = None,
+    top_peaks: Annotated[int | None, Option(metavar="N", help="Use the N strongest of each file only.")] = None,
+    seed: Annotated[int, Option(metavar="N", help="It fixes the shuffles and the vectors.")] = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out/motifs"),
+    force: Force = False,
+    threads: Threads = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="All of this work is done on the CPU.")] = "auto",
+) -> None:
+    """Find which motifs lie in the peaks of one or many factors, and which of them go together."""
+    report = tfscan.motifs(
+        peaks,
+        genome,
+        motifs=motifs,
+        pvalue=pvalue,
+        top_peaks=top_peaks,
+        seed=seed,
+        out=out,
+        force=force,
+        threads=threads,
+        device=device,
+    )
+    leading = [pair for pair in report.pairs if pair.leading]
+    stdout.print(
+        f"Pairs of motifs that stand out from shuffled DNA, in {report.windows:,} windows: {len(report.pairs):,}, "
+        f"or {len(leading):,} without their look-alikes.",
+        soft_wrap=True,
+    )
+    if leading:
+        table = Table("motif", "partner", "windows", "fold", "similarity", "shuffled", box=None)
+        for pair in leading[:SHOWN_PAIRS]:
+            similarities = f"{pair.similarity:.2f}", f"{pair.shuffled_similarity:.2f}"
+            table.add_row(pair.motif, pair.partner, f"{pair.windows:,}", f"{pair.fold:.1f}", *similarities)
+        stdout.print(table)
+    say(f"Wrote to {out}: {', '.join(report.files)}")
+    say_time_and_memory()

@@ -1,0 +1,112 @@
+"""How often motifs occur, alone and in pairs, in real windows against shuffled ones."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import hypergeom
+
+from tfscan.arrays import Flags, Ints
+from tfscan.words.sentences import Sentences
+
+LEAST_FOLD = 2
+FALSE_PAIR_CHANCE = 0.05  # in a whole run
+LOOK_ALIKE_SHARE = 0.05
+FEWEST_WINDOWS = 5  # that a motif's vector, or an overlap, can be judged by
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Presence:
+    """In how many windows each pattern occurs. With several factors, both fields have a column for each."""
+
+    windows: Ints
+    having: Ints
+
+    @classmethod
+    def count(cls, sentences: Sentences, patterns: int) -> Self:
+        distinct = np.unique(sentences.windows() * patterns + sentences.patterns)
+        return cls(np.array(len(sentences)), np.bincount(distinct % patterns, minlength=patterns))
+
+    @classmethod
+    def side_by_side(cls, factors: list[Self]) -> Self:
+        return cls(np.array([each.windows for each in factors]), np.column_stack([each.having for each in factors]))
+
+    def shares(self) -> Numbers:
+        return self.having / self.windows
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    """Of (patterns, factors)."""
+
+    factors: list[str]
+    real: Presence
+    control: Presence
+
+    def log2_folds(self) -> Numbers:
+        """Both sides get one more window's worth, so that a rare motif stays near 0."""
+        one = 1 / np.minimum(self.real.windows, self.control.windows)
+        folds: Numbers = np.log2((self.real.shares() + one) / (self.control.shares() + one))
+        return folds
+
+    def evidence(self) -> Numbers:
+        """The fold, weighted by the share of peaks that it concerns: the order in which pictures choose motifs."""
+        weighted: Numbers = np.abs(self.real.shares() - self.control.shares()) * self.log2_folds()
+        return weighted
+
+
+@dataclass(frozen=True)
+class Meetings:
+    """Counts of windows, by (pattern, pattern)."""
+
+    both: NDArray[np.int32]
+    apart: NDArray[np.int32]  # where a word of one lies clear of a word of the other
+
+    @classmethod
+    def count(cls, sentences: Sentences, patterns: int) -> Self:
+        both, apart = np.zeros((2, patterns, patterns), np.int32)
+        columns = (sentences.patterns, sentences.firsts, sentences.ends)
+        for words, firsts, ends in zip(*(np.split(each, sentences.lengths.cumsum()) for each in columns), strict=True):
+            # The words of one pattern never overlap, so they are in order of their ends too.
+            present, leftmost = np.unique(words, return_index=True)
+            rightmost = len(words) - 1 - np.unique(words[::-1], return_index=True)[1]
+            precedes, pairs = ends[leftmost, None] <= firsts[rightmost], np.ix_(present, present)
+            both[pairs] += 1
+            apart[pairs] += precedes | precedes.T
+        return cls(both, apart)
+
+    @property
+    def having(self) -> NDArray[np.int32]:
+        return self.both.diagonal()
+
+    def look_alikes(self) -> Flags:
+        """Which match the same bases, in a fair share of the rarer one's windows."""
+        overlaps = self.both - self.apart
+        least = np.maximum(LOOK_ALIKE_SHARE * np.minimum.outer(self.having, self.having), FEWEST_WINDOWS)
+        alike: Flags = (overlaps >= least) | np.eye(len(overlaps), dtype=bool)
+        return alike
+
+
+def pair_folds(real: Meetings, control: Meetings) -> Numbers:
+    """How much likelier each is beside the other in real DNA: the smaller of the two ways round.
+
+    A motif that is only common raises its own chance beside any other, but not the other's beside it.
+    """
+    rate = real.apart / np.maximum(real.having, 1)[:, None]
+    folds = rate / ((control.apart + 1) / (control.having + 1)[:, None])
+    smaller: Numbers = np.minimum(folds, folds.T)
+    return smaller
+
+
+def standing_out(real: Meetings, control: Meetings) -> Flags:
+    """Pairs with a large fold that passes Fisher's test both ways round, after Bonferroni's correction."""
+    passes = (pair_folds(real, control) >= LEAST_FOLD) & ~control.look_alikes()
+    first, second = np.nonzero(passes)
+    found, windows = real.apart[first, second], real.having[first]
+    chances = hypergeom.sf(found - 1, windows + control.having[first], found + control.apart[first, second], windows)
+    passes[first, second] = chances * len(passes) * (len(passes) - 1) / 2 <= FALSE_PAIR_CHANCE
+    both_ways: Flags = passes & passes.T
+    return both_ways

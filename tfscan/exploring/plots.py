@@ -1,0 +1,133 @@
+"""The heat map and the map. Neither can name hundreds of motifs, so the most telling go first."""
+
+from io import BytesIO
+
+import numpy as np
+import textalloc
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import leaves_list, linkage
+from sklearn.decomposition import PCA
+
+from tfscan.arrays import Ints
+from tfscan.exploring.counting import Enrichment, Numbers
+from tfscan.exploring.relations import Relations
+from tfscan.models.library import symbol_of
+from tfscan.text import plot_label
+
+FEWEST_ROWS, MOST_ROWS, ROWS_PER_FACTOR = 30, 70, 3
+ANNOTATED_FACTORS = 12  # up to so many, a cell has room for its share
+MOST_LABELS = 130
+LARGEST_FOLD = 4  # log2, where the colours end
+COLOURS = "RdBu_r"
+DOTS_PER_INCH = 130
+SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
+
+
+def telling_motifs(enrichment: Enrichment, relations: Relations) -> tuple[list[int], list[int]]:
+    """Each factor's own motif if it is enriched, then the best of each factor in turn; and apart, their look-alikes."""
+    by_name = {relations.names[motif].casefold(): motif for motif in relations.common.tolist()}
+    distinct: list[int] = []
+    for factor, folds in zip(enrichment.factors, enrichment.log2_folds().T, strict=True):
+        own = by_name.get(symbol_of(factor).casefold())
+        if own is not None and folds[own] >= 1 and own not in distinct:
+            distinct.append(own)
+    evidence = enrichment.evidence()[relations.common]
+    ranked = np.argsort(-evidence, axis=0, kind="stable")
+    # Within a turn, the factor with the strongest evidence goes first.
+    turns = np.take_along_axis(ranked, np.argsort(-np.take_along_axis(evidence, ranked, 0), kind="stable"), 1)
+    repeats: list[int] = []
+    for motif in dict.fromkeys(relations.common[turns.ravel()].tolist()):
+        if motif not in distinct:
+            (repeats if relations.alike[motif, distinct].any() else distinct).append(motif)
+    return distinct, repeats
+
+
+def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
+    factors, (distinct, repeats) = enrichment.factors, telling_motifs(enrichment, relations)
+    room = min(max(ROWS_PER_FACTOR * len(factors), FEWEST_ROWS), MOST_ROWS)
+    rows = np.array((distinct + repeats)[:room])
+    folds = enrichment.log2_folds()
+    columns = _similar_together(folds[rows].T)
+    if len(factors) > 1:
+        rows = rows[_similar_together(folds[rows])]
+    annotated = len(factors) <= ANNOTATED_FACTORS
+    width = max(3.5 + len(factors) * (0.55 if annotated else 0.16), 6.5)
+    figure = Figure((width, 2.2 + len(rows) * (0.22 if annotated else 0.16)), layout="constrained")
+    axes, shown = figure.subplots(), folds[np.ix_(rows, columns)]
+    image = axes.imshow(shown, COLOURS, vmin=-LARGEST_FOLD, vmax=LARGEST_FOLD, aspect="auto", interpolation="nearest")
+    axes.set_xticks(range(len(columns)), [plot_label(factors[each]) for each in columns], rotation=90)
+    axes.set_yticks(range(len(rows)), [plot_label(relations.names[each]) for each in rows])
+    axes.tick_params(labelsize=8.5, length=0)
+    if annotated:
+        for (row, column), share in np.ndenumerate(enrichment.real.shares()[np.ix_(rows, columns)]):
+            colour = "white" if abs(shown[row, column]) > 0.6 * LARGEST_FOLD else "black"
+            axes.text(column, row, f"{share:.0%}", ha="center", va="center", size=8, color=colour)
+    figure.suptitle(
+        f"The {len(rows)} most enriched of {len(relations.names):,} motifs"
+        + ", without their look-alikes" * (len(distinct) >= room)
+        + "\nNumbers are the share of peaks with the motif" * annotated,
+        size=10,
+    )
+    figure.colorbar(image, label=SCALE, shrink=0.7, aspect=40, fraction=0.05, pad=0.02, extend="both")
+    return figure
+
+
+def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
+    common, pca = relations.common, PCA(2, svd_solver="full")
+    vectors = relations.vectors[common]
+    across, up = pca.fit_transform(vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).T
+    folds = np.take_along_axis(enrichment.log2_folds(), enrichment.evidence().argmax(axis=1)[:, None], 1)[common, 0]
+    figure = Figure((14, 10.5))
+    FigureCanvasAgg(figure)  # labels are measured on it
+    axes, order = figure.add_axes((0.06, 0.06, 0.86, 0.89)), np.argsort(folds)
+    dots = axes.scatter(
+        across[order],
+        up[order],
+        26,
+        folds[order],
+        cmap=COLOURS,
+        vmin=-LARGEST_FOLD,
+        vmax=LARGEST_FOLD,
+        edgecolors="#888888",
+        linewidths=0.4,
+    )
+    axes.margins(0.08)
+    first, second = pca.explained_variance_ratio_
+    axes.set(xlabel=f"Component 1 ({first:.0%} of the variance)", ylabel=f"Component 2 ({second:.0%})")
+    axes.set_title(f"The vectors of {len(common):,} motifs. The most enriched are named, where there is room.")
+    figure.colorbar(dots, figure.add_axes((0.935, 0.2, 0.012, 0.6)), label=f"{SCALE}, for the factor that has it most")
+
+    distinct, repeats = telling_motifs(enrichment, relations)
+    strongest = sorted(distinct[MOST_ROWS:] + repeats, key=lambda motif: -enrichment.evidence()[motif].max())
+    named = (distinct[:MOST_ROWS] + strongest)[:MOST_LABELS]
+    places = np.searchsorted(common, named)
+    textalloc.allocate(
+        axes,
+        across[places],
+        up[places],
+        [plot_label(relations.names[motif]) for motif in named],
+        x_scatter=across,
+        y_scatter=up,
+        textsize=8.5,
+        margin=0.003,
+        min_distance=0.006,
+        max_distance=0.06,
+        nbr_candidates=400,
+        linecolor="#777777",
+        linewidth=0.5,
+        draw_all=False,
+        avoid_label_lines_overlap=True,
+        avoid_crossing_label_lines=True,
+    )
+    return figure
+
+
+def png_bytes(figure: Figure) -> bytes:
+    png = BytesIO()
+    figure.savefig(png, format="png", dpi=DOTS_PER_INCH)
+    return png.getvalue()
+
+
+def _similar_together(rows: Numbers) -> Ints:
+    return leaves_list(linkage(rows, "ward", optimal_ordering=True)) if len(rows) > 1 else np.zeros(1, np.int64)

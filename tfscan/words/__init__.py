@@ -1,0 +1,1 @@
+"""DNA as sentences whose words are motif matches."""

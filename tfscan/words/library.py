@@ -1,0 +1,77 @@
+"""From motifs and a p-value to the words that sentences are made of."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfscan.arrays import Ints
+from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.motifs import JASPAR_VERTEBRATES, jaspar_vertebrates, read_motifs
+from tfscan.text import a_few, printable
+from tfscan.words.matrices import MOST_MATRICES, STEPS_PER_BIT, Matrices
+
+DEFAULT_PVALUE = 1e-4
+LARGEST_PVALUE = 1e-3  # where JASPAR already gives a window several hundred words
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class MotifLibrary:
+    source: str
+    pvalue: float
+    patterns: list[str]  # in order of name; a word is a place in this list
+    matrices: Matrices
+    skipped: int  # matrices that cannot reach the p-value
+
+    def word_names(self, words: Iterable[int]) -> list[str]:
+        return [self.patterns[word] for word in words]
+
+
+def load_library(path: Path | None, pvalue: float | None) -> MotifLibrary:
+    """Without a file, it is JASPAR's vertebrate core."""
+    pvalue = DEFAULT_PVALUE if pvalue is None else pvalue
+    if not 0 < pvalue <= LARGEST_PVALUE:
+        raise UsageError(f"--pvalue must be above 0 and at most {LARGEST_PVALUE}, not {pvalue}.")
+    motifs, source = (read_motifs(path), printable(path.name)) if path else (jaspar_vertebrates(), JASPAR_VERTEBRATES)
+    if len(motifs) > MOST_MATRICES:
+        raise TfscanError(f"{path} has {len(motifs):,} matrices. Give at most {MOST_MATRICES:,}.")
+    kept, skipped = [], []
+    for motif in motifs:
+        steps = (STEPS_PER_BIT * motif.log_odds()).round().astype(np.int64)
+        if (threshold := least_score(steps, pvalue)) is None:
+            skipped.append(motif.name)
+        else:
+            kept.append((motif.pattern, steps, threshold))
+    if not kept:
+        raise TfscanError(
+            f"{path or source}: every matrix is too short or too vague for a match with p <= {pvalue:.3g}. "
+            "Give a larger --pvalue, or other --motifs."
+        )
+    names, scores, thresholds = zip(*kept, strict=True)
+    patterns, numbers = np.unique(names, return_inverse=True)
+    log.info(f"Motifs from {source}: matrices {len(kept):,}, patterns {len(patterns):,}, p <= {pvalue:.3g}.")
+    if skipped:
+        log.info(f"Skipped {len(skipped):,} too short or too vague for that p-value: {a_few(skipped)}.")
+    widths = np.array([len(each) for each in scores])
+    padded = np.stack([np.pad(each, [(0, widths.max() - len(each)), (0, 0)]) for each in scores])
+    matrices = Matrices(padded, widths, np.array(thresholds), numbers)
+    return MotifLibrary(source, pvalue, patterns.tolist(), matrices, len(skipped))
+
+
+def least_score(scores: Ints, pvalue: float) -> int | None:
+    """The lowest total that uniform random DNA reaches with a chance of `pvalue` or less, if there is one.
+
+    This is exact. lightmotif's own methods either round, and can then pass the best score, or stall on long motifs.
+    """
+    lowest = scores.min(axis=1)
+    chances = np.ones(1)  # of each total above the lowest
+    for gains in (scores - lowest[:, None]).tolist():
+        before, chances = chances / 4, np.zeros(len(chances) + max(gains))
+        for gain in gains:
+            chances[gain : gain + len(before)] += before
+    rare_totals = int(np.searchsorted(chances[::-1].cumsum(), pvalue, "right"))
+    return int(lowest.sum()) + len(chances) - rare_totals if rare_totals else None

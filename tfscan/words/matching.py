@@ -1,0 +1,62 @@
+"""Find a library's matches with lightmotif, and make each window's sentence of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from lightmotif.lib import ScoringMatrix, scan, stripe
+from numpy.typing import NDArray
+
+from tfscan import dna, spans
+from tfscan.arrays import Bases, Ints
+from tfscan.words.matrices import Matrices
+from tfscan.words.sentences import Sentences
+
+WINDOWS_PER_SEARCH = 8192  # at stride 50, their bases stay in the processor's cache
+MATCHES_PER_MERGE = 1 << 20  # a simple repeat has thousands in each window
+BLOCK_ROWS = 32  # lightmotif rereads each block that has a match; its default of 256 takes 2.7 times as long
+
+
+def scoring_matrix(scores: Ints | NDArray[np.float64]) -> ScoringMatrix:
+    """From (positions, ACGT) scores. Left to itself, lightmotif would score an N as 0."""
+    return ScoringMatrix(dict(zip("ACGT", scores.T.tolist(), strict=True)) | {"N": [-np.inf] * len(scores)})
+
+
+class Matcher:
+    def __init__(self, matrices: Matrices) -> None:
+        scores, thresholds, patterns = zip(*matrices.both_strands(), strict=True)
+        self._searches = list(zip(map(scoring_matrix, scores), thresholds, strict=True))
+        self._widths, self._patterns = np.array([len(each) for each in scores]), np.array(patterns)
+
+    def sentences(self, bases: Bases, starts: Ints) -> Sentences:
+        """Of scorable windows. Where they overlap, their bases are searched once."""
+        searches = np.split(starts, range(WINDOWS_PER_SEARCH, len(starts), WINDOWS_PER_SEARCH))
+        return Sentences.join([part for own in searches for part in self._search(bases, own)])
+
+    def of_rows(self, rows: Bases) -> Sentences:
+        return self.sentences(rows.ravel(), np.arange(len(rows)) * dna.WINDOW)
+
+    def _search(self, bases: Bases, starts: Ints) -> Iterator[Sentences]:
+        covered = spans.positions(spans.merge(starts[:, None] + np.array([0, dna.WINDOW])))
+        starts = np.searchsorted(covered, starts)
+        places, searches = self._matches(bases[covered])
+        nearby = np.searchsorted(places, starts[:, None] + np.array([0, dna.WINDOW]))
+        counts = nearby[:, 1] - nearby[:, 0]
+        for own in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(counts.cumsum() // MATCHES_PER_MERGE)) + 1):
+            matches, windows = spans.positions(nearby[own]), np.repeat(np.arange(len(own)), counts[own])
+            firsts, found_by = places[matches] - starts[own][windows], searches[matches]
+            ends = firsts + self._widths[found_by]
+            inside = ends <= dna.WINDOW
+            yield Sentences.from_matches(
+                len(own), windows[inside], self._patterns[found_by[inside]], firsts[inside], ends[inside]
+            )
+
+    def _matches(self, bases: Bases) -> tuple[Ints, Ints]:
+        """Where each starts, in order, and which search found it."""
+        # With the Ns, no search reads past the end, however short the sequence.
+        sequence = stripe(dna.decode(bases) + "N" * dna.WINDOW)
+        found = [
+            np.array([hit.position for hit in scan(matrix, sequence, threshold=least, block_size=BLOCK_ROWS)], np.int64)
+            for matrix, least in self._searches
+        ]
+        searches = np.repeat(np.arange(len(found)), [len(each) for each in found])
+        return np.divmod(np.sort(np.concatenate(found) * len(found) + searches), len(found))
