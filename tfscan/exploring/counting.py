@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
 from scipy.stats import hypergeom
 
 from tfscan.arrays import Flags, Ints
@@ -27,8 +28,7 @@ class Presence:
 
     @classmethod
     def count(cls, sentences: Sentences, patterns: int) -> Self:
-        distinct = np.unique(sentences.windows() * patterns + sentences.patterns)
-        return cls(np.array(len(sentences)), np.bincount(distinct % patterns, minlength=patterns))
+        return cls(np.array(len(sentences)), _incidence(sentences, patterns).sum(axis=0))
 
     @classmethod
     def side_by_side(cls, factors: list[Self]) -> Self:
@@ -90,23 +90,27 @@ class Meetings:
         return alike
 
 
-def pair_folds(real: Meetings, control: Meetings) -> Numbers:
-    """How much likelier each is beside the other in real DNA: the smaller of the two ways round.
+def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> tuple[Numbers, Flags]:
+    """Each pair's fold, and whether it stands out. `shuffles` are whole rounds of the same windows.
 
-    A motif that is only common raises its own chance beside any other, but not the other's beside it.
+    The windows that hold one motif are compared with their own shuffles, for how many hold the other. Both ways round
+    must pass: a motif that is only common gains beside any other, but the other gains nothing beside it.
     """
-    rate = real.apart / np.maximum(real.having, 1)[:, None]
-    folds = rate / ((control.apart + 1) / (control.having + 1)[:, None])
-    smaller: Numbers = np.minimum(folds, folds.T)
-    return smaller
+    patterns, rounds = len(real.both), len(shuffles) // len(sentences)
+    owners = vstack([_incidence(sentences, patterns)] * rounds)
+    by_chance = (owners.T @ _incidence(shuffles, patterns)).toarray()
+    folds = real.apart * rounds / (by_chance + 1)
+    folds = np.minimum(folds, folds.T)
 
-
-def standing_out(real: Meetings, control: Meetings) -> Flags:
-    """Pairs with a large fold that passes Fisher's test both ways round, after Bonferroni's correction."""
-    passes = (pair_folds(real, control) >= LEAST_FOLD) & ~control.look_alikes()
+    passes = folds >= LEAST_FOLD
     first, second = np.nonzero(passes)
     found, windows = real.apart[first, second], real.having[first]
-    chances = hypergeom.sf(found - 1, windows + control.having[first], found + control.apart[first, second], windows)
-    passes[first, second] = chances * len(passes) * (len(passes) - 1) / 2 <= FALSE_PAIR_CHANCE
-    both_ways: Flags = passes & passes.T
-    return both_ways
+    chances = hypergeom.sf(found - 1, (1 + rounds) * windows, found + by_chance[first, second], windows)  # Fisher's
+    passes[first, second] = chances * patterns * (patterns - 1) / 2 <= FALSE_PAIR_CHANCE
+    return folds, passes & passes.T
+
+
+def _incidence(sentences: Sentences, patterns: int) -> csr_array:
+    """(windows, patterns), with 1 where a window holds a pattern."""
+    places = (sentences.windows(), sentences.patterns)
+    return csr_array((np.ones(len(sentences.patterns), np.int32), places), (len(sentences), patterns)).sign()

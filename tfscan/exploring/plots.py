@@ -17,7 +17,7 @@ from tfscan.text import plot_label
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_FACTOR = 30, 70, 3
 ANNOTATED_FACTORS = 12  # up to so many, a cell has room for its share
-MOST_LABELS = 130
+ENRICHED_LABELS, OUTLYING_LABELS = 120, 50
 LARGEST_FOLD = 4  # log2, where the colours end
 COLOURS = "RdBu_r"
 DOTS_PER_INCH = 130
@@ -64,8 +64,7 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
             colour = "white" if abs(shown[row, column]) > 0.6 * LARGEST_FOLD else "black"
             axes.text(column, row, f"{share:.0%}", ha="center", va="center", size=8, color=colour)
     figure.suptitle(
-        f"The {len(rows)} most enriched of {len(relations.names):,} motifs"
-        + ", without their look-alikes" * (len(distinct) >= room)
+        f"{len(rows)} of {len(relations.names):,} motifs: the factors' own, and the most enriched kinds"
         + "\nNumbers are the share of peaks with the motif" * annotated,
         size=10,
     )
@@ -95,18 +94,23 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     axes.margins(0.08)
     first, second = pca.explained_variance_ratio_
     axes.set(xlabel=f"Component 1 ({first:.0%} of the variance)", ylabel=f"Component 2 ({second:.0%})")
-    axes.set_title(f"The vectors of {len(common):,} motifs. The most enriched are named, where there is room.")
+    axes.set_title(
+        f"The vectors of {len(common):,} motifs. The most enriched and the outlying are named, where there is room."
+    )
     figure.colorbar(dots, figure.add_axes((0.935, 0.2, 0.012, 0.6)), label=f"{SCALE}, for the factor that has it most")
 
     distinct, repeats = telling_motifs(enrichment, relations)
     strongest = sorted(distinct[MOST_ROWS:] + repeats, key=lambda motif: -enrichment.evidence()[motif].max())
-    named = (distinct[:MOST_ROWS] + strongest)[:MOST_LABELS]
-    places = np.searchsorted(common, named)
+    named = (distinct[:MOST_ROWS] + strongest)[:ENRICHED_LABELS]
+    places = np.searchsorted(common, named).tolist()
+    for _ in range(min(OUTLYING_LABELS, len(common) - len(places))):  # so that no region goes unnamed
+        gaps = np.hypot(across[:, None] - across[places], up[:, None] - up[places]).min(axis=1)
+        places.append(gaps.argmax())
     textalloc.allocate(
         axes,
         across[places],
         up[places],
-        [plot_label(relations.names[motif]) for motif in named],
+        [plot_label(relations.names[motif]) for motif in common[places]],
         x_scatter=across,
         y_scatter=up,
         textsize=8.5,

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics.pairwise import cosine_similarity
 
 from tfscan.arrays import Bases, Flags, Floats, Ints
 from tfscan.errors import TfscanError
-from tfscan.exploring.counting import FEWEST_WINDOWS, Meetings, Numbers, pair_folds, standing_out
+from tfscan.exploring.counting import FEWEST_WINDOWS, Meetings, Numbers, compare_pairs
 from tfscan.exploring.sites import MOST_SITES, shuffled
 from tfscan.models.sizes import MotifCnnSizes
 from tfscan.parallel import ordered_map
@@ -50,7 +51,7 @@ class Relations:
     vectors: Floats
     similarity: Floats
     shuffled_similarity: Floats
-    windows: Ints
+    windows: NDArray[np.int32]
     folds: Numbers
     alike: Flags
     stand_out: Flags
@@ -61,7 +62,7 @@ class Relations:
     ) -> Self:
         patterns, seed = len(library.patterns), int(random.integers(1 << 31))
         sentences, shuffles = matcher.of_rows(windows), matcher.of_rows(shuffled(windows, MOST_SITES, random))
-        real, control = Meetings.count(sentences, patterns), Meetings.count(shuffles, patterns)
+        real, alike = Meetings.count(sentences, patterns), Meetings.count(shuffles, patterns).look_alikes()
         common = np.flatnonzero(real.having >= FEWEST_WINDOWS)
         if len(common) < FEWEST_MOTIFS:
             raise TfscanError(
@@ -73,16 +74,17 @@ class Relations:
             return motif_vectors(corpus.lists()[: len(windows)], patterns, MotifCnnSizes.embedding, seed)
 
         vectors, control_vectors = ordered_map(train, [sentences, shuffles], min(threads, 2))
+        folds, passes = compare_pairs(sentences, real, shuffles)
         return cls(
             library.patterns,
             common,
             vectors,
             cosine_similarity(vectors),
             cosine_similarity(control_vectors),
-            real.apart.astype(np.int64),
-            pair_folds(real, control),
-            control.look_alikes(),
-            standing_out(real, control),
+            real.apart,
+            folds,
+            alike,
+            passes & ~alike,
         )
 
     def neighbours(self) -> Iterator[Neighbour]:

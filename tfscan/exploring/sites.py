@@ -63,6 +63,8 @@ def distinct_windows(factors: Mapping[str, Positives], random: np.random.Generat
 
 
 def shuffled(windows: Bases, most: int, random: np.random.Generator) -> Bases:
-    """Dinucleotide shuffles of the windows in random order, round after round."""
-    chosen = np.resize(random.permutation(len(windows)), min(most, MOST_SHUFFLES * len(windows)))
-    return np.stack([shuffle_dinucleotides(windows[number], random) for number in chosen])
+    """Dinucleotide shuffles of all the windows, round after round. Of more than `most`, a sample."""
+    if len(windows) > most:
+        windows = random.choice(windows, most, replace=False)
+    rounds = min(most // len(windows), MOST_SHUFFLES)
+    return np.stack([shuffle_dinucleotides(window, random) for _ in range(rounds) for window in windows])
