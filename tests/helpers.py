@@ -12,12 +12,13 @@ import torch
 from tfscan import dna
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.motif_cnn import MotifCnn
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
 SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
 MOTIF = "TGACGCATTCGGATCA"
 COMMAND = [sys.executable, "-m", "tfscan"]
-DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn, "motif-cnn": MotifCnn}
 
 
 def run(*arguments, status=0, env=None, **options):
