@@ -189,7 +189,9 @@ def factors(chr21: Regions, library: MotifLibrary) -> None:
         for factor, count in counts.items():
             random = np.random.default_rng(0)
             regions = chr21.even(factor, random) if is_even else chr21
-            rows.append(run(reader, FoldedMotifCnn, factor, *regions.split(random), 0, PATIENCE)[:-1])
+            rows.append(
+                run(reader, FoldedMotifCnn, factor, *regions.split(random), 0, EPOCHS if is_even else PATIENCE)[:-1]
+            )
             print_row(factor, count, *rows[-1])
         print_row(f"{len(counts)} factors, weighted", sum(counts.values()), *np.average(rows, 0, list(counts.values())))
 

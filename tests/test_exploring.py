@@ -60,6 +60,20 @@ def test_planted_partners_stand_out_and_look_alikes_do_not(report):
     assert marked == {"TWIN": "look_alike", "RIGHT": "stands_out"}
 
 
+@pytest.mark.parametrize(("both", "stand_out"), [(200, True), (40, False)])
+def test_two_common_motifs_that_avoid_each_other_are_no_pair(both, stand_out, inputs, random):
+    windows = random.integers(4, size=(600, 200), dtype=np.uint8)
+    windows[:300, 20:30], windows[300 - both : 600 - both, 80:90] = (
+        dna.encode(LEFT.encode()),
+        dna.encode(RIGHT.encode()),
+    )
+    library = load_library(inputs["motifs"], None)
+    relations = Relations.learn(windows, library, Matcher(library.matrices), 1, random)
+    pair = library.patterns.index("LEFT"), library.patterns.index("RIGHT")
+    assert relations.folds[pair] > 2 and relations.association[pair] == pytest.approx(both / 150, abs=0.05)
+    assert relations.stand_out[pair] == stand_out
+
+
 def test_every_peak_has_its_sentence_and_is_counted(report):
     rows = table(report.files["sentences.tsv"])
     assert [row["factor"] for row in rows] == ["PAIRED"] * SITES + ["PU.1"] * SITES

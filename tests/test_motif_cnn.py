@@ -33,9 +33,9 @@ from tfscan.models.sizes import MotifCnnSizes
 from tfscan.words.library import load_library
 
 SIZES = [
-    {"steps": 9},
-    {"steps": 2, "filters": (5, 7, 3), "kernels": (4, 2, 5), "pool": 3, "embedding": 10},
-    {"steps": 5, "filters": (8,), "kernels": (1,), "pool": 1},
+    {"positions": 9},
+    {"positions": 2, "filters": (5, 7, 3), "kernels": (4, 2, 5), "pool": 3, "embedding": 10},
+    {"positions": 5, "filters": (8,), "kernels": (1,), "pool": 1},
 ]
 
 
@@ -149,7 +149,7 @@ def test_options_that_cannot_apply_are_refused(planted, tmp_path):
     with pytest.raises(TfscanError, match="go with --arch motif-cnn"):
         tfscan.train("TOY", tmp_path / "m", genome=planted[0], peaks=planted[1], pvalue=1e-5)
     with pytest.raises(TfscanError, match="follow from the data"):
-        train(planted, tmp_path, {"TOY": MOTIF}, sizes={"steps": 3})
+        train(planted, tmp_path, {"TOY": MOTIF}, sizes={"positions": 3})
     with pytest.raises(TfscanError, match="smaller pool"):
         replace(MotifCnnSizes(), pool=11)
     assert "tfscan train --arch motif-cnn" in run("scan", planted[0], "--tf=CTCF", "--arch=motif-cnn", status=2).stderr

@@ -98,7 +98,13 @@ def test_protein_is_named_as_the_cause(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("title", "pattern"),
-    [("1 MEME width = 3", "1"), ("2 width = 3", "2"), ("M1 CTCF_HUMAN.H11", "CTCF"), ("_a_b", "_a")],
+    [
+        ("1 MEME width = 3", "1"),
+        ("2 width = 3", "2"),
+        ("GAT DREME", "GAT"),
+        ("M1 CTCF_HUMAN.H11", "CTCF"),
+        ("_a_b", "_a"),
+    ],
 )
 def test_a_pattern_is_the_name_before_an_underscore(title, pattern, tmp_path):
     (tmp_path / "m").write_text(MEME.replace("M1 first", title))

@@ -62,6 +62,9 @@ def test_sentences_match_their_definition_on_both_strands_in_any_batches(jaspar,
     monkeypatch.setattr(matching, "WINDOWS_PER_SEARCH", 5)
     monkeypatch.setattr(matching, "MATCHES_PER_MERGE", 100)
     assert matcher.sentences(bases, starts).lists() == expected
+    monkeypatch.setattr(matching, "AVX2_SUPPORTED", False)
+    monkeypatch.delattr(matching, "scan")  # which is wrong on such a processor
+    assert matcher.sentences(bases, starts).lists() == expected
 
 
 def test_words_are_in_order_of_position_on_either_strand(tmp_path):
@@ -88,6 +91,7 @@ def test_a_frame_is_centred_on_the_window_and_drops_the_outermost_words(tmp_path
     library = library_of(tmp_path, X="GATCCGTC", Y="CTGGCATG")
     sequence = placed((0, "GATCCGTC"), (20, "CTGGCATG"), (40, "GATCCGTC"), (180, "CTGGCATG"))
     sentences = Matcher(library.matrices).of_rows(dna.encode((sequence + placed()).encode()).reshape(2, -1))
+    assert sentences.slots_needed().tolist() == [6, 0]
     assert sentences.frames(4, 9).tolist() == [[1, 0, 1, 9], [9] * 4]
     assert sentences.other_strand().frames(8, 9)[0].tolist() == [9, 9, 9, 1, 0, 1, 0, 9]
 

@@ -45,10 +45,9 @@ def motifs(
         soft_wrap=True,
     )
     if leading:
-        table = Table("motif", "partner", "windows", "fold", "similarity", "shuffled", box=None)
+        table = Table("motif", "partner", "windows", "fold", "association", box=None)
         for pair in leading[:SHOWN_PAIRS]:
-            similarities = f"{pair.similarity:.2f}", f"{pair.shuffled_similarity:.2f}"
-            table.add_row(pair.motif, pair.partner, f"{pair.windows:,}", f"{pair.fold:.1f}", *similarities)
+            table.add_row(pair.motif, pair.partner, f"{pair.windows:,}", f"{pair.fold:.1f}", f"{pair.association:.2f}")
         stdout.print(table)
     say(f"Wrote to {out}: {', '.join(report.files)}")
     say_time_and_memory()

@@ -12,6 +12,7 @@ from tfscan.arrays import Flags, Ints
 from tfscan.words.sentences import Sentences
 
 LEAST_FOLD = 2
+LEAST_ASSOCIATION = 0.8  # not 1, since a motif that most windows hold leaves its partners little room above that
 FALSE_PAIR_CHANCE = 0.05  # in a whole run
 LOOK_ALIKE_SHARE = 0.05
 FEWEST_WINDOWS = 5  # that a motif's vector, or an overlap, can be judged by
@@ -62,6 +63,7 @@ class Enrichment:
 class Meetings:
     """Counts of windows, by (pattern, pattern)."""
 
+    windows: int
     both: NDArray[np.int32]
     apart: NDArray[np.int32]  # where a word of one lies clear of a word of the other
 
@@ -76,11 +78,17 @@ class Meetings:
             precedes, pairs = ends[leftmost, None] <= firsts[rightmost], np.ix_(present, present)
             both[pairs] += 1
             apart[pairs] += precedes | precedes.T
-        return cls(both, apart)
+        return cls(len(sentences), both, apart)
 
     @property
     def having(self) -> NDArray[np.int32]:
         return self.both.diagonal()
+
+    def association(self) -> Numbers:
+        """How often both occur, against how often they would if they were independent."""
+        shares = np.maximum(self.having, 1) / self.windows
+        ratios: Numbers = self.both / (self.windows * np.outer(shares, shares))
+        return ratios
 
     def look_alikes(self) -> Flags:
         """Which match the same bases, in a fair share of the rarer one's windows."""
@@ -94,7 +102,8 @@ def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> 
     """Each pair's fold, and whether it stands out. `shuffles` are whole rounds of the same windows.
 
     The windows that hold one motif are compared with their own shuffles, for how many hold the other. Both ways round
-    must pass: a motif that is only common gains beside any other, but the other gains nothing beside it.
+    must pass: a motif that is only common gains beside any other, but the other gains nothing beside it. Two
+    common motifs pass even if they avoid each other, so those are left out.
     """
     patterns, rounds = len(real.both), len(shuffles) // len(sentences)
     owners = vstack([_incidence(sentences, patterns)] * rounds)
@@ -102,7 +111,7 @@ def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> 
     folds = real.apart * rounds / (by_chance + 1)
     folds = np.minimum(folds, folds.T)
 
-    passes = folds >= LEAST_FOLD
+    passes = (folds >= LEAST_FOLD) & (real.association() >= LEAST_ASSOCIATION)
     first, second = np.nonzero(passes)
     found, windows = real.apart[first, second], real.having[first]
     chances = hypergeom.sf(found - 1, (1 + rounds) * windows, found + by_chance[first, second], windows)  # Fisher's

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from tfscan.arrays import Bases, Flags, Floats, Ints
 from tfscan.errors import TfscanError
 from tfscan.exploring.counting import FEWEST_WINDOWS, Meetings, Numbers, compare_pairs
-from tfscan.exploring.sites import MOST_SITES, shuffled
+from tfscan.exploring.sites import MOST_DISTINCT, shuffled
 from tfscan.models.sizes import MotifCnnSizes
 from tfscan.parallel import ordered_map
 from tfscan.words.library import MotifLibrary
@@ -37,6 +37,7 @@ class Pair(NamedTuple):
     partner: str
     windows: int
     fold: float
+    association: float
     similarity: float
     shuffled_similarity: float
     leading: bool  # False if a stronger pair of look-alikes says the same
@@ -53,6 +54,7 @@ class Relations:
     shuffled_similarity: Floats
     windows: NDArray[np.int32]
     folds: Numbers
+    association: Numbers
     alike: Flags
     stand_out: Flags
 
@@ -61,7 +63,7 @@ class Relations:
         cls, windows: Bases, library: MotifLibrary, matcher: Matcher, threads: int, random: np.random.Generator
     ) -> Self:
         patterns, seed = len(library.patterns), int(random.integers(1 << 31))
-        sentences, shuffles = matcher.of_rows(windows), matcher.of_rows(shuffled(windows, MOST_SITES, random))
+        sentences, shuffles = matcher.of_rows(windows), matcher.of_rows(shuffled(windows, MOST_DISTINCT, random))
         real, alike = Meetings.count(sentences, patterns), Meetings.count(shuffles, patterns).look_alikes()
         common = np.flatnonzero(real.having >= FEWEST_WINDOWS)
         if len(common) < FEWEST_MOTIFS:
@@ -83,6 +85,7 @@ class Relations:
             cosine_similarity(control_vectors),
             real.apart,
             folds,
+            real.association(),
             alike,
             passes & ~alike,
         )
@@ -109,8 +112,15 @@ class Relations:
             first, second = firsts[number], seconds[number]
             leading = not (told[first, second] or told[second, first])
             told[np.ix_(self.alike[first], self.alike[second])] = True
-            figures = int(self.windows[first, second]), round(float(self.folds[first, second]), 1)
-            yield Pair(self.names[first], self.names[second], *figures, *self._similarities(first, second), leading)
+            yield Pair(
+                self.names[first],
+                self.names[second],
+                int(self.windows[first, second]),
+                round(float(self.folds[first, second]), 1),
+                round(float(self.association[first, second]), 2),
+                *self._similarities(first, second),
+                leading,
+            )
 
     def _similarities(self, first: int, second: int) -> tuple[float, float]:
         real, control = (round(float(each[first, second]), 3) for each in (self.similarity, self.shuffled_similarity))

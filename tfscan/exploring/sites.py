@@ -16,8 +16,8 @@ from tfscan.text import printable
 from tfscan.training.positives import Positives, usable_peaks
 from tfscan.training.shuffle import shuffle_dinucleotides
 
-FEWEST_SITES = 50
-MOST_SITES = 30_000
+FEWEST_DISTINCT = 50
+MOST_DISTINCT = 30_000
 MOST_SHUFFLES = 20  # of one window
 
 log = logging.getLogger(__name__)
@@ -54,12 +54,12 @@ def distinct_windows(factors: Mapping[str, Positives], random: np.random.Generat
     for site in np.lexsort((summits, records)).tolist():
         if not kept or records[site] != records[kept[-1]] or summits[site] >= summits[kept[-1]] + dna.WINDOW:
             kept.append(site)
-    if len(kept) < FEWEST_SITES:
+    if len(kept) < FEWEST_DISTINCT:
         raise TfscanError(
-            f"Too few usable peaks: they give {len(kept)} separate windows, and {FEWEST_SITES} are needed."
+            f"Too few usable peaks: they give {len(kept)} separate windows, and {FEWEST_DISTINCT} are needed."
         )
     windows: Bases = np.concatenate([sites.windows.rows() for sites in factors.values()])
-    return windows.take(random.permutation(kept)[:MOST_SITES], axis=0)
+    return windows.take(random.permutation(kept)[:MOST_DISTINCT], axis=0)
 
 
 def shuffled(windows: Bases, most: int, random: np.random.Generator) -> Bases:

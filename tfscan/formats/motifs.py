@@ -21,6 +21,7 @@ JASPAR_ID = re.compile(r"(?i)[A-Z]{2,3}\d{3,4}(\.\d+)?")
 PLAIN_NAME = re.compile(r"[\w.:()-]+")  # pyjaspar pastes a name into its SQL
 PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b|^[EFILPQ] ?[\[ ] ?[\d.]", re.MULTILINE)
 ENCODE_ROW = re.compile(r"^([A-Z])(?: [\d.][\d.eE+-]*){4}$", re.MULTILINE)
+NOT_NAMES = ("MEME", "DREME", "width")  # what older programs write after every motif's ID
 JASPAR_VERTEBRATES = "the JASPAR 2020 vertebrate core"
 PSEUDOCOUNT = 0.25
 FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
@@ -117,7 +118,7 @@ def _from_meme(entry: str) -> Motif:
     stated, rows = dict(re.findall(r"(\w+) ?= ?(\S+)", matrix[1])), np.loadtxt(StringIO(matrix[2]), ndmin=2)
     if rows.shape != (int(stated.get("w", len(rows))), 4):
         raise ValueError(f"{title[0]} does not have a row of four numbers for each position")
-    name = title[1] if title[1:2] not in ([], ["MEME"], ["width"]) else title[0]  # old MEME gives no second name
+    name = title[1] if len(title) > 1 and title[1] not in NOT_NAMES else title[0]
     return Motif(title[0], name, rows * max(float(stated.get("nsites", 0)), FEWEST_SITES))
 
 

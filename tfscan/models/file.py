@@ -65,7 +65,7 @@ def load_model(path: str | PathLike[str]) -> Model:
         raise _corrupt(path, "its weights do not match their checksum")
     if isinstance(card.sizes, MotifCnnSizes):
         named = len(card.motifs.patterns) if card.motifs else 0
-        if named != card.sizes.patterns or not Matrices.from_tensors(weights).fit(named):
+        if named != card.sizes.patterns or not Matrices.from_tensors(weights).are_valid(named):
             raise _corrupt(path, "its motif library does not fit its card")
     return Model(card, weights, path)
 

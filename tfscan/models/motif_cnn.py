@@ -36,7 +36,7 @@ class MotifCnn(Network[MotifCnnSizes]):
         return vectors
 
     def convolve(self, frames: Tensor) -> Tensor:
-        """(sentences, slots) words to (sentences, filters, steps) features."""
+        """(sentences, slots) words to (sentences, filters, positions) features."""
         features = functional.embedding(frames, self.vectors()).transpose(1, 2)
         for convolution, kernel in zip(self.convolutions, self.sizes.kernels, strict=True):
             features = convolution(functional.pad(features, margins(kernel)))

@@ -146,12 +146,12 @@ class MotifCnnSizes:
     """The first four follow from the motif library and the training windows."""
 
     architecture: ClassVar[str] = "motif-cnn"
-    derived: ClassVar[tuple[str, ...]] = ("matrices", "widest", "patterns", "steps")
+    derived: ClassVar[tuple[str, ...]] = ("matrices", "widest", "patterns", "positions")
 
     matrices: int = 1
     widest: int = 1  # bases in a matrix
     patterns: int = 1
-    steps: int = 1  # positions that leave the last block
+    positions: int = 1  # that leave the last block
     embedding: int = 200
     filters: tuple[int, ...] = (32, 32, 32)
     kernels: tuple[int, ...] = (3, 3, 3)
@@ -167,13 +167,13 @@ class MotifCnnSizes:
             )
 
     @property
-    def slots_per_step(self) -> int:
+    def slots_per_position(self) -> int:
         return int(self.pool ** len(self.filters))
 
     @property
     def slots(self) -> int:
         """Words that the network reads."""
-        return self.steps * self.slots_per_step
+        return self.positions * self.slots_per_position
 
     @property
     def blank(self) -> int:
@@ -186,7 +186,7 @@ class MotifCnnSizes:
 
     @property
     def flattened(self) -> int:
-        return self.steps * self.filters[-1]
+        return self.positions * self.filters[-1]
 
     @property
     def widest_activation(self) -> int:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def prepare_words(
     windows: Bases, sizes: Sizes, library: MotifLibrary | None, random: np.random.Generator
 ) -> tuple[Sizes, dict[str, Floats]]:
-    """The sizes, completed, and the tensors that training leaves as they are."""
+    """The sizes, completed, and the tensors that no gradient changes."""
     order, seed = random.permutation(len(windows)), int(random.integers(1 << 31))
     if isinstance(sizes, MotifCnnSizes):
         assert library
@@ -43,10 +43,10 @@ def _prepare_motifs(
             f"No motif of {library.source} has a match in the training windows. "
             "Give a larger --pvalue, or other --motifs."
         )
-    wanted = math.ceil(np.quantile(sentences.lengths, WHOLE_SENTENCES) / sizes.slots_per_step)
+    wanted = math.ceil(np.quantile(sentences.slots_needed(), WHOLE_SENTENCES) / sizes.slots_per_position)
     matrices, widest, _ = library.matrices.scores.shape
-    steps = min(max(wanted, 1), LARGEST_LAYER // sizes.slots_per_step)
-    sizes = replace(sizes, matrices=matrices, widest=widest, patterns=len(library.patterns), steps=steps)
+    positions = min(max(wanted, 1), LARGEST_LAYER // sizes.slots_per_position)
+    sizes = replace(sizes, matrices=matrices, widest=widest, patterns=len(library.patterns), positions=positions)
     log.info(
         f"A training window holds {sentences.lengths.mean():.1f} words on average. "
         f"The network reads the {sizes.slots} around its middle."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from lightmotif.lib import ScoringMatrix, scan, stripe
+from lightmotif.lib import AVX2_SUPPORTED, ScoringMatrix, StripedSequence, scan, stripe
 from numpy.typing import NDArray
 
 from tfscan import dna, spans
@@ -54,9 +54,12 @@ class Matcher:
         """Where each starts, in order, and which search found it."""
         # With the Ns, no search reads past the end, however short the sequence.
         sequence = stripe(dna.decode(bases) + "N" * dna.WINDOW)
-        found = [
-            np.array([hit.position for hit in scan(matrix, sequence, threshold=least, block_size=BLOCK_ROWS)], np.int64)
-            for matrix, least in self._searches
-        ]
+        found = [np.array(_places(matrix, least, sequence), np.int64) for matrix, least in self._searches]
         searches = np.repeat(np.arange(len(found)), [len(each) for each in found])
         return np.divmod(np.sort(np.concatenate(found) * len(found) + searches), len(found))
+
+
+def _places(matrix: ScoringMatrix, least: int, sequence: StripedSequence) -> list[int]:
+    if not AVX2_SUPPORTED:  # there, lightmotif's faster `scan` loses the best matches without a word
+        return matrix.calculate(sequence).threshold(least)
+    return [hit.position for hit in scan(matrix, sequence, threshold=least, block_size=BLOCK_ROWS)]

@@ -29,7 +29,7 @@ class Matrices:
     def tensors(self) -> dict[str, Floats]:
         return {PREFIX + name: values.astype(np.float32) for name, values in vars(self).items()}
 
-    def fit(self, patterns: int) -> bool:
+    def are_valid(self, patterns: int) -> bool:
         """Whether each has a width within its tensor, and one of that many patterns."""
         has_width = (self.widths >= 1) & (self.widths <= self.scores.shape[1])
         return bool((has_width & (self.patterns >= 0) & (self.patterns < patterns)).all())

@@ -75,13 +75,21 @@ class Sentences:
     def frames(self, slots: int, blank: int) -> NDArray[np.int16]:
         """(windows, slots) words. The window's middle is the frame's, and what does not fit falls off the ends."""
         windows = self.windows()
-        on_the_left = np.bincount(windows[self.firsts < WINDOW - self.ends], minlength=len(self))
-        middles = self.lengths.cumsum() - self.lengths + on_the_left
+        middles = self.lengths.cumsum() - self.lengths + self._on_the_left()
         places = np.arange(len(windows)) - middles[windows] + slots // 2
         fits = (places >= 0) & (places < slots)
         frames = np.full((len(self), slots), blank, np.int16)
         frames[windows[fits], places[fits]] = self.patterns[fits]
         return frames
+
+    def slots_needed(self) -> Ints:
+        """For each to fit its frame whole."""
+        left = self._on_the_left()
+        slots: Ints = 2 * np.maximum(left, self.lengths - left)
+        return slots
+
+    def _on_the_left(self) -> Ints:
+        return np.bincount(self.windows()[self.firsts < WINDOW - self.ends], minlength=len(self))
 
 
 def _low(keys: Ints, bits: int) -> Ints:
