@@ -83,6 +83,7 @@ def test_every_peak_has_its_sentence_and_is_counted(report):
     for (factor, motif), row in counted.items():
         assert int(row["peaks"]) == sum(each["factor"] == factor and motif in each["words"].split() for each in rows)
     assert float(counted["PU.1", ODD]["log2_fold"]) > 4 and abs(float(counted["PAIRED", ODD]["log2_fold"])) < 1
+    assert float(counted["PU.1", ODD]["q_value"]) < 1e-50 and float(counted["PAIRED", ODD]["q_value"]) > 0.05
     assert json.loads(report.files["motifs.json"].read_text())["peaks"] == {"PAIRED": SITES, "PU.1": SITES}
 
 
@@ -131,14 +132,22 @@ def test_on_shuffled_dna_no_pair_stands_out_and_no_labels_collide(random):
         assert len(boxes) >= least and all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
+@pytest.mark.parametrize("motifs", [{"LEFT": LEFT}, {"LEFT": LEFT, "RIGHT": RIGHT}])
+@pytest.mark.filterwarnings("error")
+def test_one_or_two_motifs_are_enough(motifs, inputs, tmp_path):
+    (tmp_path / "few").write_text("".join(jaspar_text("M", *motif) for motif in motifs.items()))
+    report = tfscan.motifs(**inputs | {"motifs": tmp_path / "few"}, out=tmp_path)
+    assert len(report.pairs) == len(motifs) - 1 and table(report.files["enrichment.tsv"])[0]["share"] == "1.0"
+
+
 def test_bad_input_is_refused_and_nothing_is_written(inputs, tmp_path):
-    (tmp_path / "one").write_text(jaspar_text("M", "LEFT", LEFT))
+    (tmp_path / "one").write_text(jaspar_text("M", "RARE", "CCTAGGTTAACCTAGA"))
     (tmp_path / "edge.bed").write_text("PAIRED\t0\t10\n")
     for changes, cause in [
         ({"peaks": inputs["peaks"][:1] * 2}, "would both be called PAIRED"),
         ({"peaks": inputs["peaks"][0]}, "as a list"),
         ({"peaks": [tmp_path / "edge.bed"]}, "no usable peak"),
-        ({"motifs": tmp_path / "one"}, "3 are needed"),
+        ({"motifs": tmp_path / "one", "pvalue": 1e-9}, "occurs in 5 or more"),
         ({"top_peaks": 0}, "--top-peaks"),
     ]:
         with pytest.raises(TfscanError, match=cause):

@@ -111,6 +111,13 @@ def test_a_pattern_is_the_name_before_an_underscore(title, pattern, tmp_path):
     assert read_motifs(tmp_path / "m")[0].pattern == pattern
 
 
+@pytest.mark.parametrize(("text", "line"), [(JASPAR, 7), (ENCODE, 6), (MEME, 21)])
+def test_a_matrix_that_is_cut_short_is_named_by_its_line(text, line, tmp_path):
+    (tmp_path / "m").write_text(f"{text}\n{text[:-7]}")
+    with pytest.raises(TfscanError, match=f"m, line {line}: the matrix here needs"):
+        read_motifs(tmp_path / "m")
+
+
 def test_the_real_files_are_read_whole(data):
     encode = read_motifs(data / "motifs" / "encode_motifs.txt.gz")
     assert (len(encode), encode[0].pattern, encode[0].counts.argmax(axis=1)[:3].tolist()) == (2067, "SIX5", [2, 0, 0])

@@ -74,9 +74,10 @@ def test_words_are_in_order_of_position_on_either_strand(tmp_path):
     assert sentence(library, placed()) == []
 
 
-def test_overlapping_matches_of_a_pattern_are_one_word_and_touching_ones_two(tmp_path):
+def test_overlapping_matches_of_a_pattern_are_one_word_and_touching_ones_two(tmp_path, caplog):
+    caplog.set_level("INFO", "tfscan")
     library = library_of(tmp_path, X_known1="GATCCGTC", X_disc_2="CGTCTTGG", Y="TCCGTCTT")
-    assert library.patterns == ["X", "Y"]
+    assert library.patterns == ["X", "Y"] and "are one pattern: X (2)." in caplog.text
     assert sentence(library, placed((20, "GATCCGTCTTGG"))) == ["X", "Y"]
     assert sentence(library, placed((20, "GATCCGTC" * 2))) == ["X", "X"]
 

@@ -40,8 +40,8 @@ def motifs(
     )
     leading = [pair for pair in report.pairs if pair.leading]
     stdout.print(
-        f"Pairs of motifs that stand out from shuffled DNA, in {report.windows:,} windows: {len(report.pairs):,}, "
-        f"or {len(leading):,} without their look-alikes.",
+        f"Pairs of motifs that stand out from shuffled DNA, in {report.windows:,} windows: {len(report.pairs):,}"
+        + (f", or {len(leading):,} without their look-alikes." if len(leading) < len(report.pairs) else "."),
         soft_wrap=True,
     )
     if leading:

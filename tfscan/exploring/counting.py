@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
-from scipy.stats import hypergeom
+from scipy.stats import false_discovery_control, hypergeom
 
 from tfscan.arrays import Flags, Ints
 from tfscan.words.sentences import Sentences
@@ -52,6 +52,14 @@ class Enrichment:
         one = 1 / np.minimum(self.real.windows, self.control.windows)
         folds: Numbers = np.log2((self.real.shares() + one) / (self.control.shares() + one))
         return folds
+
+    def q_values(self) -> Numbers:
+        """From Fisher's test for either direction, by Benjamini and Hochberg within each factor."""
+        real, control = self.real, self.control
+        counts = hypergeom(real.windows + control.windows, real.having + control.having, real.windows)
+        tails = np.minimum(counts.sf(real.having - 1), counts.cdf(real.having))
+        adjusted: Numbers = false_discovery_control((2 * tails).clip(0, 1))
+        return adjusted
 
     def evidence(self) -> Numbers:
         """The fold, weighted by the share of peaks that it concerns: the order in which pictures choose motifs."""

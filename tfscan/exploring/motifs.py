@@ -1,5 +1,6 @@
 """Turn peaks into sentences, relate their motifs, and write the tables and pictures."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,11 @@ from tfscan.errors import UsageError
 from tfscan.exploring import plots
 from tfscan.exploring.counting import Enrichment, Presence
 from tfscan.exploring.relations import Neighbour, Pair, Relations
-from tfscan.exploring.sites import distinct_windows, name_factors, read_sites, shuffled
+from tfscan.exploring.sites import distinct_windows, name_factors, own_pattern, read_sites, shuffled
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, json_bytes, staged
 from tfscan.progress import progress_bar
-from tfscan.text import printable
+from tfscan.text import a_few, printable
 from tfscan.training.dataset import describe_files
 from tfscan.training.positives import HALF, Positives, check_sampling
 from tfscan.words.library import MotifLibrary, load_library
@@ -38,6 +39,8 @@ FILES = (
 SHUFFLES_PER_FACTOR = 4000
 
 File = str | PathLike[str]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ def motifs(
     library, random = load_library(motifs_path, pvalue), np.random.default_rng(seed)
     with Genome(Path(genome)) as reference:
         factors = {factor: read_sites(reference, path, top_peaks, random) for factor, path in paths.items()}
+    if unnamed := [factor for factor in factors if own_pattern(factor, library.patterns) is None]:
+        log.info(f"No motif of the library has the name of {a_few(unnamed)}.")
     windows, matcher = distinct_windows(factors, random), Matcher(library.matrices)
 
     with threadpool_limits(hardware.threads):
@@ -131,12 +136,14 @@ def _vector_rows(relations: Relations) -> Iterator[Sequence[object]]:
 
 
 def _enrichment_rows(library: MotifLibrary, enrichment: Enrichment) -> Iterator[Sequence[object]]:
-    yield "factor", "motif", "peaks", "share", "shuffled_share", "log2_fold"
+    yield "factor", "motif", "peaks", "share", "shuffled_share", "log2_fold", "q_value"
     shares = (enrichment.real.shares().round(4), enrichment.control.shares().round(4))
     columns, evidence = (enrichment.real.having, *shares, enrichment.log2_folds().round(2)), enrichment.evidence()
+    q_values = enrichment.q_values()
     for number, factor in enumerate(enrichment.factors):
         for motif in np.argsort(-evidence[:, number], kind="stable"):
-            yield factor, library.patterns[motif], *(column[motif, number] for column in columns)
+            figures = (column[motif, number] for column in columns)
+            yield factor, library.patterns[motif], *figures, f"{q_values[motif, number]:.2g}"
 
 
 def _write_rows(path: Path, rows: Iterable[Sequence[object]], separator: str = "\t") -> None:

@@ -8,29 +8,31 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 
 from tfscan.arrays import Ints
 from tfscan.exploring.counting import Enrichment, Numbers
 from tfscan.exploring.relations import Relations
-from tfscan.models.library import symbol_of
+from tfscan.exploring.sites import own_pattern
 from tfscan.text import plot_label
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_FACTOR = 30, 70, 3
 ANNOTATED_FACTORS = 12  # up to so many, a cell has room for its share
 ENRICHED_LABELS, OUTLYING_LABELS = 120, 50
+LARGEST_Q = 0.05
 LARGEST_FOLD = 4  # log2, where the colours end
 COLOURS = "RdBu_r"
 DOTS_PER_INCH = 130
+SCALE_INCHES = 4.6  # long enough for its label
 SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
 
 
 def telling_motifs(enrichment: Enrichment, relations: Relations) -> tuple[list[int], list[int]]:
     """Each factor's own motif if it is enriched, then the best of each factor in turn; and apart, their look-alikes."""
-    by_name = {relations.names[motif].casefold(): motif for motif in relations.common.tolist()}
     distinct: list[int] = []
     for factor, folds in zip(enrichment.factors, enrichment.log2_folds().T, strict=True):
-        own = by_name.get(symbol_of(factor).casefold())
-        if own is not None and folds[own] >= 1 and own not in distinct:
+        own = own_pattern(factor, relations.names)
+        if own is not None and own in relations.common and folds[own] >= 1 and own not in distinct:
             distinct.append(own)
     evidence = enrichment.evidence()[relations.common]
     ranked = np.argsort(-evidence, axis=0, kind="stable")
@@ -47,14 +49,14 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
     factors, (distinct, repeats) = enrichment.factors, telling_motifs(enrichment, relations)
     room = min(max(ROWS_PER_FACTOR * len(factors), FEWEST_ROWS), MOST_ROWS)
     rows = np.array((distinct + repeats)[:room])
-    folds = enrichment.log2_folds()
+    folds = np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
     columns = _similar_together(folds[rows].T)
     if len(factors) > 1:
         rows = rows[_similar_together(folds[rows])]
     annotated = len(factors) <= ANNOTATED_FACTORS
-    width = max(3.5 + len(factors) * (0.55 if annotated else 0.16), 6.5)
-    figure = Figure((width, 2.2 + len(rows) * (0.22 if annotated else 0.16)), layout="constrained")
-    axes, shown = figure.subplots(), folds[np.ix_(rows, columns)]
+    width, height = np.multiply((len(factors), len(rows)), (0.55, 0.22) if annotated else (0.16, 0.16))
+    figure = Figure((width, height))  # of the cells alone: saving takes in what surrounds them, however long a name
+    axes, shown = figure.add_axes((0, 0, 1, 1)), folds[np.ix_(rows, columns)]
     image = axes.imshow(shown, COLOURS, vmin=-LARGEST_FOLD, vmax=LARGEST_FOLD, aspect="auto", interpolation="nearest")
     axes.set_xticks(range(len(columns)), [plot_label(factors[each]) for each in columns], rotation=90)
     axes.set_yticks(range(len(rows)), [plot_label(relations.names[each]) for each in rows])
@@ -63,19 +65,21 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
         for (row, column), share in np.ndenumerate(enrichment.real.shares()[np.ix_(rows, columns)]):
             colour = "white" if abs(shown[row, column]) > 0.6 * LARGEST_FOLD else "black"
             axes.text(column, row, f"{share:.0%}", ha="center", va="center", size=8, color=colour)
-    figure.suptitle(
-        f"{len(rows)} of {len(relations.names):,} motifs: the factors' own, and the most enriched kinds"
+    axes.set_title(
+        f"Motifs by factor: {len(rows)} of {len(relations.names):,}\nWhite is no clear difference (q > {LARGEST_Q})"
         + "\nNumbers are the share of peaks with the motif" * annotated,
         size=10,
     )
-    figure.colorbar(image, label=SCALE, shrink=0.7, aspect=40, fraction=0.05, pad=0.02, extend="both")
+    scale = figure.add_axes((1 + 0.2 / width, 1 - SCALE_INCHES / height, 0.15 / width, SCALE_INCHES / height))
+    figure.colorbar(image, scale, label=SCALE, extend="both")
     return figure
 
 
 def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     common, pca = relations.common, PCA(2, svd_solver="full")
-    vectors = relations.vectors[common]
-    across, up = pca.fit_transform(vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).T
+    vectors = normalize(relations.vectors[common])
+    # One or two vectors have too few components, unless their opposites join them.
+    across, up = pca.fit(vectors if len(common) > 2 else np.vstack([vectors, -vectors])).transform(vectors).T
     folds = np.take_along_axis(enrichment.log2_folds(), enrichment.evidence().argmax(axis=1)[:, None], 1)[common, 0]
     figure = Figure((14, 10.5))
     FigureCanvasAgg(figure)  # labels are measured on it
@@ -129,7 +133,7 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
 
 def png_bytes(figure: Figure) -> bytes:
     png = BytesIO()
-    figure.savefig(png, format="png", dpi=DOTS_PER_INCH)
+    figure.savefig(png, format="png", dpi=DOTS_PER_INCH, bbox_inches="tight")
     return png.getvalue()
 
 

@@ -20,7 +20,6 @@ from tfscan.words.sentences import Sentences
 from tfscan.words.word2vec import motif_vectors
 
 NEIGHBOURS = 10
-FEWEST_MOTIFS = 3  # that a map can be drawn of
 
 
 class Neighbour(NamedTuple):
@@ -66,10 +65,10 @@ class Relations:
         sentences, shuffles = matcher.of_rows(windows), matcher.of_rows(shuffled(windows, MOST_DISTINCT, random))
         real, alike = Meetings.count(sentences, patterns), Meetings.count(shuffles, patterns).look_alikes()
         common = np.flatnonzero(real.having >= FEWEST_WINDOWS)
-        if len(common) < FEWEST_MOTIFS:
+        if not len(common):
             raise TfscanError(
-                f"Of the patterns of {library.source}, {len(common)} occur in {FEWEST_WINDOWS} or more peaks, and "
-                f"{FEWEST_MOTIFS} are needed to relate them. Give more --motifs, or a larger --pvalue."
+                f"No motif of {library.source} occurs in {FEWEST_WINDOWS} or more peaks. "
+                "Give a larger --pvalue, or other --motifs."
             )
 
         def train(corpus: Sentences) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -21,6 +22,7 @@ JASPAR_ID = re.compile(r"(?i)[A-Z]{2,3}\d{3,4}(\.\d+)?")
 PLAIN_NAME = re.compile(r"[\w.:()-]+")  # pyjaspar pastes a name into its SQL
 PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b|^[EFILPQ] ?[\[ ] ?[\d.]", re.MULTILINE)
 ENCODE_ROW = re.compile(r"^([A-Z])(?: [\d.][\d.eE+-]*){4}$", re.MULTILINE)
+REMEDY = "Give DNA matrices in JASPAR's, MEME's or ENCODE's format. Convert others, such as HOMER's, to MEME text."
 NOT_NAMES = ("MEME", "DREME", "width")  # what older programs write after every motif's ID
 JASPAR_VERTEBRATES = "the JASPAR 2020 vertebrate core"
 PSEUDOCOUNT = 0.25
@@ -67,59 +69,73 @@ def jaspar_vertebrates() -> list[Motif]:
 def read_motifs(path: Path) -> list[Motif]:
     """A JASPAR, MEME or ENCODE file."""
     text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path))
-    remedy = "Give DNA matrices in JASPAR's, MEME's or ENCODE's format."
     if PROTEIN.search(text):
-        raise TfscanError(f"{path} holds protein motifs. {remedy}")
-    try:
-        found = _parse(text)
-    except Exception as error:  # Biopython raises all kinds, the bare one too
-        raise TfscanError(f"{path} cannot be read as motifs ({str(error)[:100]}). {remedy}") from error
-    if not found:
-        raise TfscanError(f"{path} has no matrix{'' if text.strip() else ': it is empty'}. {remedy}")
-    for motif in found:
+        raise TfscanError(f"{path} holds protein motifs. {REMEDY}")
+    marker, parse, needs = _format_of(text)
+    found = []
+    for number, (title, *rows) in _entries(text, marker):
+        try:
+            motif = parse(title.removeprefix(marker).split(), rows)
+        except Exception as error:  # Biopython raises all kinds, the bare one too
+            raise TfscanError(f"{path}, line {number}: the matrix here needs a name and {needs}. {REMEDY}") from error
         counts = motif.counts
         if not (0 < len(counts) <= WINDOW and np.isfinite(counts).all() and counts.min() >= 0 and counts.any()):
             raise TfscanError(
-                f"{path}: {motif.id} is not a matrix of counts or probabilities with 1 to {WINDOW} positions. {remedy}"
+                f"{path}, line {number}: {motif.id} is not a matrix of counts or probabilities with 1 to {WINDOW} "
+                f"positions. {REMEDY}"
             )
+        found.append(motif)
+    if not found:
+        raise TfscanError(f"{path} has no matrix{'' if text.strip() else ': it is empty'}. {REMEDY}")
     return found
 
 
-def _parse(text: str) -> list[Motif]:
-    text = re.sub(r"(?m)^(#.*)?\n", "", text)
+def _format_of(text: str) -> tuple[str, Callable[[list[str], list[str]], Motif], str]:
+    """What begins a matrix, its parser, and what that needs."""
     if re.search("^MEME version", text, re.MULTILINE):
-        return list(map(_from_meme, re.split("^MOTIF ", text, flags=re.MULTILINE)[1:]))
-    before, *entries = re.split("^>", text, flags=re.MULTILINE)
+        return "MOTIF ", _from_meme, "a letter-probability matrix with four numbers for each position"
     # JASPAR's rows look like ENCODE's if a matrix has four positions and no brackets.
-    if entries and not before and "".join(ENCODE_ROW.findall(text)).replace("ACGT", ""):
-        return list(map(_from_encode, entries))
-    found = list(map(_from_biopython, motifs.parse(StringIO(text), "jaspar")))
-    if len(found) < len(entries) or text.count("\n") != len(entries) + 4 * len(found) or 0 < len(entries) < len(found):
-        raise ValueError("a matrix does not have one row for each of A, C, G and T")
-    return found
+    if "".join(ENCODE_ROW.findall(text)).replace("ACGT", ""):
+        return ">", _from_encode, "a letter and four numbers for each position"
+    return ">", _from_jaspar, "four rows of numbers of one length, for A, C, G and T"
 
 
-def _from_encode(entry: str) -> Motif:
-    title, *rows = entry.splitlines()
-    if not title.strip():
-        raise ValueError("a matrix has no name")
-    name = title.split()[0]
+def _entries(text: str, marker: str) -> list[tuple[int, list[str]]]:
+    """Each matrix's first line number, and its lines. A lone JASPAR matrix may lack a title."""
+    entries: list[tuple[int, list[str]]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith(marker):
+            entries.append((number, [line]))
+        elif line and not line.startswith("#"):
+            if entries:
+                entries[-1][1].append(line)
+            elif marker == ">":
+                entries.append((number, [">motif", line]))
+    return entries
+
+
+def _from_jaspar(title: list[str], rows: list[str]) -> Motif:
+    if len(rows) != 4:  # Biopython would read HOMER's positions, four at a time, as bases
+        raise ValueError
+    return _from_biopython(motifs.read(StringIO("\n".join([f">{' '.join(title)}", *rows])), "jaspar"))
+
+
+def _from_encode(title: list[str], rows: list[str]) -> Motif:
     if not rows or not all(map(ENCODE_ROW.fullmatch, rows)):
-        raise ValueError(f"{name} does not have a letter and four numbers for each position")
-    return Motif(name, name, _as_counts(np.loadtxt(rows, usecols=range(1, 5), ndmin=2)))
+        raise ValueError
+    return Motif(title[0], title[0], _as_counts(np.loadtxt(rows, usecols=range(1, 5), ndmin=2)))
 
 
-def _from_meme(entry: str) -> Motif:
+def _from_meme(title: list[str], rows: list[str]) -> Motif:
     """Biopython's reader rounds to whole sites, and lightmotif's drops a faulty matrix without a word."""
-    title = entry.partition("\n")[0].split()
-    matrix = re.search(r"^letter-probability matrix:(.*)\n((?:-?[\d.].*\n)+)", entry, re.MULTILINE)
+    matrix = re.search(r"^letter-probability matrix:(.*)((?:\n-?[\d.].*)+)", "\n".join(rows), re.MULTILINE)
     if not matrix:
-        raise ValueError(f"{title[0]} has no letter-probability matrix")
-    stated, rows = dict(re.findall(r"(\w+) ?= ?(\S+)", matrix[1])), np.loadtxt(StringIO(matrix[2]), ndmin=2)
-    if rows.shape != (int(stated.get("w", len(rows))), 4):
-        raise ValueError(f"{title[0]} does not have a row of four numbers for each position")
+        raise ValueError
+    stated, shares = dict(re.findall(r"(\w+) ?= ?(\S+)", matrix[1])), np.loadtxt(StringIO(matrix[2]), ndmin=2)
+    if shares.shape != (int(stated.get("w", len(shares))), 4):
+        raise ValueError
     name = title[1] if len(title) > 1 and title[1] not in NOT_NAMES else title[0]
-    return Motif(title[0], name, rows * max(float(stated.get("nsites", 0)), FEWEST_SITES))
+    return Motif(title[0], name, shares * max(float(stated.get("nsites", 0)), FEWEST_SITES))
 
 
 def _from_biopython(motif: Any) -> Motif:

@@ -176,7 +176,8 @@ def read_sizes(architecture: str, values: Mapping[str, Any]) -> Sizes:
     kind = ARCHITECTURES[architecture]
     names = [field.name for field in fields(kind)]
     if unknown := sorted(values.keys() - names):
-        raise UsageError(f"{architecture} has no size named {unknown[0]!r}. It has {', '.join(names)}.")
+        own = [name for name in names if name not in getattr(kind, "derived", ())]
+        raise UsageError(f"{architecture} has no size named {unknown[0]!r}. It has {', '.join(own)}.")
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:
