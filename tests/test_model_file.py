@@ -45,7 +45,9 @@ def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
         tfscan.load_model(tmp_path / "m.safetensors")
 
 
-@pytest.mark.parametrize("name", [*(f"format-{version + 1}" for version in range(FORMAT_VERSION)), "format-1-kmer-cnn"])
+@pytest.mark.parametrize(
+    "name", [*(f"format-{version + 1}" for version in range(FORMAT_VERSION)), "format-1-kmer-cnn", "format-1-motif-cnn"]
+)
 def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tmp_path):
     """These files are never made again. Their logits came from the PyTorch definition of their day."""
     path = Path(__file__).parent / "released" / f"{name}.safetensors"
