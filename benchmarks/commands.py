@@ -15,6 +15,7 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 MATRIX = "MA0139.1"
 LINE = 60
+VCF_HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
 
 class Run(NamedTuple):

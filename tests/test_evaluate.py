@@ -64,7 +64,7 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(toy_cnn, tmp_path, 
     assert not re.search("<script|<b>|<link|href=|url\\(", page)
     pictures = [base64.b64decode(each.split("base64,")[1]) for each in re.findall('src="(.*?)"', page)]
     texts = ["".join(ElementTree.fromstring(picture).itertext()) for picture in pictures]
-    assert len(texts) == 5 and "matrix MA0" in texts[0] and record in texts[-1]
+    assert len(texts) == 6 and "Closest in JASPAR" in texts[0] and "matrix MA0" in texts[1] and record in texts[-1]
 
 
 def test_training_chromosomes_are_refused_or_marked(toy_cnn, planted, tmp_path):

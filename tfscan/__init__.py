@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfscan.effects.variants import annotate_variants, variants
     from tfscan.errors import TfscanError
     from tfscan.evaluation.evaluate import evaluate
+    from tfscan.explaining.explain import explain
     from tfscan.exploring.motifs import motifs
     from tfscan.models.file import load_model
     from tfscan.models.library import bundled_model, bundled_models
@@ -18,30 +20,36 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "TfscanError",
+    "annotate_variants",
     "bench",
     "bundled_model",
     "bundled_models",
     "evaluate",
+    "explain",
     "load_model",
     "motifs",
     "predict",
     "rebuild",
     "scan",
     "train",
+    "variants",
 ]
 
 _HOMES = {
     "TfscanError": "errors",
+    "annotate_variants": "effects.variants",
     "bench": "scanning.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
     "evaluate": "evaluation.evaluate",
+    "explain": "explaining.explain",
     "load_model": "models.file",
     "motifs": "exploring.motifs",
     "predict": "scanning.predict",
     "rebuild": "training.rebuild",
     "scan": "scanning.scan",
     "train": "training.train",
+    "variants": "effects.variants",
 }
 
 

@@ -6,17 +6,16 @@ from typer import Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Architecture, Device, Force, Threads
-from tfscan.errors import UsageError
-from tfscan.models.library import choose_models
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Threads
+from tfscan.models.library import choose_one_model
 from tfscan.text import printable
 
 
 def evaluate(
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
     peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, broadPeak or BED.")],
-    tf: Annotated[list[str] | None, Option(metavar="NAME", help="A bundled model (see `tfscan models`).")] = None,
-    model: Annotated[list[Path] | None, Option(metavar="FILE", help="A model that `tfscan train` wrote.")] = None,
+    tf: OneFactor = None,
+    model: OneModelFile = None,
     arch: Architecture = "deepd2v",
     test_chrom: Annotated[
         list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")
@@ -34,11 +33,8 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Judge a model on held-out chromosomes, beside the factor's motif matrix."""
-    if len(tf or []) + len(model or []) > 1:
-        raise UsageError("Evaluate one model at a time: give one --tf for a bundled model, or one --model.")
-    (chosen,) = choose_models(tf or [], model or [], arch)
     evaluation = tfscan.evaluate(
-        chosen,
+        choose_one_model(tf or [], model or [], arch),
         genome,
         peaks,
         test_chrom=test_chrom or [],

@@ -14,6 +14,7 @@ import typer
 from tfscan import __version__
 from tfscan.cli.bench import bench
 from tfscan.cli.evaluate import evaluate
+from tfscan.cli.explain import explain
 from tfscan.cli.messages import LogHandler, say
 from tfscan.cli.models import models
 from tfscan.cli.motifs import motifs
@@ -21,6 +22,7 @@ from tfscan.cli.predict import predict
 from tfscan.cli.rebuild import rebuild
 from tfscan.cli.scan import scan
 from tfscan.cli.train import train
+from tfscan.cli.variants import variants
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.cache import cache_folder
 
@@ -30,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, train, evaluate, predict, motifs, models, rebuild, bench):
+for command in (scan, train, evaluate, predict, variants, explain, motifs, models, rebuild, bench):
     app.command()(command)
 
 

@@ -13,6 +13,10 @@ ModelFiles = Annotated[
     list[Path] | None,
     Option("--model", metavar="FILE", help="A model that `tfscan train` wrote. Repeatable."),
 ]
+OneFactor = Annotated[list[str] | None, Option("--tf", metavar="NAME", help="A bundled model (see `tfscan models`).")]
+OneModelFile = Annotated[
+    list[Path] | None, Option("--model", metavar="FILE", help="A model that `tfscan train` wrote.")
+]
 Architecture = Annotated[
     str, Option("--arch", metavar="deepd2v|kmer-cnn", help="The one network that --tf means. kmer-cnn is far faster.")
 ]

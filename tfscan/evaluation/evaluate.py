@@ -19,6 +19,8 @@ from tfscan.evaluation import measures, plots
 from tfscan.evaluation.held_out import Ground, choose_ground
 from tfscan.evaluation.page import render_page
 from tfscan.evaluation.report import Evaluation, MatchedFigures, Scorer
+from tfscan.explaining.logos import motif_picture
+from tfscan.explaining.motif import learn_motif
 from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
@@ -80,6 +82,8 @@ def evaluate(
         rivals = baselines(reference, whole, motifs)
         matched = [examples.scored(engine), *(rival.against_matched(examples) for rival in rivals)]
         own, *others = _scorers(card, whole.bins, rivals, matched, random)
+        best = measures.top_site_windows(reference, whole.records, card.calibration, card.thresholds.sites)
+        learned = learn_motif(engine, best, card.factor, card.learned_motif) or card.learned_motif
         evaluation = Evaluation(
             tfscan_version=__version__,
             factor=card.factor,
@@ -97,6 +101,7 @@ def evaluate(
             baselines=others,
             calibration=measures.calibration_figures(whole.windows, card.calibration),
             sites=measures.site_figures(whole.records, card.calibration, card.thresholds.sites),
+            learned_motif=learned,
             files=files,
         )
         names = [each.name for each in (own, *others)]
@@ -107,6 +112,8 @@ def evaluate(
             "history": plots.history(card.training.history),
             "locus": plots.locus(reference, whole.records, card, rivals[0].motif),
         }
+        if learned:
+            pictures["motif"] = motif_picture(learned)
 
     with staged(list(files.values()), force) as drafts:
         drafts[files["html"]].write_text(render_page(evaluation, card, pictures), "utf-8")

@@ -6,8 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve
 
-from tfscan.arrays import Ints
+from tfscan import dna
+from tfscan.arrays import Bases, Ints
 from tfscan.evaluation.report import RECALLS, SAME_SITE, CalibrationBand, CalibrationFigures, Interval, SiteFigures
+from tfscan.explaining.alignment import MOST_SITES
+from tfscan.formats.genome import Genome
+from tfscan.formats.tracks import Site
 from tfscan.models.card import Calibration
 from tfscan.scanning.sites import SiteCaller
 from tfscan.training.examples import Labelled
@@ -66,11 +70,25 @@ def calibration_figures(windows: Labelled, calibration: Calibration) -> Calibrat
 def site_figures(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> SiteFigures:
     by_record = []
     for record in records:
-        caller = SiteCaller(threshold, STRIDE)
-        sites = caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()
+        sites = _sites(record, calibration, threshold)
         called, peaks = np.array([site.summit for site in sites]), np.r_[-np.inf, record.summits, np.inf]
         after = np.searchsorted(peaks, called)
         by_record.append(np.minimum(peaks[after] - called, called - peaks[after - 1]))
     distances = np.concatenate(by_record)
     near = distances[distances <= SAME_SITE]
     return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
+
+
+def top_site_windows(
+    genome: Genome, records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float
+) -> Bases:
+    """The windows on the summits of the best sites, the best first."""
+    sites = [site for record in records for site in _sites(record, calibration, threshold)]
+    best, half = sorted(sites, key=lambda site: -site.probability)[:MOST_SITES], dna.WINDOW // 2
+    letters = b"".join(genome.letters(site.record, site.summit - half, site.summit + half) for site in best)
+    return dna.encode(letters).reshape(-1, dna.WINDOW)
+
+
+def _sites(record: SurveyedRecord, calibration: Calibration, threshold: float) -> list[Site]:
+    caller = SiteCaller(threshold, STRIDE)
+    return caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()

@@ -14,12 +14,12 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.models.card import Card, Checkpoint
 from tfscan.models.sizes import Sizes
+from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL
 from tfscan.text import plot_label
 from tfscan.training.baselines import match_scores
 from tfscan.training.examples import Labelled
 from tfscan.training.survey import BIN, STRIDE, SurveyedRecord
 
-MODEL, MATRIX, CONTENT, FAINT = "#0072b2", "#d55e00", "#666666", "#bbbbbb"  # apart for colour-blind readers too
 SQUARE, WIDE = (4.8, 3.7), (10, 3.7)  # inches
 LOCUS = 20_000
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tfscan.models.card import SourceFile
+from tfscan.models.card import LearnedMotif, SourceFile
 
 Standing = Literal["test", "validation", "unknown", "training"]
 Interval = tuple[float, float]  # 95%
@@ -69,6 +69,7 @@ class Evaluation(Struct, frozen=True):
     baselines: list[Scorer]
     calibration: CalibrationFigures
     sites: SiteFigures
+    learned_motif: LearnedMotif | None
     files: dict[str, Path]  # by extension
 
     def verdicts(self) -> list[str]:
@@ -131,4 +132,5 @@ class Evaluation(Struct, frozen=True):
             f"Sites: {sites.called:,} at the default threshold of {sites.threshold:.3g}, of which {sites.at_a_peak:,} "
             f"lie within {SAME_SITE} bp of a peak's summit"
             + ("." if distance is None else f" (median {distance:.0f} bp)."),
+            f"Learned motif: {self.learned_motif.describe() if self.learned_motif else 'the top sites share none'}.",
         ]

@@ -19,6 +19,7 @@ from tfscan.exploring.relations import Neighbour, Pair, Relations
 from tfscan.exploring.sites import distinct_windows, name_factors, own_pattern, read_sites, shuffled
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, json_bytes, staged
+from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
 from tfscan.text import a_few, printable
 from tfscan.training.dataset import describe_files
@@ -95,15 +96,15 @@ def motifs(
             "windows": len(windows),
         }
         with staged(list(files.values()), force) as staging, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # the tables have a name that the font cannot draw
+            warnings.filterwarnings("ignore", "Glyph")  # as the labels are measured
             drafts = {name: staging[target] for name, target in files.items()}
             enrichment = _write_sentences(drafts["sentences.tsv"], factors, library, matcher, random)
             _write_rows(drafts["vectors.txt"], _vector_rows(relations), " ")
             _write_rows(drafts["neighbours.tsv"], [Neighbour._fields, *report.neighbours])
             _write_rows(drafts["pairs.tsv"], [Pair._fields, *report.pairs])
             _write_rows(drafts["enrichment.tsv"], _enrichment_rows(library, enrichment))
-            drafts["heatmap.png"].write_bytes(plots.png_bytes(plots.heat_map(enrichment, relations)))
-            drafts["map.png"].write_bytes(plots.png_bytes(plots.motif_map(enrichment, relations)))
+            drafts["heatmap.png"].write_bytes(png_bytes(plots.heat_map(enrichment, relations)))
+            drafts["map.png"].write_bytes(png_bytes(plots.motif_map(enrichment, relations)))
             drafts["motifs.json"].write_bytes(json_bytes(record))
     return report
 

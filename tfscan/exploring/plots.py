@@ -1,7 +1,5 @@
 """The heat map and the map. Neither can name hundreds of motifs, so the most telling go first."""
 
-from io import BytesIO
-
 import numpy as np
 import textalloc
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -22,7 +20,6 @@ ENRICHED_LABELS, OUTLYING_LABELS = 120, 50
 LARGEST_Q = 0.05
 LARGEST_FOLD = 4  # log2, where the colours end
 COLOURS = "RdBu_r"
-DOTS_PER_INCH = 130
 SCALE_INCHES = 4.6  # long enough for its label
 SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
 
@@ -129,12 +126,6 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
         avoid_crossing_label_lines=True,
     )
     return figure
-
-
-def png_bytes(figure: Figure) -> bytes:
-    png = BytesIO()
-    figure.savefig(png, format="png", dpi=DOTS_PER_INCH, bbox_inches="tight")
-    return png.getvalue()
 
 
 def _similar_together(rows: Numbers) -> Ints:

@@ -24,8 +24,6 @@ PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b
 ENCODE_ROW = re.compile(r"^([A-Z])(?: [\d.][\d.eE+-]*){4}$", re.MULTILINE)
 REMEDY = "Give DNA matrices in JASPAR's, MEME's or ENCODE's format. Convert others, such as HOMER's, to MEME text."
 NOT_NAMES = ("MEME", "DREME", "width")  # what older programs write after every motif's ID
-JASPAR_VERTEBRATES = "the JASPAR 2020 vertebrate core"
-PSEUDOCOUNT = 0.25
 FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
 
 
@@ -40,12 +38,6 @@ class Motif:
         """Its name up to the first underscore, which the matrices of one factor share."""
         return printable(re.sub(r"(?<=.)_.*", "", self.name))
 
-    def log_odds(self) -> NDArray[np.float64]:
-        """In bits, against even bases."""
-        counts = self.counts + PSEUDOCOUNT
-        odds: NDArray[np.float64] = np.log2(4 * counts / counts.sum(axis=1, keepdims=True))
-        return odds
-
 
 def jaspar_motifs(name_or_id: str) -> list[Motif]:
     """A name may have a matrix in several species."""
@@ -59,9 +51,10 @@ def jaspar_motifs(name_or_id: str) -> list[Motif]:
     return list(map(_from_biopython, found))
 
 
-def jaspar_vertebrates() -> list[Motif]:
+def jaspar_core(group: str | None = None) -> list[Motif]:
+    """Of all species, or of a group such as vertebrates."""
     database = jaspardb(release="JASPAR2020")
-    found = database.fetch_motifs(collection="CORE", tax_group=["vertebrates"])
+    found = database.fetch_motifs(collection="CORE", tax_group=group)
     database.conn.close()
     return list(map(_from_biopython, found))
 
@@ -88,6 +81,16 @@ def read_motifs(path: Path) -> list[Motif]:
     if not found:
         raise TfscanError(f"{path} has no matrix{'' if text.strip() else ': it is empty'}. {REMEDY}")
     return found
+
+
+def meme_text(name: str, counts: NDArray[np.integer]) -> str:
+    sites = counts[0].sum()
+    rows = "".join(" ".join(f"{share:.6f}" for share in row) + "\n" for row in counts / sites)
+    return (
+        "MEME version 4\n\nALPHABET= ACGT\n\nstrands: + -\n\n"
+        "Background letter frequencies\nA 0.25 C 0.25 G 0.25 T 0.25\n\n"
+        f"MOTIF {name}\nletter-probability matrix: alength= 4 w= {len(counts)} nsites= {sites} E= 0\n{rows}"
+    )
 
 
 def _format_of(text: str) -> tuple[str, Callable[[list[str], list[str]], Motif], str]:

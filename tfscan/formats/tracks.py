@@ -28,7 +28,7 @@ class WriteBins(Protocol):
 
 
 class WriteSites(Protocol):
-    def __call__(self, sites: Iterable[Site]) -> int:
+    def __call__(self, sites: Iterable[Site], strands: Iterable[str]) -> int:
         """Returns how many have been written so far."""
 
 
@@ -66,12 +66,12 @@ def sites_writer(path: Path, factor: str) -> Iterator[WriteSites]:
     written = 0
     with path.open("w", encoding="utf-8") as file:
 
-        def write(sites: Iterable[Site]) -> int:
+        def write(sites: Iterable[Site], strands: Iterable[str]) -> int:
             nonlocal written
-            for record, start, end, summit, probability in sites:
+            for (record, start, end, summit, probability), strand in zip(sites, strands, strict=True):
                 written += 1
                 score = round(1000 * probability)
-                file.write(f"{record}\t{start}\t{end}\t{name}_{written}\t{score}\t.\t{summit}\t{summit + 1}\n")
+                file.write(f"{record}\t{start}\t{end}\t{name}_{written}\t{score}\t{strand}\t{summit}\t{summit + 1}\n")
             return written
 
         yield write

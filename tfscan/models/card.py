@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 CONTENT_BASELINE = "GC and CpG"  # the other is "matrix" and its ID
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
@@ -133,6 +134,32 @@ class MotifRecord(Struct, frozen=True):
         return f"{len(self.patterns):,} patterns from {self.source}, p <= {self.pvalue:.3g}"
 
 
+class JasparMatch(Struct, frozen=True):
+    id: str
+    name: str
+    similarity: float
+
+
+class LearnedMotif(Struct, frozen=True):
+    counts: Annotated[list[tuple[Count, Count, Count, Count]], Meta(min_length=1, max_length=100)]  # of A, C, G and T
+    threshold: int | None  # the least score, in hundredths of a bit, that gives a strand; None for a palindrome
+    closest: JasparMatch
+    oriented_as: str  # the ID of the JASPAR matrix that it faces the same way as
+
+    @property
+    def sites(self) -> int:
+        return sum(self.counts[0])
+
+    @property
+    def consensus(self) -> str:
+        """In lower case where no base has most sites."""
+        return "".join("acgtACGT"[row.index(max(row)) + 4 * (2 * max(row) > sum(row))] for row in self.counts)
+
+    def describe(self) -> str:
+        match = self.closest
+        return f"{self.consensus}, closest in JASPAR to {match.name} ({match.id}, similarity {match.similarity:.2f})"
+
+
 class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
     format_version: Annotated[int, Meta(ge=1)]
     tfscan_version: str
@@ -147,6 +174,7 @@ class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
     split: SplitRecord
     training: Training
     motifs: MotifRecord | None = None
+    learned_motif: LearnedMotif | None = None
 
     def share_seen(self) -> float | None:
         """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
@@ -165,6 +193,7 @@ class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
             **self.split.describe(),
             "network": self.sizes.describe(),
             "motifs": self.motifs.describe() if self.motifs else None,
+            "learned motif": self.learned_motif.describe() if self.learned_motif else None,
             "recipe": f"{self.training.preset}, seed {self.training.seed}",
             "calibration": f"to a prior of {prior:.2g}" if prior else "at the validation data's rate of binding",
             "threshold": f"{self.thresholds.sites:.3g}",

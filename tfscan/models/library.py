@@ -76,6 +76,17 @@ def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> l
     ]
 
 
+def choose_one_model(factors: Sequence[str], files: Sequence[Path], arch: str) -> Model:
+    if len(factors) + len(files) > 1:
+        raise UsageError("This takes one model at a time: give one --tf for a bundled model, or one --model.")
+    return choose_models(factors, files, arch)[0]
+
+
+def require_distinct_factors(models: Sequence[Model]) -> None:
+    if len({model.card.factor for model in models}) < max(len(models), 1):
+        raise UsageError("Give models of different factors, or run one at a time: only the tf column tells rows apart.")
+
+
 def check_architecture(arch: str) -> None:
     if arch not in ARCHITECTURES:
         raise UsageError(f"--arch {arch!r} is not available. Choose from: {', '.join(ARCHITECTURES)}.")

@@ -16,9 +16,9 @@ from tfscan.arrays import Floats
 from tfscan.engines.choice import open_engines
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import UsageError
 from tfscan.formats.fasta import Header, read_parts
 from tfscan.models.file import Model
+from tfscan.models.library import require_distinct_factors
 from tfscan.parallel import batched, ordered_map
 
 LONG_RECORD = 100_000
@@ -57,8 +57,7 @@ def predict(
     device: str = "auto",
 ) -> Iterator[Prediction]:
     """Yield a row for each FASTA record and model, in the order of the file, as `tfscan predict` prints them."""
-    if len({model.card.factor for model in models}) < max(len(models), 1):
-        raise UsageError("Give models of different factors, or run one at a time: only the tf column tells rows apart.")
+    require_distinct_factors(models)
     engines = open_engines(models, choose_hardware(device, threads))
     size = min(engine.windows_per_call for engine in engines)
     batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)

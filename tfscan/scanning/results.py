@@ -12,10 +12,12 @@ import msgspec
 from tfscan import __version__
 from tfscan.arrays import Floats, Ints
 from tfscan.errors import UsageError
+from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import file_stem, json_bytes
-from tfscan.formats.tracks import bedgraph_writer, bigwig_writer, sites_writer
+from tfscan.formats.tracks import Site, bedgraph_writer, bigwig_writer, sites_writer
 from tfscan.models.file import Model
 from tfscan.scanning.sites import SiteCaller
+from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import site_threshold
 
 log = logging.getLogger(__name__)
@@ -87,14 +89,14 @@ class ResultWriter:
         stack: ExitStack,
         model: Model,
         drafts: Mapping[str, Path],
-        lengths: Mapping[str, int],
+        genome: Genome,
         options: ScanOptions,
     ) -> None:
-        self._model, self._drafts, self._options = model, drafts, options
+        self._model, self._drafts, self._options, self._genome = model, drafts, options, genome
         self._threshold = site_threshold(model, options.min_probability, options.precision)
         self._caller = SiteCaller(self._threshold, options.stride)
         self._write_sites = stack.enter_context(sites_writer(drafts["bed"], model.card.factor))
-        self._tracks = [stack.enter_context(bigwig_writer(drafts["bw"], lengths, options.threads))]
+        self._tracks = [stack.enter_context(bigwig_writer(drafts["bw"], genome.lengths, options.threads))]
         if options.bedgraph:
             self._tracks.append(stack.enter_context(bedgraph_writer(drafts["bedgraph"])))
 
@@ -102,10 +104,14 @@ class ResultWriter:
         probabilities = self._model.card.calibration.probabilities(scores)
         for write in self._tracks:
             write(record, bins * self._options.stride, self._options.stride, probabilities)
-        self._write_sites(self._caller.add(record, bins, probabilities))
+        self._add_sites(self._caller.add(record, bins, probabilities))
+
+    def _add_sites(self, sites: Sequence[Site]) -> int:
+        summits = [(site.record, site.summit) for site in sites]
+        return self._write_sites(sites, strands(self._genome, summits, self._model.card.learned_motif))
 
     def finish(self, genome: Path, engine: str, counts: Counts, files: dict[str, Path]) -> ScanResult:
-        card, sites = self._model.card, self._write_sites(self._caller.finish())
+        card, sites = self._model.card, self._add_sites(self._caller.finish())
         record = {
             "tfscan_version": __version__,
             "model": {

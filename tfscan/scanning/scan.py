@@ -86,7 +86,7 @@ def scan_selection(
     targets = [target for by_kind in files for target in by_kind.values()]
     with Genome(path) as genome, staged(targets, force) as drafts, ExitStack() as stack:
         writers = [
-            ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome.lengths, options)
+            ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome, options)
             for model, by_kind in zip(models, files, strict=True)
         ]
         counts = _score_selection(genome, selection, options.stride, engines, writers)

@@ -21,6 +21,7 @@ from tfscan.training.examples import Examples, Labelled
 from tfscan.training.metrics import auprc
 from tfscan.training.survey import BIN, UNSCORED, Survey
 from tfscan.words.matching import scoring_matrix
+from tfscan.words.matrices import log_odds
 
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
 CELL = 25  # divides the bin and every margin
@@ -68,7 +69,7 @@ def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[B
 
 def match_scores(motif: Motif, bases: Bases) -> Floats:
     """For each base, the log-odds in bits of the match centred on it, on the better strand."""
-    odds, sequence = motif.log_odds(), stripe(dna.decode(bases))
+    odds, sequence = log_odds(motif.counts), stripe(dna.decode(bases))
     scores = np.full(len(bases), UNSCORED, np.float32)
     centred = scores[len(odds) // 2 :][: len(bases) - len(odds) + 1]
     for strand in (odds, odds[::-1, ::-1]):

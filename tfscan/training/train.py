@@ -16,6 +16,8 @@ from tfscan import __version__
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
+from tfscan.explaining.alignment import MOST_SITES
+from tfscan.explaining.motif import learn_motif
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
 from tfscan.formats.outputs import check_targets, staged
@@ -141,6 +143,7 @@ def train(
         weights, history = fit(dataset, network_sizes, fixed, recipe, hardware, random)
         engine = open_engine(network_sizes, weights, hardware)
         calibration, thresholds, metrics = assess(dataset, engine, reference, rivals)
+        learned_motif = learn_motif(engine, dataset.training.positives.best_rows(engine, MOST_SITES), tf)
 
     files = dataset.data.files | describe_files(motifs=motifs_path)
     card = Card(
@@ -157,6 +160,7 @@ def train(
         split=dataset.split,
         training=Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, history),
         motifs=MotifRecord(library.source, library.pvalue, library.patterns, library.skipped) if library else None,
+        learned_motif=learned_motif,
     )
     with staged([target], force) as drafts:
         drafts[target].write_bytes(model_bytes(card, weights))

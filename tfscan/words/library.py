@@ -10,9 +10,9 @@ import numpy as np
 
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.motifs import JASPAR_VERTEBRATES, jaspar_vertebrates, read_motifs
+from tfscan.formats.motifs import jaspar_core, read_motifs
 from tfscan.text import a_few, printable
-from tfscan.words.matrices import MOST_MATRICES, STEPS_PER_BIT, Matrices
+from tfscan.words.matrices import MOST_MATRICES, Matrices, log_odds_steps
 
 DEFAULT_PVALUE = 1e-4
 LARGEST_PVALUE = 1e-3  # where JASPAR already gives a window several hundred words
@@ -37,12 +37,13 @@ def load_library(path: Path | None, pvalue: float | None) -> MotifLibrary:
     pvalue = DEFAULT_PVALUE if pvalue is None else pvalue
     if not 0 < pvalue <= LARGEST_PVALUE:
         raise UsageError(f"--pvalue must be above 0 and at most {LARGEST_PVALUE}, not {pvalue}.")
-    motifs, source = (read_motifs(path), printable(path.name)) if path else (jaspar_vertebrates(), JASPAR_VERTEBRATES)
+    motifs = read_motifs(path) if path else jaspar_core("vertebrates")
+    source = printable(path.name) if path else "the JASPAR 2020 vertebrate core"
     if len(motifs) > MOST_MATRICES:
         raise TfscanError(f"{path} has {len(motifs):,} matrices. Give at most {MOST_MATRICES:,}.")
     kept, skipped = [], []
     for motif in motifs:
-        steps = (STEPS_PER_BIT * motif.log_odds()).round().astype(np.int64)
+        steps = log_odds_steps(motif.counts)
         if (threshold := least_score(steps, pvalue)) is None:
             skipped.append(motif.name)
         else:

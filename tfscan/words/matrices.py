@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfscan.arrays import Floats, Ints
 
 PREFIX = "motif_"  # of their tensors' names
+PSEUDOCOUNT = 0.25
 STEPS_PER_BIT = 100
 MOST_MATRICES = 10_000
 
@@ -40,6 +42,17 @@ class Matrices:
         for scores, (width, threshold, pattern) in zip(self.scores, np.transpose(columns).tolist(), strict=True):
             yield scores[:width], threshold, pattern
             yield scores[:width][::-1, ::-1], threshold, pattern
+
+
+def log_odds(counts: NDArray[np.number]) -> NDArray[np.float64]:
+    """Of (positions, ACGT) counts, in bits, against even bases."""
+    padded = counts + PSEUDOCOUNT
+    odds: NDArray[np.float64] = np.log2(4 * padded / padded.sum(axis=1, keepdims=True))
+    return odds
+
+
+def log_odds_steps(counts: NDArray[np.number]) -> Ints:
+    return (STEPS_PER_BIT * log_odds(counts)).round().astype(np.int64)
 
 
 def tensor_shapes(matrices: int, widest: int) -> dict[str, tuple[int, ...]]:

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Threads
+from tfscan.models.library import choose_one_model
+from tfscan.text import a_few
+
+
+def explain(
+    tf: OneFactor = None,
+    model: OneModelFile = None,
+    arch: Architecture = "deepd2v",
+    genome: Annotated[Path | None, Option(metavar="FASTA", help="The assembly of the regions or sites.")] = None,
+    region: Annotated[
+        list[str] | None, Option(metavar="NAME:START-END", help="Explain this. 1-based and inclusive. Repeatable.")
+    ] = None,
+    regions: Annotated[Path | None, Option(metavar="BED", help="Explain each row.")] = None,
+    sites: Annotated[Path | None, Option(metavar="BED", help="A scan's sites. The top ones are explained.")] = None,
+    sequences: Annotated[Path | None, Option(metavar="FASTA", help="Explain each record of 200 bp or more.")] = None,
+    top: Annotated[int | None, Option(metavar="N", help="How many of the sites.", show_default="200")] = None,
+    pictures: Annotated[int, Option(metavar="N", help="How many get a picture, from the first on.")] = 10,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out/explain"),
+    force: Force = False,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Show which bases make a site, and the motif that a model has learned."""
+    explanation = tfscan.explain(
+        choose_one_model(tf or [], model or [], arch),
+        genome=genome,
+        region=region or [],
+        regions=regions,
+        sites=sites,
+        sequences=sequences,
+        top=top,
+        pictures=pictures,
+        out=out,
+        force=force,
+        threads=threads,
+        device=device,
+    )
+    say(f"Explained {explanation.explained:,}.")
+    if motif := explanation.motif:
+        say(f"The motif of {motif.sites:,} of them: {motif.describe()}.")
+    say(f"Wrote to {out}: {a_few([path.name for path in reversed(explanation.files.values())])}")
+    say_time_and_memory()

@@ -1,0 +1,48 @@
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import tfscan
+from tfscan.cli.messages import say, say_time_and_memory
+from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Threads
+from tfscan.models.library import choose_models
+from tfscan.progress import progress_bar
+from tfscan.text import printable
+
+
+def variants(
+    vcf: Annotated[Path, Argument(metavar="VCF", help="VCF, plain or gzipped, or BCF.")],
+    genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the variants are on.")],
+    tf: Factors = None,
+    model: ModelFiles = None,
+    arch: Architecture = "deepd2v",
+    out: Annotated[
+        Path | None, Option(metavar="FILE.vcf.gz", help="Instead, write the VCF back with the scores as INFO fields.")
+    ] = None,
+    force: Force = False,
+    threads: Threads = None,
+    device: Device = "auto",
+) -> None:
+    """Score what each ALT allele does to binding, as a table on stdout."""
+    from tfscan.effects.scoring import Effect
+    from tfscan.effects.variants import number_texts
+
+    models = choose_models(tf or [], model or [], arch)
+    if out:
+        statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)
+        say(f"Wrote {out}")
+    else:
+        statuses, header = Counter[str](), "\t".join(Effect._fields) + "\n"
+        with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
+            for row in tfscan.variants(vcf, models, genome, threads=threads, device=device):
+                texts = map(printable, (row.chrom, str(row.pos), row.id, row.ref, row.alt, row.tf))
+                sys.stdout.write(header + "\t".join([*texts, *number_texts(row, "NA"), row.status]) + "\n")
+                header = ""  # it waits for the first row, so that a refused file prints nothing
+                statuses[row.status] += row.tf == models[0].card.factor
+                advance(1)
+        print(header, end="", flush=True)
+    say(f"Alleles: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common()) or 'none'}.")
+    say_time_and_memory()

@@ -1,0 +1,102 @@
+"""Score the alleles of a VCF, as rows or as INFO fields of its records."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from os import PathLike
+from pathlib import Path
+
+from tfscan.effects.scoring import Effect, score_variants
+from tfscan.engines.choice import open_engines
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats.genome import Genome
+from tfscan.formats.outputs import check_targets, staged
+from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
+from tfscan.models.file import Model
+from tfscan.models.library import require_distinct_factors
+from tfscan.progress import progress_bar
+
+File = str | PathLike[str]
+
+MEANINGS = {
+    "REF": "The probability of binding with the REF allele",
+    "ALT": "The probability of binding with this allele",
+    "DELTA": "The log-odds of binding with this allele, less those with REF",
+}
+
+
+def variants(
+    vcf: File, models: Sequence[Model], genome: File, *, threads: int | None = None, device: str = "auto"
+) -> Iterator[Effect]:
+    """Yield a row for each ALT allele and model, in the order of the file, as `tfscan variants` prints them."""
+    with _scoring(Path(vcf), models, Path(genome), False, threads, device) as (_, scored):
+        for _, rows in scored:
+            yield from rows
+
+
+def annotate_variants(
+    vcf: File,
+    models: Sequence[Model],
+    genome: File,
+    out: File,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Counter[str]:
+    """Write the scores into the VCF, as `tfscan variants --out` does, and count the alleles by status."""
+    target, fields, statuses = Path(out), _fields(models), Counter[str]()
+    if not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
+        raise UsageError("--out must end in .vcf.gz or .vcf. For the table, leave it out and redirect the output.")
+    check_targets([target], [Path(vcf), Path(genome)], force)
+    with (
+        _scoring(Path(vcf), models, Path(genome), True, threads, device) as (reader, scored),
+        staged([target], force) as drafts,
+        annotated_writer(drafts[target], target.suffix.lower() != ".vcf", reader, fields) as write,
+        progress_bar("Scoring", None, "variants") as advance,
+    ):
+        for variant, rows in scored:
+            own_statuses = [row.status for row in rows[:: len(models)]]
+            values = [
+                ",".join(texts)
+                for model in range(len(models))
+                for texts in zip(*(number_texts(row, ".") for row in rows[model :: len(models)]), strict=True)
+            ]
+            write(variant, [",".join(own_statuses), *values])
+            statuses.update(own_statuses)
+            advance(1)
+    return statuses
+
+
+def number_texts(row: Effect, missing: str) -> tuple[str, str, str]:
+    if row.status != "ok":
+        return missing, missing, missing
+    return f"{row.ref_probability:.6g}", f"{row.alt_probability:.6g}", f"{row.delta_logit:.5f}"
+
+
+@contextmanager
+def _scoring(
+    vcf: Path, models: Sequence[Model], genome: Path, keep_text: bool, threads: int | None, device: str
+) -> Iterator[tuple[VariantReader, Iterator[tuple[Variant, list[Effect]]]]]:
+    require_distinct_factors(models)
+    hardware = choose_hardware(device, threads)
+    with (
+        closing(VariantReader(vcf, keep_text)) as reader,
+        Genome(genome) as reference,
+        closing(score_variants(reader, reference, models, open_engines(models, hardware))) as scored,
+    ):
+        yield reader, scored
+
+
+def _fields(models: Sequence[Model]) -> dict[str, InfoField]:
+    fields = {"TFSCAN_STATUS": InfoField("String", "ok, or why tfscan did not score this allele")}
+    for model in models:
+        card, stem = model.card, f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', model.card.factor)}"
+        if f"{stem}_REF" in fields:
+            raise UsageError(f"Two models would both write {stem}_DELTA. Run one at a time, each with its own --out.")
+        for suffix, meaning in MEANINGS.items():
+            source = f"{card.architecture} model {card.weights_sha256[:12]}"
+            fields[f"{stem}_{suffix}"] = InfoField("Float", f"{meaning}, by tfscan's {source}")
+    return fields

@@ -1,0 +1,160 @@
+"""Explain a model's scores on some DNA, and write the table, the pictures and the motif."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfscan.engines.choice import open_engines
+from tfscan.engines.engine import Engine
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import TfscanError, UsageError
+from tfscan.explaining import logos, targets
+from tfscan.explaining.alignment import FEWEST_SITES, MOST_SITES
+from tfscan.explaining.motif import learn_motif
+from tfscan.explaining.profile import COLUMNS, Profile
+from tfscan.explaining.targets import STRAND, SiteRow
+from tfscan.formats.genome import Genome
+from tfscan.formats.motifs import meme_text
+from tfscan.formats.outputs import check_targets, file_stem, staged
+from tfscan.models.card import Card, LearnedMotif
+from tfscan.models.file import Model
+from tfscan.models.sizes import Sizes
+from tfscan.pictures import png_bytes
+from tfscan.progress import progress_bar
+from tfscan.scanning.strands import strands
+from tfscan.text import a_few
+from tfscan.training.examples import Windows
+
+File = str | PathLike[str]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    explained: int  # regions, sites or sequences
+    motif: LearnedMotif | None
+    files: dict[str, Path]  # by what follows the factor in their names
+
+
+def explain(
+    model: Model,
+    *,
+    genome: File | None = None,
+    region: Sequence[str] = (),
+    regions: File | None = None,
+    sites: File | None = None,
+    sequences: File | None = None,
+    top: int | None = None,
+    pictures: int = 10,
+    out: File = "tfscan-out/explain",
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Explanation:
+    """Find the bases that a model's scores rest on. The options are those of `tfscan explain`."""
+    faults = {
+        "Give one loaded model, and region as a list.": isinstance(region, str) or not isinstance(model, Model),
+        "Give --region or --regions, or else --sites, or else --sequences.": (
+            sum(map(bool, (region or regions, sites, sequences))) != 1
+        ),
+        "Regions and sites need --genome, and --sequences takes none.": bool(genome) == bool(sequences),
+        "--top goes with --sites, and must be 1 or more.": top is not None and (not sites or top < 1),
+        "--pictures must be 0 or more.": pictures < 0,
+    }
+    for message, applies in faults.items():
+        if applies:
+            raise UsageError(message)
+    card, hardware = model.card, choose_hardware(device, threads)
+    inputs = [Path(file) for file in (genome, regions, sites, sequences) if file]
+    stem = file_stem(card.factor)
+    check_targets([Path(out, f"{stem}.importance.tsv")], inputs, force)
+
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(hardware.threads))
+        site_rows: list[SiteRow] = []
+        if sequences:
+            chosen = targets.check_lengths(targets.from_sequences(Path(sequences)))
+        else:
+            assert genome
+            reference = stack.enter_context(Genome(Path(genome)))
+            if sites:
+                site_rows = targets.read_sites(reference, Path(sites))
+                chosen = targets.check_lengths(targets.top_sites(reference, Path(sites), site_rows, top or MOST_SITES))
+            else:
+                from_bed = targets.from_bed(reference, Path(regions)) if regions else ()
+                chosen = targets.check_lengths(chain(targets.from_texts(reference, region), from_bed))
+        chosen = _scorable(chosen)
+
+        kinds = [f"{number}.png" for number in range(1, min(pictures, len(chosen)) + 1)]
+        kinds += ["motif.png", "meme", "stranded.bed", "importance.tsv"]
+        files = {kind: Path(out, f"{stem}.{kind}") for kind in kinds}
+        check_targets(list(files.values()), inputs, force)
+
+        (engine,) = open_engines([model], hardware)
+        profiles = []
+        with progress_bar("Mutating", sum(target.length for target in chosen), "bases") as advance:
+            for target in chosen:
+                profiles.append(Profile.measure(target, engine, card.calibration))
+                advance(target.length)
+        motif = _shared_motif(profiles, engine, card)
+        contents = {
+            f"{number}.png": png_bytes(logos.region_picture(profile, card))
+            for number, profile in enumerate(profiles[:pictures], 1)
+        }
+        if motif:
+            contents["motif.png"] = png_bytes(logos.motif_picture(motif))
+            contents["meme"] = meme_text(stem, np.array(motif.counts)).encode()
+        if site_rows and (guide := motif or card.learned_motif):
+            contents["stranded.bed"] = _stranded(reference, site_rows, guide).encode()
+
+    written = {kind: files[kind] for kind in [*contents, "importance.tsv"]}
+    with staged(list(written.values()), force) as drafts:
+        for kind, content in contents.items():
+            drafts[files[kind]].write_bytes(content)
+        with drafts[files["importance.tsv"]].open("w", encoding="utf-8") as table:
+            table.writelines(chain(["\t".join(COLUMNS) + "\n"], *(profile.lines() for profile in profiles)))
+    if stale := sorted(path.name for path in Path(out).glob(f"{stem}.*") if _is_stale(path, stem, written)):
+        log.warning(f"Left from an earlier run in {out}: {a_few(stale)}.")
+    return Explanation(len(profiles), motif, written)
+
+
+def _is_stale(path: Path, stem: str, written: dict[str, Path]) -> bool:
+    kind = path.name.removeprefix(f"{stem}.")
+    return kind not in written and kind.endswith((".png", "meme", "stranded.bed"))
+
+
+def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
+    kept = [target for target in chosen if len(target.window_starts())]
+    cause = "no window of 200 known bases (A, C, G and T) overlaps"
+    if not kept:
+        raise TfscanError(f"Nothing can be explained: {cause} {a_few([target.name for target in chosen])}.")
+    if len(kept) < len(chosen):
+        log.info(f"Skipped {len(chosen) - len(kept):,} that {cause}.")
+    return kept
+
+
+def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]) -> LearnedMotif | None:
+    if len(profiles) < FEWEST_SITES:
+        return None
+    windows = Windows.from_bare(np.stack([profile.best_window() for profile in profiles]))
+    motif = learn_motif(engine, windows.best_rows(engine, MOST_SITES), card.factor, card.learned_motif)
+    if motif is None:
+        log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these share one.")
+    return motif
+
+
+def _stranded(genome: Genome, sites: Sequence[SiteRow], motif: LearnedMotif) -> str:
+    found = strands(genome, [(site.record, site.summit) for site in sites], motif)
+    rows = (
+        [site.record, site.row.start, site.row.end, *site.row.rest[:STRAND], strand, *site.row.rest[STRAND + 1 :]]
+        for site, strand in zip(sites, found, strict=True)
+    )
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)

@@ -1,0 +1,119 @@
+"""The stretches of DNA to explain: regions, a scan's top sites, or sequences."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfscan import dna
+from tfscan.arrays import Bases, Ints
+from tfscan.errors import TfscanError
+from tfscan.formats.bed import Row, describe_counts, place_rows, read_rows, whole_number
+from tfscan.formats.fasta import read_records
+from tfscan.formats.genome import Genome
+from tfscan.scanning.selection import parse_region
+
+LONGEST = 10_000
+MOST_BASES = 2_000_000  # each costs 24 windows
+
+NAME, SCORE, STRAND, THICK_START, THICK_END = range(5)  # places in `Row.rest`
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    record: str
+    start: int
+    bases: Bases  # with a window's length more on each side
+
+    @property
+    def length(self) -> int:
+        return len(self.bases) - 2 * dna.WINDOW
+
+    def window_starts(self) -> Ints:
+        """Of the scorable windows that overlap it, in `bases`."""
+        starts = np.arange(1, dna.WINDOW + self.length)
+        return starts[dna.scorable(self.bases, starts)]
+
+
+@dataclass(frozen=True)
+class SiteRow:
+    row: Row
+    record: str  # the genome's name
+    summit: int
+
+
+def check_lengths(targets: Iterator[Target]) -> list[Target]:
+    kept, total = [], 0
+    for target in targets:
+        kept.append(target)
+        if (total := total + target.length) > MOST_BASES:
+            raise TfscanError(f"That is over {MOST_BASES:,} bases to explain. Give fewer, or only the top sites.")
+    return kept
+
+
+def from_texts(genome: Genome, regions: Sequence[str]) -> Iterator[Target]:
+    for text in regions:
+        record, ((start, end),) = parse_region(text, genome)
+        yield _from_genome(genome, "", record, int(start), int(end))
+
+
+def from_bed(genome: Genome, path: Path) -> Iterator[Target]:
+    for record, row in _placed_rows(genome, path):
+        end = min(max(row.end, row.start + 1), genome.lengths[record])
+        yield _from_genome(genome, "".join(row.rest[:SCORE]), record, row.start, end)
+
+
+def from_sequences(path: Path) -> Iterator[Target]:
+    for name, letters in read_records(path):
+        _require_short(name, len(letters))
+        yield Target(name, name, 0, dna.encode(b"N" * dna.WINDOW + letters + b"N" * dna.WINDOW))
+
+
+def read_sites(genome: Genome, path: Path) -> list[SiteRow]:
+    """A site's summit is its 1-bp thick part, as a scan writes it, or else its middle."""
+    sites = []
+    for record, row in _placed_rows(genome, path):
+        first, end = (whole_number(text) for text in [*row.rest[THICK_START:], "", ""][:2])
+        is_marked = first is not None and row.start <= first < row.end and end == first + 1
+        sites.append(SiteRow(row, record, first if first is not None and is_marked else (row.start + row.end) // 2))
+    return sites
+
+
+def top_sites(genome: Genome, path: Path, sites: Sequence[SiteRow], top: int) -> Iterator[Target]:
+    """The 200 bp around the summits of those with the highest score, the highest first."""
+    try:
+        ranked = sorted(sites, key=lambda site: -float(site.row.rest[SCORE]))
+    except (IndexError, ValueError):
+        raise TfscanError(f"{path}: --sites needs a score in column 5, as a scan writes it. Use --regions.") from None
+    for site in ranked[:top]:
+        start, end = max(site.summit - dna.WINDOW // 2, 0), site.summit + dna.WINDOW // 2
+        yield _from_genome(genome, site.row.rest[NAME], site.record, start, min(end, genome.lengths[site.record]))
+
+
+def _placed_rows(genome: Genome, path: Path) -> list[tuple[str, Row]]:
+    """In the order of the file."""
+    placed, skipped = place_rows(list(read_rows(path)), genome, path)
+    if not placed:
+        raise TfscanError(f"{path} has no rows, so there is nothing to explain.")
+    if skipped:
+        log.info(f"{path}: skipped {describe_counts(skipped)}.")
+    return sorted(((record, row) for record, rows in placed.items() for row in rows), key=lambda each: each[1].line)
+
+
+def _from_genome(genome: Genome, name: str, record: str, start: int, end: int) -> Target:
+    name = name if name.strip(".") else f"{record}:{start + 1}-{end}"
+    _require_short(name, end - start)
+    return Target(name, record, start, dna.encode(genome.letters(record, start - dna.WINDOW, end + dna.WINDOW)))
+
+
+def _require_short(name: str, length: int) -> None:
+    if length > LONGEST:
+        raise TfscanError(
+            f"{name} has {length:,} bases, and at most {LONGEST:,} can be explained as one. "
+            "Scan it first, and give the BED file as --sites."
+        )

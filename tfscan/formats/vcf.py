@@ -1,0 +1,134 @@
+"""Read VCF and BCF through pysam, and write the records back with more INFO fields."""
+
+import codecs
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from threading import Thread
+from typing import NamedTuple
+
+import pysam
+
+from tfscan.errors import TfscanError
+from tfscan.formats.inputs import read_blocks
+
+LONGEST_LINE = 1 << 28  # a biobank's genotypes take megabytes
+
+
+class Variant(NamedTuple):
+    chrom: str
+    pos: int  # from 1, as written
+    id: str
+    ref: str
+    alts: tuple[str, ...]
+    text: str  # the whole record, if it is to be written back
+
+
+class InfoField(NamedTuple):
+    """With a value for each ALT allele."""
+
+    type: str
+    description: str
+
+
+class VariantReader:
+    """pysam reads from a pipe that we fill, since alone it refuses plain gzip, blank lines and a byte-order mark."""
+
+    def __init__(self, path: Path, keep_text: bool) -> None:
+        self.path, self._keep_text = path, keep_text
+        self._failure: Exception | None = None
+        source, sink = os.pipe()
+        Thread(target=self._fill, args=(sink,), daemon=True).start()
+        with os.fdopen(source, "rb") as pipe:
+            try:
+                self._file = pysam.VariantFile(pipe, drop_samples=not keep_text)
+            except (ValueError, OSError) as error:
+                raise self._failure or TfscanError(
+                    f"{path} is empty, or neither VCF nor BCF. A VCF starts with ##fileformat=VCF, and has a #CHROM "
+                    "line with tabs between its columns."
+                ) from error
+        self.declared_records: list[str] = list(map(str, self._file.header.contigs))
+
+    def close(self) -> None:
+        with suppress(OSError):  # it only repeats a fault in the file
+            self._file.close()
+
+    def __iter__(self) -> Iterator[Variant]:
+        count, last = 0, None
+        try:
+            for record in self._file:
+                ref, *alts = record.alleles or (".",)
+                text = str(record) if self._keep_text else ""
+                count, last = count + 1, Variant(record.chrom, record.pos, record.id or ".", ref, tuple(alts), text)
+                yield last
+        except (ValueError, OSError) as error:
+            where = f", after {last.chrom}:{last.pos}," if last else ""
+            raise self._failure or TfscanError(
+                f"{self.path}: record {count + 1:,}{where} cannot be read. It needs UTF-8 text, a whole number as POS, "
+                "and every column of the #CHROM line, with tabs between. Is the file cut short, or several joined?"
+            ) from error
+        if self._failure:
+            raise self._failure
+
+    def header_lines(self) -> list[str]:
+        """After the last record, they also declare every contig and tag that the file had left out."""
+        try:
+            return str(self._file.header).splitlines(keepends=True)
+        except UnicodeDecodeError as error:
+            raise TfscanError(f"{self.path}: its header is not UTF-8 text. Save it as that.") from error
+
+    def _fill(self, sink: int) -> None:
+        with suppress(BrokenPipeError), os.fdopen(sink, "wb") as pipe:
+            try:
+                pipe.writelines(_tidy_blocks(self.path))
+            except Exception as error:  # recorded before the pipe closes, so the reader finds it
+                self._failure = error
+
+
+def _tidy_blocks(path: Path) -> Iterator[bytes]:
+    blocks = read_blocks(path)
+    first = next(blocks, b"")
+    if first.startswith(b"BCF"):
+        yield from chain([first], blocks)
+        return
+    rest = b"\n"
+    for block in chain([first.removeprefix(codecs.BOM_UTF8)], blocks, [b"\n"]):
+        text = re.sub(rb"\n\s*\n", b"\n", rest + block)
+        end = text.rindex(b"\n")
+        yield text[1 : end + 1]
+        if len(rest := text[end:]) > LONGEST_LINE:
+            raise TfscanError(f"{path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
+
+
+@contextmanager
+def annotated_writer(
+    path: Path, compressed: bool, reader: VariantReader, fields: Mapping[str, InfoField]
+) -> Iterator[Callable[[Variant, Iterable[str]], None]]:
+    """Yields a function that writes a record with a value for each field, in place of any earlier one.
+
+    The header is complete only at the end, so the records wait in a file beside `path`.
+    """
+    with tempfile.TemporaryFile(dir=path.parent) as body:
+
+        def write(variant: Variant, values: Iterable[str]) -> None:
+            columns = variant.text.rstrip("\n").split("\t", 8)
+            kept = [entry for entry in columns[7].split(";") if entry != "." and entry.partition("=")[0] not in fields]
+            added = [f"{name}={value}" for name, value in zip(fields, values, strict=True)] if variant.alts else []
+            columns[7] = ";".join(kept + added) or "."
+            body.write("\t".join(columns).encode() + b"\n")
+
+        yield write
+
+        *meta, titles = reader.header_lines()
+        meta = [line for line in meta if line.removeprefix("##INFO=<ID=").partition(",")[0] not in fields]
+        for name, field in fields.items():
+            meta.append(f'##INFO=<ID={name},Number=A,Type={field.type},Description="{field.description}">\n')
+        body.seek(0)
+        with closing(pysam.BGZFile(str(path), "wb", None)) if compressed else path.open("wb") as file:
+            file.write("".join([*meta, titles]).encode())
+            shutil.copyfileobj(body, file)
