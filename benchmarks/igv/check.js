@@ -10,22 +10,20 @@ import { chromium } from "playwright-core";
 const folder = process.argv[2];
 const rows = (name) => readFileSync(join(folder, name), "utf8").trim().split("\n").map((line) => line.split("\t"));
 
-// The 100 kb with the most peaks: chosen by them alone, so that it does not flatter the scan.
-const starts = rows("peaks.bed").filter((row) => row[0] === "chr21").map((row) => Number(row[1]));
-const within = (first) => starts.filter((start) => start >= first && start < first + 94_000).length;
-const first = starts.reduce((best, start) => (within(start) > within(best) ? start : best)) - 3000;
+const [first, last] = [45_500_001, 46_000_000]; // the example's stretch
 const edge = Number(rows("CTCF.bed").find((row) => Number(row[1]) > first && row[4] > 500)[1]);
 const views = {
-  locus: `chr21:${first}-${first + 100_000}`,
+  locus: `chr21:${first}-${last}`,
   bases: `chr21:${edge - 20}-${edge + 80}`,
   chromosome: "chr21",
 };
 const BLUE = [0, 114, 178];
+const FEATURES = { displayMode: "COLLAPSED", height: 50, margin: 32, visibilityWindow: -1 };
 const tracks = [
-  { name: "tfscan: CTCF probability", url: "CTCF.bw", min: 0, max: 1, height: 110, windowFunction: "max" },
-  { name: "tfscan: sites", url: "CTCF.bed", displayMode: "COLLAPSED", height: 55, visibilityWindow: -1 },
+  { name: "tfscan: CTCF probability", url: "CTCF.bw", min: 0, max: 1, height: 130, windowFunction: "max" },
+  { name: "tfscan: sites", url: "CTCF.bed", ...FEATURES },
 ].map((track) => ({ ...track, color: `rgb(${BLUE})`, altColor: `rgb(${BLUE})` }));
-const peaks = { name: "ChIP-seq peaks", url: "peaks.bed", displayMode: "COLLAPSED", height: 55, color: "#d55e00" };
+const peaks = { name: "ChIP-seq peaks", url: "peaks.bed", ...FEATURES, color: "#d55e00" };
 
 const { server } = httpServer.createServer({ root: folder });
 await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
