@@ -29,6 +29,10 @@ def run(*arguments, status=0, env=None, **options):
     return done
 
 
+def benchmark(script, *arguments):
+    return subprocess.check_output([sys.executable, SCORE_TRACK.with_name(script), *arguments], text=True)
+
+
 def assert_pass_under(settings, test):
     """For settings that a library reads once, when it is imported."""
     command = [sys.executable, "-m", "pytest", "-q", test]

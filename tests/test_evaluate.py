@@ -52,7 +52,7 @@ def test_content_alone_finds_gc_rich_sites_and_beats_the_wrong_model(toy_cnn, tm
 
 
 def test_the_page_is_whole_in_itself_and_keeps_names_as_text(toy_cnn, tmp_path, random):
-    sequence, centres = plant_sites(10, random)
+    sequence, centres = plant_sites(30, random)
     record, factor = "<b>$x^$染", "<script>[bold]/.."
     genome = write_fasta(tmp_path / "g.fa", {record: sequence})
     (tmp_path / "p.bed").write_text("".join(f"{record}\t{at}\t{at + 1}\n" for at in centres))

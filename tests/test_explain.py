@@ -3,7 +3,18 @@ import csv
 import msgspec
 import numpy as np
 import pytest
-from helpers import EXAMPLE, MOTIF, defined_logits, example_sequence, logit, other_strand, read_sites, run, write_fasta
+from helpers import (
+    EXAMPLE,
+    MOTIF,
+    benchmark,
+    defined_logits,
+    example_sequence,
+    logit,
+    other_strand,
+    read_sites,
+    run,
+    write_fasta,
+)
 from matplotlib.image import imread
 
 import tfscan
@@ -75,11 +86,13 @@ def test_top_sites_give_the_planted_motif_and_every_site_its_strand(toy_cnn, pla
     (written,) = read_motifs(result.files["meme"])
     np.testing.assert_allclose(written.counts, result.motif.counts, atol=1e-3)
     (plus,) = (each for each in (MOTIF, other_strand(MOTIF)) if each in result.motif.consensus)
+    agreements = []
     with Genome(planted[0]) as genome:
         for record, _, _, _, _, strand, summit, _ in read_sites(scan.files["bed"]):
             near = genome.letters(record, int(summit) - 100, int(summit) + 100).decode()
             if plus in near or other_strand(plus) in near:
-                assert strand == "-+"[plus in near]
+                agreements.append(strand == "-+"[plus in near])
+    assert len(agreements) > 300 and all(agreements)
 
 
 def test_the_bundled_ctcf_motif_is_ctcfs_and_sets_jaspars_strand(each_ctcf, tmp_path):
@@ -91,14 +104,29 @@ def test_the_bundled_ctcf_motif_is_ctcfs_and_sets_jaspars_strand(each_ctcf, tmp_
         "+": SEQUENCE,
         "-": other_strand(SEQUENCE),
         "none": "AT" * 300,
-        "both": FLANK[:290] + SITE + other_strand(SITE),
+        "both": FLANK[:290] + SITE + other_strand(SITE) + other_strand(FLANK[:290]),
     }
     with Genome(write_fasta(tmp_path / "g.fa", records)) as genome:
         for motif in (each_ctcf.card.learned_motif, result.motif):
-            assert strands(genome, [(name, 310) for name in records], motif)[:3] == ["+", "-", "."]
-    records["both"] += other_strand(FLANK[:290])
-    with Genome(write_fasta(tmp_path / "mirror.fa", records)) as genome:
-        assert strands(genome, [("both", 309)], result.motif) == ["."]
+            assert strands(genome, [(name, 309) for name in records], motif) == ["+", "-", ".", "."]
+
+
+def test_a_narrowpeak_file_is_explained_at_its_strongest_summit(ctcf, tmp_path):
+    rows = [
+        f"chr21_excerpt\t{start}\t{start + 600}\t.\t0\t.\t{signal}\t-1\t-1\t40\n"
+        for start, signal in ((5000, 2), (9000, 7))
+    ]
+    (tmp_path / "p").write_text("".join(rows))
+    result = tfscan.explain(ctcf, genome=EXAMPLE, sites=tmp_path / "p", top=1, pictures=0, out=tmp_path)
+    assert column(table(result.files["importance.tsv"]), "position").tolist() == list(range(8940, 9140))
+
+
+@pytest.mark.slow
+def test_on_chr21_strands_agree_with_the_ctcf_matrix(each_ctcf, data, tmp_path):
+    genome = data / "hg19" / "chr21.fa.gz"
+    (scan,) = tfscan.scan([genome], [each_ctcf], out=tmp_path)
+    said = benchmark("score_strands.py", genome, scan.files["bed"])
+    assert float(said.splitlines()[-1].partition("%")[0]) >= 95
 
 
 def test_every_bundled_model_has_its_factors_motif_and_a_palindrome_gives_no_strand():

@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pysam
 import pytest
-from helpers import defined_logits, example_sequence, logit, other_strand, run, write_fasta
+from helpers import COMMAND, benchmark, defined_logits, example_sequence, logit, other_strand, run, write_fasta
 
 import tfscan
 from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
@@ -212,6 +212,32 @@ def test_scores_are_written_back_for_bcftools_and_nothing_is_lost(cnn, genome, t
     for target, cause in ((out, "already exists"), (source, "one of the inputs"), (tmp_path / "x.tsv", "must end in")):
         with pytest.raises(TfscanError, match=cause):
             tfscan.annotate_variants(source, models, genome, target)
+
+
+def test_writing_back_changes_no_byte_of_the_users(cnn, genome, tmp_path):
+    header = b'##fileformat=VCFv4.2\n##a note by Andr\xe9\n##INFO=<ID=P,Number=1,Type=Float,Description="p">\n'
+    record = b"chr1\t1005\t.\tC\tT\t1234.56789\t.\tP=1.2e-60;WHO=Andr\xe9"
+    (tmp_path / "v.vcf").write_bytes(header + HEADER.encode().splitlines()[1] + b" \r" + record)
+    tfscan.annotate_variants(tmp_path / "v.vcf", [cnn], genome, tmp_path / "out.vcf")
+    written = (tmp_path / "out.vcf").read_bytes()
+    assert written.startswith(header) and written.splitlines()[-1].startswith(record + b";TFSCAN_STATUS=ok;")
+
+
+def test_bgzip_that_is_cut_between_blocks_is_refused_from_a_pipe_too(genome, tmp_path):
+    (tmp_path / "v.vcf").write_text(vcf_text(("chr1", CORE, "C", "T")))
+    pysam.tabix_compress(str(tmp_path / "v.vcf"), str(tmp_path / "v.gz"))
+    whole, command = (
+        (tmp_path / "v.gz").read_bytes(),
+        [*COMMAND, "variants", "/dev/stdin", "--genome", genome, "--tf=CTCF"],
+    )
+    complete, cut = (subprocess.run(command, input=each, capture_output=True) for each in (whole, whole[:-28]))
+    assert (complete.returncode, cut.returncode) == (0, 1) and b"truncated" in cut.stderr
+
+
+@pytest.mark.slow
+def test_measured_effects_get_their_direction(data):
+    right = [int(line.split()[2]) for line in benchmark("variant_accuracy.py").splitlines()]
+    assert max(right[:2]) >= 0.8 * 396 and min(right[:2]) >= 0.76 * 396 and min(right[2:]) >= 23
 
 
 def test_the_specifications_valid_files_are_read_and_written_back(data, cnn, tmp_path):

@@ -7,7 +7,7 @@ from tfscan.effects.placements import REACH
 from tfscan.formats.genome import Genome
 
 LONGEST_CHANGE = 100  # every placement holds this much
-FLANK = REACH + LONGEST_CHANGE
+CONTEXT = REACH + LONGEST_CHANGE
 
 Status = Literal[
     "ok", "no_alt", "symbolic", "unknown_record", "past_end", "ref_mismatch", "too_long", "near_end", "unknown_bases"
@@ -33,26 +33,27 @@ def haplotypes(
     start, end = pos - 1, pos - 1 + len(ref)
     if start > genome.lengths[record] + 1 - len(ref):  # VCF allows a telomere at 0, and at one past the end
         return ["past_end"] * len(alts)
-    letters = genome.letters(record, start - FLANK, end + FLANK).upper()
-    stated, found = ref.encode().upper(), letters[FLANK:-FLANK]
-    if stated != found and _is_known(stated + found):
+    letters = genome.letters(record, start - CONTEXT, end + CONTEXT).upper()
+    stated, found = ref.encode().upper(), letters[CONTEXT:-CONTEXT]
+    is_known = not (stated + found).strip(b"ACGT")
+    if stated != found and is_known:
         return ["ref_mismatch"] * len(alts)
-    near_end = start < FLANK or end + FLANK > genome.lengths[record]
-    is_known = _is_known(stated + found)
-    return [
-        "symbolic"
-        if not (alt.isalpha() and ref.isalpha())
-        else _around_change(letters, letters[:FLANK] + alt.encode().upper() + letters[-FLANK:], near_end)
-        if is_known
-        else "unknown_bases"
-        for alt in alts
-    ]
+
+    def place(alt: str) -> Haplotypes | Status:
+        if not (alt.isalpha() and ref.isalpha()):
+            return "symbolic"
+        if not is_known:
+            return "unknown_bases"
+        near_end = start < CONTEXT or end + CONTEXT > genome.lengths[record]
+        return _around_change(letters, letters[:CONTEXT] + alt.encode().upper() + letters[-CONTEXT:], near_end)
+
+    return list(map(place, alts))
 
 
 def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Status:
     """An indel in a repeat can be written at any copy. So that this does not matter, the change takes in all."""
-    if len(ref) == len(alt) == 2 * FLANK + 1 or ref == alt:
-        before = after = FLANK
+    if len(ref) == len(alt) == 2 * CONTEXT + 1 or ref == alt:
+        before = after = CONTEXT
     else:
         same_start, same_end = (len(commonprefix([ref[::way], alt[::way]])) for way in (1, -1))  # noqa: RUF071
         shorter = min(len(ref), len(alt))
@@ -61,7 +62,3 @@ def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Statu
         return "too_long"
     first, cut = before - REACH, after - REACH
     return Haplotypes(ref[first : len(ref) - cut], alt[first : len(alt) - cut], near_end)
-
-
-def _is_known(letters: bytes) -> bool:
-    return not letters.strip(b"ACGT")

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,15 @@ from tfscan.effects.placements import PLACEMENTS, REACH, placements
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.names import match_names
+from tfscan.formats.names import match_names, no_common_name
 from tfscan.formats.vcf import Variant, VariantReader
 from tfscan.models.file import Model
-from tfscan.parallel import ordered_map
-from tfscan.text import a_few
+from tfscan.parallel import batched, ordered_map
 
 MOST_MISFITS = 0.25  # another assembly gives three quarters
 FEWEST_MISFITS = 3
+FEWEST_COMPARED = 200  # before the end of the file
+TEXT_PER_ALLELE = 1000  # bytes, so that a batch of records with many genotypes stays small
 
 
 class Effect(NamedTuple):
@@ -67,44 +68,35 @@ def score_variants(
 
 
 def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batch]:
-    variants, seen, tally = iter(reader), set[str](), Counter[str]()
+    seen, tally = set[str](), Counter[str]()
     records = match_names(reader.declared_records, genome, str(reader.path))
-    if reader.declared_records and not records:
-        raise _no_common_name(reader.declared_records, reader, genome)
     looked_up = set(reader.declared_records)
-    is_last = False
-    while not is_last:
-        batch = list(islice(variants, size))
-        is_last, seen = len(batch) < size, seen | {variant.chrom for variant in batch}
+    batches = batched(reader, lambda variant: max(len(variant.alts), 1) + len(variant.text) // TEXT_PER_ALLELE, size)
+    for batch, following in pairwise(chain(batches, [[]])):
+        seen |= {variant.chrom for variant in batch}
         records |= match_names(sorted(seen - looked_up), genome, str(reader.path))
         looked_up |= seen
-        if is_last and seen and seen.isdisjoint(records):  # only now, since a genome may hold just the last ones
-            raise _no_common_name(sorted(seen), reader, genome)
+        # The genome may hold just the file's last records, so only a header can tell before the end.
+        if seen.isdisjoint(records) and (not following or (reader.declared_records and not records)):
+            raise no_common_name(sorted(seen), reader.path, genome)
         alleles = []
         for variant in batch:
             own = haplotypes(genome, records.get(variant.chrom), variant.pos, variant.ref, variant.alts)
             tally[own[0] if isinstance(own[0], str) else "ok"] += 1
             alleles += own
-        _require_fit(tally, reader, genome)
+        _require_fit(tally, FEWEST_COMPARED if following else 0, reader, genome)
         yield _Batch(batch, alleles)
 
 
-def _require_fit(tally: Counter[str], reader: VariantReader, genome: Genome) -> None:
+def _require_fit(tally: Counter[str], fewest: int, reader: VariantReader, genome: Genome) -> None:
     misfits = tally["ref_mismatch"] + tally["past_end"]
     compared = misfits + tally["ok"] + tally["symbolic"] + tally["too_long"]
-    if misfits >= FEWEST_MISFITS and misfits > MOST_MISFITS * compared:
+    if compared >= fewest and misfits >= FEWEST_MISFITS and misfits > MOST_MISFITS * compared:
         raise TfscanError(
             f"{reader.path}: of the first {compared:,} variants on known sequence, {misfits:,} have a REF that "
             f"{genome.path} does not have there. Is it from another assembly? If REF and ALT are only swapped, as "
             "PLINK leaves them, `bcftools norm --check-ref s` mends that."
         )
-
-
-def _no_common_name(names: Sequence[str], reader: VariantReader, genome: Genome) -> TfscanError:
-    return TfscanError(
-        f"{reader.path} and {genome.path} have no record name in common: the first has {a_few(names)}; "
-        f"the second has {a_few(genome.lengths)}. Use files of the same assembly."
-    )
 
 
 def _score(engines: Sequence[Engine], batch: _Batch) -> tuple[_Batch, list[Status], list[Floats]]:

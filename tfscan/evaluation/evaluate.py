@@ -83,7 +83,7 @@ def evaluate(
         matched = [examples.scored(engine), *(rival.against_matched(examples) for rival in rivals)]
         own, *others = _scorers(card, whole.bins, rivals, matched, random)
         best = measures.top_site_windows(reference, whole.records, card.calibration, card.thresholds.sites)
-        learned = learn_motif(engine, best, card.factor, card.learned_motif) or card.learned_motif
+        learned = learn_motif(engine, best, card.factor, card.learned_motif)
         evaluation = Evaluation(
             tfscan_version=__version__,
             factor=card.factor,

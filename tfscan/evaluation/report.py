@@ -125,6 +125,7 @@ class Evaluation(Struct, frozen=True):
 
     def notes(self) -> list[str]:
         calibration, sites = self.calibration, self.sites
+        motif = self.learned_motif.describe() if self.learned_motif else "none, as too few of the top sites share one"
         distance = sites.median_summit_distance
         return [
             f"Calibration: the probabilities add up to {calibration.expected_bound:,.0f}, where "
@@ -132,5 +133,5 @@ class Evaluation(Struct, frozen=True):
             f"Sites: {sites.called:,} at the default threshold of {sites.threshold:.3g}, of which {sites.at_a_peak:,} "
             f"lie within {SAME_SITE} bp of a peak's summit"
             + ("." if distance is None else f" (median {distance:.0f} bp)."),
-            f"Learned motif: {self.learned_motif.describe() if self.learned_motif else 'the top sites share none'}.",
+            f"Learned motif: {motif}.",
         ]

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tfscan import dna
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.effects.mutations import importance, mutation_effects
-from tfscan.engines.engine import Engine
+from tfscan.engines.engine import Engine, score_all
 
 MOST_SITES = 200
 FEWEST_SITES = 10
@@ -18,13 +18,16 @@ ROUNDS = 8
 LEAST_LIKENESS = 0.5  # the cosine between a site's important bases and the motif's
 LEAST_GAIN = 1.25  # in squared likeness, over that of shuffled bases
 LEAST_IMPORTANCE = 0.07  # of the motif's best position, for its first and last
+NOISE = 0.9  # of one site, on that scale, so that few sites do not widen the motif
 NARROWEST = 8
 
 
 def learned_counts(engine: Engine, windows: Bases) -> Ints | None:
-    """(positions, ACGT) counts over the sites that share the commonest pattern, if enough of them do."""
+    """(positions, ACGT) counts over the best sites that share the commonest pattern, if enough of them do."""
     if len(windows) < FEWEST_SITES:
         return None
+    scores = score_all(engine, windows.ravel(), np.arange(len(windows)) * dna.WINDOW)
+    windows = windows[np.argsort(-scores, kind="stable")[:MOST_SITES]]
     origins = np.arange(len(windows)) * dna.WINDOW
     positions = (origins[:, None] + np.arange(FLANK, dna.WINDOW - FLANK)).ravel()
     effects = mutation_effects(engine, windows.ravel(), positions, positions // dna.WINDOW * dna.WINDOW)
@@ -42,7 +45,8 @@ def learned_counts(engine: Engine, windows: Bases) -> Ints | None:
     if len(sites) < FEWEST_SITES or (likeness**2).sum() < LEAST_GAIN * (_align(weighted)[2] ** 2).sum():
         return None
     strengths = np.ptp(template.reshape(WIDEST, 4), axis=1)  # noise falls on all four bases alike
-    first, last = np.flatnonzero(strengths >= LEAST_IMPORTANCE * strengths.max())[[0, -1]]
+    least = max(LEAST_IMPORTANCE, NOISE / len(sites) ** 0.5)
+    first, last = np.flatnonzero(strengths >= least * strengths.max())[[0, -1]]
     margin = max(NARROWEST - (last - first), 0) // 2
     counts: Ints = _stretches(letters[sites])[np.arange(len(sites)), places[sites]].sum(axis=0).astype(np.int64)
     return counts.reshape(WIDEST, 4)[max(first - margin, 0) : last + 1 + margin]

@@ -30,7 +30,6 @@ from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.strands import strands
 from tfscan.text import a_few
-from tfscan.training.examples import Windows
 
 File = str | PathLike[str]
 
@@ -87,7 +86,7 @@ def explain(
             reference = stack.enter_context(Genome(Path(genome)))
             if sites:
                 site_rows = targets.read_sites(reference, Path(sites))
-                chosen = targets.check_lengths(targets.top_sites(reference, Path(sites), site_rows, top or MOST_SITES))
+                chosen = targets.check_lengths(targets.top_sites(reference, site_rows, top or MOST_SITES))
             else:
                 from_bed = targets.from_bed(reference, Path(regions)) if regions else ()
                 chosen = targets.check_lengths(chain(targets.from_texts(reference, region), from_bed))
@@ -112,7 +111,7 @@ def explain(
         if motif:
             contents["motif.png"] = png_bytes(logos.motif_picture(motif))
             contents["meme"] = meme_text(stem, np.array(motif.counts)).encode()
-        if site_rows and (guide := motif or card.learned_motif):
+        if site_rows and (guide := card.learned_motif or motif):
             contents["stranded.bed"] = _stranded(reference, site_rows, guide).encode()
 
     written = {kind: files[kind] for kind in [*contents, "importance.tsv"]}
@@ -144,8 +143,8 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
 def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]) -> LearnedMotif | None:
     if len(profiles) < FEWEST_SITES:
         return None
-    windows = Windows.from_bare(np.stack([profile.best_window() for profile in profiles]))
-    motif = learn_motif(engine, windows.best_rows(engine, MOST_SITES), card.factor, card.learned_motif)
+    windows = np.stack([profile.best_window() for profile in profiles])
+    motif = learn_motif(engine, windows, card.factor, card.learned_motif)
     if motif is None:
         log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these share one.")
     return motif

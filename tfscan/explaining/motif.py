@@ -23,7 +23,7 @@ SAME_MOTIF = 0.7  # the similarity from which a matrix may set the orientation
 def learn_motif(
     engine: Engine, windows: Bases, factor: str, on_card: LearnedMotif | None = None
 ) -> LearnedMotif | None:
-    """From a model's best windows, the best first, if they share one. It faces the same way as `on_card`."""
+    """From the best of these windows, if they share one. It faces the same way as `on_card`."""
     counts = learned_counts(engine, windows)
     if counts is None:
         return None

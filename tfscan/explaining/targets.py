@@ -13,12 +13,13 @@ from tfscan.errors import TfscanError
 from tfscan.formats.bed import Row, describe_counts, place_rows, read_rows, whole_number
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
+from tfscan.formats.peaks import measure_rows
 from tfscan.scanning.selection import parse_region
 
 LONGEST = 10_000
 MOST_BASES = 2_000_000  # each costs 24 windows
 
-NAME, SCORE, STRAND, THICK_START, THICK_END = range(5)  # places in `Row.rest`
+NAME, SCORE, STRAND, THICK_START = range(4)  # places in `Row.rest`
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class SiteRow:
     row: Row
     record: str  # the genome's name
     summit: int
+    strength: float
 
 
 def check_lengths(targets: Iterator[Target]) -> list[Target]:
@@ -75,21 +77,21 @@ def from_sequences(path: Path) -> Iterator[Target]:
 
 
 def read_sites(genome: Genome, path: Path) -> list[SiteRow]:
-    """A site's summit is its 1-bp thick part, as a scan writes it, or else its middle."""
-    sites = []
-    for record, row in _placed_rows(genome, path):
+    """A site's summit is its 1-bp thick part, as a scan writes it, or else that of a peak."""
+    placed, sites = _placed_rows(genome, path), []
+    summits, strengths, _ = measure_rows([row for _, row in placed], path)
+    if np.isnan(list(strengths.values())).any():
+        raise TfscanError(f"{path}: --sites needs a score in column 5, as a scan writes it. Use --regions.")
+    for record, row in placed:
         first, end = (whole_number(text) for text in [*row.rest[THICK_START:], "", ""][:2])
-        is_marked = first is not None and row.start <= first < row.end and end == first + 1
-        sites.append(SiteRow(row, record, first if first is not None and is_marked else (row.start + row.end) // 2))
+        marked = first if first is not None and row.start <= first < row.end and end == first + 1 else None
+        sites.append(SiteRow(row, record, summits[row.line] if marked is None else marked, strengths[row.line]))
     return sites
 
 
-def top_sites(genome: Genome, path: Path, sites: Sequence[SiteRow], top: int) -> Iterator[Target]:
-    """The 200 bp around the summits of those with the highest score, the highest first."""
-    try:
-        ranked = sorted(sites, key=lambda site: -float(site.row.rest[SCORE]))
-    except (IndexError, ValueError):
-        raise TfscanError(f"{path}: --sites needs a score in column 5, as a scan writes it. Use --regions.") from None
+def top_sites(genome: Genome, sites: Sequence[SiteRow], top: int) -> Iterator[Target]:
+    """The 200 bp around the summits of the strongest, in that order."""
+    ranked = sorted(sites, key=lambda site: -site.strength)
     for site in ranked[:top]:
         start, end = max(site.summit - dna.WINDOW // 2, 0), site.summit + dna.WINDOW // 2
         yield _from_genome(genome, site.row.rest[NAME], site.record, start, min(end, genome.lengths[site.record]))

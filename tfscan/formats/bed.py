@@ -14,8 +14,7 @@ from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import read_lines
-from tfscan.formats.names import match_names
-from tfscan.text import a_few
+from tfscan.formats.names import match_names, no_common_name
 
 MOST_PAST_THE_END = 0.05  # a larger share means another assembly
 LARGEST_COORDINATE = 1 << 48
@@ -84,10 +83,7 @@ def place_rows(rows: list[Row], genome: Genome, path: Path) -> tuple[dict[str, l
     names = dict.fromkeys(row.record for row in rows)
     matches = match_names(names, genome, str(path))
     if rows and not matches:
-        raise TfscanError(
-            f"{path} and {genome.path} have no record name in common: the first has {a_few(names)}; "
-            f"the second has {a_few(genome.lengths)}. Use files of the same assembly."
-        )
+        raise no_common_name(names, path, genome)
     placed, past_the_end, skipped = defaultdict(list), [], Counter[str]()
     for row in rows:
         if (record := matches.get(row.record)) is None:

@@ -57,7 +57,25 @@ def _decompressed(file: BufferedReader) -> pysam.BGZFile | BufferedIOBase:
     """pysam is the faster, but it crashes on a path that it cannot open, and hangs on reopening a named pipe."""
     if file.seekable():
         return pysam.BGZFile(f"/dev/fd/{file.fileno()}", "rb", None)
-    return gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == _BGZIP_END[:1] else file
+    return gzip.GzipFile(fileobj=_GzipPipe(file)) if file.peek(1)[:1] == _BGZIP_END[:1] else file
+
+
+class _GzipPipe(BufferedIOBase):
+    """Makes the check of `_lacks_bgzip_end` once the end arrives."""
+
+    def __init__(self, pipe: BufferedReader) -> None:
+        self._pipe, self._start, self._end = pipe, b"", b""
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._pipe.read(size)
+        self._start, self._end = self._start + data[: 16 - len(self._start)], (self._end + data)[-len(_BGZIP_END) :]
+        if size and not data and _is_bgzip(self._start) and self._end != _BGZIP_END:
+            raise EOFError
+        return data
+
+
+def _is_bgzip(start: bytes) -> bool:
+    return start[:4] == _BGZIP_END[:4] and start[12:16] == _BGZIP_END[12:16]
 
 
 def _lacks_bgzip_end(path: Path) -> bool:
@@ -65,4 +83,4 @@ def _lacks_bgzip_end(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(16)
         file.seek(max(0, path.stat().st_size - len(_BGZIP_END)))
-        return start[:4] == _BGZIP_END[:4] and start[12:] == _BGZIP_END[12:16] and file.read() != _BGZIP_END
+        return _is_bgzip(start) and file.read() != _BGZIP_END

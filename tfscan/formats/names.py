@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
@@ -37,6 +38,13 @@ def find_record(name: str, genome: Genome, option: str) -> str:
     if not matches:
         raise TfscanError(f"{option}: {genome.path} has no record {name!r}. It has {a_few(genome.lengths)}.")
     return matches[name]
+
+
+def no_common_name(names: Collection[str], path: Path, genome: Genome) -> TfscanError:
+    return TfscanError(
+        f"{path} and {genome.path} have no record name in common: the first has {a_few(names)}; "
+        f"the second has {a_few(genome.lengths)}. Use files of the same assembly."
+    )
 
 
 def bare_name(name: str) -> str:

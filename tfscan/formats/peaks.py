@@ -40,11 +40,7 @@ def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[st
     rows = list(read_rows(path))
     if not rows:
         raise TfscanError(f"{path} holds no peaks. Give a BED or narrowPeak file with at least one row.")
-    has_statistics = any(map(_has_statistics, rows)) and not all(map(_has_thick_part, rows))
-    has_summits = has_statistics and any(len(row.rest) > SUMMIT and _has_statistics(row) for row in rows)
-    summits = {row.line: _summit(row, path) if has_summits else _midpoint(row) for row in rows}
-    has_signal = has_statistics and len({"".join(row.rest[SIGNAL:P_VALUE]) for row in rows}) > 1
-    strength = _column(rows, SIGNAL if has_signal else SCORE)
+    summits, strength, has_summits = measure_rows(rows, path)
     log.info(f"{path}: {len(rows):,} peaks, centred on their {'summits' if has_summits else 'midpoints'}.")
 
     placed, skipped = place_rows(rows, genome, path)
@@ -58,6 +54,15 @@ def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[st
         extent = spans.merge(np.array([(row.start, row.end) for row in own_rows]))
         peaks[record] = Peaks(positions, strengths[strongest_first][firsts], extent)
     return peaks, skipped
+
+
+def measure_rows(rows: list[Row], path: Path) -> tuple[dict[int, int], dict[int, float], bool]:
+    """By line, each row's summit or midpoint, and its signal or score; and whether the file has summits."""
+    has_statistics = any(map(_has_statistics, rows)) and not all(map(_has_thick_part, rows))
+    has_summits = has_statistics and any(len(row.rest) > SUMMIT and _has_statistics(row) for row in rows)
+    summits = {row.line: _summit(row, path) if has_summits else _midpoint(row) for row in rows}
+    has_signal = has_statistics and len({"".join(row.rest[SIGNAL:P_VALUE]) for row in rows}) > 1
+    return summits, _column(rows, SIGNAL if has_signal else SCORE), has_summits
 
 
 def _has_statistics(row: Row) -> bool:

@@ -2,9 +2,9 @@
 
 import codecs
 import os
-import re
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
@@ -17,7 +17,7 @@ import pysam
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import read_blocks
 
-LONGEST_LINE = 1 << 28  # a biobank's genotypes take megabytes
+LONGEST_LINE = 1 << 26  # a biobank's genotypes take megabytes
 
 
 class Variant(NamedTuple):
@@ -26,7 +26,7 @@ class Variant(NamedTuple):
     id: str
     ref: str
     alts: tuple[str, ...]
-    text: str  # the whole record, if it is to be written back
+    text: bytes  # the whole record, if it is to be written back
 
 
 class InfoField(NamedTuple):
@@ -37,11 +37,16 @@ class InfoField(NamedTuple):
 
 
 class VariantReader:
-    """pysam reads from a pipe that we fill, since alone it refuses plain gzip, blank lines and a byte-order mark."""
+    """pysam reads from a pipe that we fill, since alone it refuses plain gzip, blank lines and a byte-order mark.
+
+    A VCF's own lines are kept for writing back. pysam's would differ: to it, a p-value of 1e-60 is 0.
+    """
 
     def __init__(self, path: Path, keep_text: bool) -> None:
         self.path, self._keep_text = path, keep_text
         self._failure: Exception | None = None
+        self._header: list[bytes] = []
+        self._records = deque[bytes]()  # that are in the pipe; both stay empty for BCF
         source, sink = os.pipe()
         Thread(target=self._fill, args=(sink,), daemon=True).start()
         with os.fdopen(source, "rb") as pipe:
@@ -52,6 +57,7 @@ class VariantReader:
                     f"{path} is empty, or neither VCF nor BCF. A VCF starts with ##fileformat=VCF, and has a #CHROM "
                     "line with tabs between its columns."
                 ) from error
+        self._declarations = len(self._file.header.records)
         self.declared_records: list[str] = list(map(str, self._file.header.contigs))
 
     def close(self) -> None:
@@ -63,7 +69,9 @@ class VariantReader:
         try:
             for record in self._file:
                 ref, *alts = record.alleles or (".",)
-                text = str(record) if self._keep_text else ""
+                text = (self._records.popleft() if self._header else str(record).encode()) if self._keep_text else b""
+                if self._keep_text and text.count(b"\t") < 7:  # htslib lets a line end early
+                    raise ValueError
                 count, last = count + 1, Variant(record.chrom, record.pos, record.id or ".", ref, tuple(alts), text)
                 yield last
         except (ValueError, OSError) as error:
@@ -75,34 +83,38 @@ class VariantReader:
         if self._failure:
             raise self._failure
 
-    def header_lines(self) -> list[str]:
+    def header_lines(self) -> list[bytes]:
         """After the last record, they also declare every contig and tag that the file had left out."""
-        try:
-            return str(self._file.header).splitlines(keepends=True)
-        except UnicodeDecodeError as error:
-            raise TfscanError(f"{self.path}: its header is not UTF-8 text. Save it as that.") from error
+        header = self._file.header
+        if not self._header:
+            return str(header).encode().splitlines()
+        added = [str(each).encode().rstrip() for each in list(header.records)[self._declarations :]]
+        return [*self._header[:-1], *added, self._header[-1]]
 
     def _fill(self, sink: int) -> None:
         with suppress(BrokenPipeError), os.fdopen(sink, "wb") as pipe:
             try:
-                pipe.writelines(_tidy_blocks(self.path))
+                pipe.writelines(self._tidy_blocks())
             except Exception as error:  # recorded before the pipe closes, so the reader finds it
                 self._failure = error
 
-
-def _tidy_blocks(path: Path) -> Iterator[bytes]:
-    blocks = read_blocks(path)
-    first = next(blocks, b"")
-    if first.startswith(b"BCF"):
-        yield from chain([first], blocks)
-        return
-    rest = b"\n"
-    for block in chain([first.removeprefix(codecs.BOM_UTF8)], blocks, [b"\n"]):
-        text = re.sub(rb"\n\s*\n", b"\n", rest + block)
-        end = text.rindex(b"\n")
-        yield text[1 : end + 1]
-        if len(rest := text[end:]) > LONGEST_LINE:
-            raise TfscanError(f"{path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
+    def _tidy_blocks(self) -> Iterator[bytes]:
+        blocks = read_blocks(self.path)
+        first = next(blocks, b"")
+        if first.startswith(b"BCF"):
+            yield from chain([first], blocks)
+            return
+        rest = b""
+        for block in chain([first.removeprefix(codecs.BOM_UTF8)], blocks, [b"\n\n"]):
+            *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
+            if len(rest) > LONGEST_LINE:
+                raise TfscanError(f"{self.path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
+            lines = list(filter(None, map(bytes.rstrip, lines)))
+            if self._keep_text:
+                for line in lines:
+                    is_record = self._header and self._header[-1].startswith(b"#CHROM")
+                    (self._records if is_record else self._header).append(line)
+            yield b"\n".join([*lines, b""])
 
 
 @contextmanager
@@ -113,22 +125,27 @@ def annotated_writer(
 
     The header is complete only at the end, so the records wait in a file beside `path`.
     """
+    names = [name.encode() for name in fields]
     with tempfile.TemporaryFile(dir=path.parent) as body:
 
         def write(variant: Variant, values: Iterable[str]) -> None:
-            columns = variant.text.rstrip("\n").split("\t", 8)
-            kept = [entry for entry in columns[7].split(";") if entry != "." and entry.partition("=")[0] not in fields]
-            added = [f"{name}={value}" for name, value in zip(fields, values, strict=True)] if variant.alts else []
-            columns[7] = ";".join(kept + added) or "."
-            body.write("\t".join(columns).encode() + b"\n")
+            columns = variant.text.rstrip(b"\n").split(b"\t", 8)
+            kept = [
+                entry for entry in columns[7].split(b";") if entry != b"." and entry.partition(b"=")[0] not in names
+            ]
+            added = (
+                [f"{name}={value}".encode() for name, value in zip(fields, values, strict=True)] if variant.alts else []
+            )
+            columns[7] = b";".join(kept + added) or b"."
+            body.write(b"\t".join(columns) + b"\n")
 
         yield write
 
         *meta, titles = reader.header_lines()
-        meta = [line for line in meta if line.removeprefix("##INFO=<ID=").partition(",")[0] not in fields]
+        meta = [line for line in meta if line.removeprefix(b"##INFO=<ID=").partition(b",")[0] not in names]
         for name, field in fields.items():
-            meta.append(f'##INFO=<ID={name},Number=A,Type={field.type},Description="{field.description}">\n')
+            meta.append(f'##INFO=<ID={name},Number=A,Type={field.type},Description="{field.description}">'.encode())
         body.seek(0)
         with closing(pysam.BGZFile(str(path), "wb", None)) if compressed else path.open("wb") as file:
-            file.write("".join([*meta, titles]).encode())
+            file.write(b"\n".join([*meta, titles, b""]))
             shutil.copyfileobj(body, file)

@@ -51,9 +51,6 @@ class Windows:
     def scores(self, engine: Engine) -> Floats:
         return score_all(engine, self.bases, self.starts)
 
-    def best_rows(self, engine: Engine, most: int) -> Bases:
-        return self[np.argsort(-self.scores(engine), kind="stable")[:most]].rows()
-
 
 @dataclass(frozen=True)
 class Labelled:

@@ -16,7 +16,6 @@ from tfscan import __version__
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
-from tfscan.explaining.alignment import MOST_SITES
 from tfscan.explaining.motif import learn_motif
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
@@ -143,7 +142,7 @@ def train(
         weights, history = fit(dataset, network_sizes, fixed, recipe, hardware, random)
         engine = open_engine(network_sizes, weights, hardware)
         calibration, thresholds, metrics = assess(dataset, engine, reference, rivals)
-        learned_motif = learn_motif(engine, dataset.training.positives.best_rows(engine, MOST_SITES), tf)
+        learned_motif = learn_motif(engine, dataset.training.positives.rows(), tf)
 
     files = dataset.data.files | describe_files(motifs=motifs_path)
     card = Card(
