@@ -11,6 +11,7 @@ from helpers import (
     example_sequence,
     logit,
     other_strand,
+    random_dna,
     read_sites,
     run,
     write_fasta,
@@ -69,7 +70,7 @@ def test_sequences_are_explained_up_to_their_ends_and_on_either_strand(tmp_path)
     )
     np.testing.assert_allclose(one, other[::-1], atol=2e-4)
     assert one.max() > 1 and np.isnan(gap).tolist() == [True] * 5 + [False] * len(SEQUENCE)
-    assert "Skipped 1 " in done.stderr and "Warning" not in done.stderr
+    assert "overlaps short." in done.stderr and "Warning" not in done.stderr
     assert sorted(path.name for path in out.glob("*.png")) == ["CTCF.1.png", "CTCF.2.png", "CTCF.3.png"]
     assert imread(out / "CTCF.3.png").std() > 0.05
 
@@ -109,6 +110,14 @@ def test_the_bundled_ctcf_motif_is_ctcfs_and_sets_jaspars_strand(each_ctcf, tmp_
     with Genome(write_fasta(tmp_path / "g.fa", records)) as genome:
         for motif in (each_ctcf.card.learned_motif, result.motif):
             assert strands(genome, [(name, 309) for name in records], motif) == ["+", "-", ".", "."]
+
+
+def test_random_dna_and_copies_of_one_site_give_no_motif(tmp_path, random):
+    records = {f"random{number}": random_dna(200, random) for number in range(20)}
+    records |= {f"copy{number}": SEQUENCE[210:410] for number in range(12)}
+    model, path = tfscan.bundled_model("CTCF", "kmer-cnn"), write_fasta(tmp_path / "s.fa", records)
+    result = tfscan.explain(model, sequences=path, pictures=0, out=tmp_path)
+    assert result.motif is None and list(result.files) == ["importance.tsv"]
 
 
 def test_a_narrowpeak_file_is_explained_at_its_strongest_summit(ctcf, tmp_path):

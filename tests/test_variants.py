@@ -149,6 +149,12 @@ def test_a_file_gives_the_same_rows_however_it_is_saved(save, cnn, genome, tmp_p
         (b"chr1\t5\t6\n", "neither VCF nor BCF"),
         (vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1e+03", "C", "T")).encode(), "record 2, after chr1:1005,"),
         (gzip.compress(vcf_text(*[("chr1", CORE, "C", "T")] * 50).encode())[:-12], "truncated"),
+        (
+            vcf_text(("1", CORE, "C", "T"), ("1", CORE, "G", "T"))
+            .replace("#CHROM", "##contig=<ID=1,length=9>\n#CHROM")
+            .encode(),
+            "another assembly",
+        ),
         (vcf_text(("NC_1", CORE, "C", "T")).encode(), "no record name in common"),
         (vcf_text(*(("chr1", pos, at(pos + 1), "A") for pos in range(300, 320))).encode(), "another assembly"),
     ],
@@ -163,7 +169,7 @@ def test_a_bad_file_is_refused_before_any_row(content, cause, cnn, genome, tmp_p
 
 
 def test_a_pipe_with_no_records_gives_the_header_alone(genome):
-    done = run("variants", "/dev/stdin", "--genome", genome, "--tf=CTCF", "--arch=kmer-cnn", input=HEADER)
+    done = run("variants", "-", "--genome", genome, "--tf=CTCF", "--arch=kmer-cnn", input=HEADER)
     assert done.stdout.startswith("chrom\t") and done.stdout.count("\n") == 1
 
 
@@ -209,6 +215,8 @@ def test_scores_are_written_back_for_bcftools_and_nothing_is_lost(cnn, genome, t
         tmp_path / "again.vcf",
     )
     assert (tmp_path / "again.vcf").read_bytes() == gzip.decompress(out.read_bytes())
+    tfscan.annotate_variants(source, models, genome, out, force=True)
+    assert not list(tmp_path.glob("*.csi"))
     for target, cause in ((out, "already exists"), (source, "one of the inputs"), (tmp_path / "x.tsv", "must end in")):
         with pytest.raises(TfscanError, match=cause):
             tfscan.annotate_variants(source, models, genome, target)

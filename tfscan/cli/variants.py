@@ -14,7 +14,7 @@ from tfscan.text import printable
 
 
 def variants(
-    vcf: Annotated[Path, Argument(metavar="VCF", help="VCF, plain or gzipped, or BCF.")],
+    vcf: Annotated[Path, Argument(metavar="VCF", help="VCF, plain or gzipped, or BCF. - is stdin.")],
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the variants are on.")],
     tf: Factors = None,
     model: ModelFiles = None,
@@ -30,6 +30,7 @@ def variants(
     from tfscan.effects.scoring import Effect
     from tfscan.effects.variants import number_texts
 
+    vcf = Path("/dev/stdin") if str(vcf) == "-" else vcf
     models = choose_models(tf or [], model or [], arch)
     if out:
         statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)

@@ -1,7 +1,8 @@
 """Score a stream of variants in batches, and stop if they do not fit the genome."""
 
+import logging
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +27,8 @@ MOST_MISFITS = 0.25  # another assembly gives three quarters
 FEWEST_MISFITS = 3
 FEWEST_COMPARED = 200  # before the end of the file
 TEXT_PER_ALLELE = 1000  # bytes, so that a batch of records with many genotypes stays small
+
+log = logging.getLogger(__name__)
 
 
 class Effect(NamedTuple):
@@ -70,6 +73,7 @@ def score_variants(
 def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batch]:
     seen, tally = set[str](), Counter[str]()
     records = match_names(reader.declared_records, genome, str(reader.path))
+    fewest_misfits = 1 if _lengths_differ(records, reader, genome) else FEWEST_MISFITS
     looked_up = set(reader.declared_records)
     batches = batched(reader, lambda variant: max(len(variant.alts), 1) + len(variant.text) // TEXT_PER_ALLELE, size)
     for batch, following in pairwise(chain(batches, [[]])):
@@ -84,14 +88,30 @@ def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batc
             own = haplotypes(genome, records.get(variant.chrom), variant.pos, variant.ref, variant.alts)
             tally[own[0] if isinstance(own[0], str) else "ok"] += 1
             alleles += own
-        _require_fit(tally, FEWEST_COMPARED if following else 0, reader, genome)
+        _require_fit(tally, FEWEST_COMPARED if following else 0, fewest_misfits, reader, genome)
         yield _Batch(batch, alleles)
 
 
-def _require_fit(tally: Counter[str], fewest: int, reader: VariantReader, genome: Genome) -> None:
+def _lengths_differ(records: Mapping[str, str], reader: VariantReader, genome: Genome) -> bool:
+    """In most records that the header declares. A few may, as chrM does between hg19 and GRCh37."""
+    stated = {name: length for name, length in reader.declared_records.items() if length and name in records}
+    differing = [name for name, length in stated.items() if length != genome.lengths[records[name]]]
+    if 2 * len(differing) <= len(stated):
+        return False
+    name = differing[0]
+    log.warning(
+        f"{reader.path} gives {name} {stated[name]:,} bases, but in {genome.path} it has "
+        f"{genome.lengths[records[name]]:,}. Unless the genome is only cut short, these are different assemblies."
+    )
+    return True
+
+
+def _require_fit(
+    tally: Counter[str], fewest_compared: int, fewest_misfits: int, reader: VariantReader, genome: Genome
+) -> None:
     misfits = tally["ref_mismatch"] + tally["past_end"]
     compared = misfits + tally["ok"] + tally["symbolic"] + tally["too_long"]
-    if compared >= fewest and misfits >= FEWEST_MISFITS and misfits > MOST_MISFITS * compared:
+    if compared >= fewest_compared and misfits >= fewest_misfits and misfits > MOST_MISFITS * compared:
         raise TfscanError(
             f"{reader.path}: of the first {compared:,} variants on known sequence, {misfits:,} have a REF that "
             f"{genome.path} does not have there. Is it from another assembly? If REF and ALT are only swapped, as "

@@ -1,5 +1,6 @@
 """Score the alleles of a VCF, as rows or as INFO fields of its records."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,11 +27,14 @@ MEANINGS = {
     "DELTA": "The log-odds of binding with this allele, less those with REF",
 }
 
+log = logging.getLogger(__name__)
+
 
 def variants(
     vcf: File, models: Sequence[Model], genome: File, *, threads: int | None = None, device: str = "auto"
 ) -> Iterator[Effect]:
     """Yield a row for each ALT allele and model, in the order of the file, as `tfscan variants` prints them."""
+    require_distinct_factors(models)
     with _scoring(Path(vcf), models, Path(genome), False, threads, device) as (_, scored):
         for _, rows in scored:
             yield from rows
@@ -47,6 +51,7 @@ def annotate_variants(
     device: str = "auto",
 ) -> Counter[str]:
     """Write the scores into the VCF, as `tfscan variants --out` does, and count the alleles by status."""
+    require_distinct_factors(models)
     target, fields, statuses = Path(out), _fields(models), Counter[str]()
     if not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
         raise UsageError("--out must end in .vcf.gz or .vcf. For the table, leave it out and redirect the output.")
@@ -67,6 +72,9 @@ def annotate_variants(
             write(variant, [",".join(own_statuses), *values])
             statuses.update(own_statuses)
             advance(1)
+    for index in filter(Path.exists, (Path(f"{target}.csi"), Path(f"{target}.tbi"))):
+        index.unlink()  # with it, bcftools would find the wrong records
+        log.info(f"Removed {index}, the index of the file that was replaced.")
     return statuses
 
 
@@ -80,7 +88,6 @@ def number_texts(row: Effect, missing: str) -> tuple[str, str, str]:
 def _scoring(
     vcf: Path, models: Sequence[Model], genome: Path, keep_text: bool, threads: int | None, device: str
 ) -> Iterator[tuple[VariantReader, Iterator[tuple[Variant, list[Effect]]]]]:
-    require_distinct_factors(models)
     hardware = choose_hardware(device, threads)
     with (
         closing(VariantReader(vcf, keep_text)) as reader,

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tfscan import dna
 from tfscan.engines.choice import open_engines
-from tfscan.engines.engine import Engine
+from tfscan.engines.engine import Engine, score_all
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.explaining import logos, targets
@@ -135,18 +136,21 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
     cause = "no window of 200 known bases (A, C, G and T) overlaps"
     if not kept:
         raise TfscanError(f"Nothing can be explained: {cause} {a_few([target.name for target in chosen])}.")
-    if len(kept) < len(chosen):
-        log.info(f"Skipped {len(chosen) - len(kept):,} that {cause}.")
+    if skipped := [target.name for target in chosen if not len(target.window_starts())]:
+        log.info(f"Skipped {len(skipped):,}, since {cause} {a_few(skipped)}.")
     return kept
 
 
 def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]) -> LearnedMotif | None:
     if len(profiles) < FEWEST_SITES:
         return None
-    windows = np.stack([profile.best_window() for profile in profiles])
+    # In any DNA, the bases that matter are the best likenesses of the motif, so only real sites may count.
+    windows = np.unique([profile.best_window() for profile in profiles], axis=0)
+    scores = score_all(engine, windows.ravel(), np.arange(len(windows)) * dna.WINDOW)
+    windows = windows[card.calibration.probabilities(scores) >= card.thresholds.sites]
     motif = learn_motif(engine, windows, card.factor, card.learned_motif)
     if motif is None:
-        log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these share one.")
+        log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these are distinct sites that share one.")
     return motif
 
 

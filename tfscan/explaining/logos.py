@@ -25,7 +25,8 @@ def region_picture(profile: Profile, card: Card[Sizes]) -> Figure:
     figure = Figure((14, 4.4), layout="constrained")
     upper, lower = figure.subplots(2, height_ratios=(1, 1.5))
     positions = target.start + np.arange(target.length)
-    upper.plot(positions, profile.probabilities, ".-", color=MODEL, markersize=3, linewidth=1)
+    dot_size = 3 if np.isfinite(profile.probabilities).sum() > 10 else 12  # a record of 200 bp has one value
+    upper.plot(positions, profile.probabilities, ".-", color=MODEL, markersize=dot_size, linewidth=1)
     upper.axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
     upper.set(xlim=(positions[0] - 0.5, positions[-1] + 0.5), ylim=(0, None), ylabel="Probability")
     upper.set_title(f"{plot_label(target.name)}: {plot_label(card.factor)} ({card.architecture})")
@@ -40,7 +41,7 @@ def region_picture(profile: Profile, card: Card[Sizes]) -> Figure:
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.locator_params(axis="x", nbins=8, integer=True)
+        axes.locator_params(axis="x", nbins=8, integer=True, min_n_ticks=1)
     return figure
 
 

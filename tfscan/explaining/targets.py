@@ -117,5 +117,5 @@ def _require_short(name: str, length: int) -> None:
     if length > LONGEST:
         raise TfscanError(
             f"{name} has {length:,} bases, and at most {LONGEST:,} can be explained as one. "
-            "Scan it first, and give the BED file as --sites."
+            "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
         )

@@ -58,7 +58,9 @@ class VariantReader:
                     "line with tabs between its columns."
                 ) from error
         self._declarations = len(self._file.header.records)
-        self.declared_records: list[str] = list(map(str, self._file.header.contigs))
+        self.declared_records: dict[str, int | None] = {
+            each.name: each.length for each in self._file.header.contigs.values()
+        }  # with their lengths
 
     def close(self) -> None:
         with suppress(OSError):  # it only repeats a fault in the file

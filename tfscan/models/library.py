@@ -83,7 +83,9 @@ def choose_one_model(factors: Sequence[str], files: Sequence[Path], arch: str) -
 
 
 def require_distinct_factors(models: Sequence[Model]) -> None:
-    if len({model.card.factor for model in models}) < max(len(models), 1):
+    if isinstance(models, Model) or not models or not all(isinstance(model, Model) for model in models):
+        raise UsageError("Give a list of loaded models, with at least one.")
+    if len({model.card.factor for model in models}) < len(models):
         raise UsageError("Give models of different factors, or run one at a time: only the tf column tells rows apart.")
 
 
