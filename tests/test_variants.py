@@ -255,7 +255,7 @@ def test_the_specifications_valid_files_are_read_and_written_back(data, cnn, tmp
         records = [line.split("\t") for line in path.read_text().splitlines() if not line.startswith("#")]
         lengths = {record[0]: max(int(each[1]) for each in records) for record in records} or {"1": 1}
         genome = write_fasta(
-            tmp_path / f"{path.stem}.fa", {name: "N" * min(end, 10**7) for name, end in lengths.items()}
+            tmp_path / f"{path.stem}.fa", {name: "N" * min(end + 1000, 10**7) for name, end in lengths.items()}
         )
         out = tmp_path / f"{path.name}.gz"
         counts = tfscan.annotate_variants(path, [cnn], genome, out)

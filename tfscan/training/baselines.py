@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from lightmotif.lib import stripe
 from sklearn.linear_model import LogisticRegression
 
 from tfscan import dna
@@ -20,7 +19,7 @@ from tfscan.models.card import CONTENT_BASELINE
 from tfscan.training.examples import Examples, Labelled
 from tfscan.training.metrics import auprc
 from tfscan.training.survey import BIN, UNSCORED, Survey
-from tfscan.words.matching import scoring_matrix
+from tfscan.words.matching import strand_scores
 from tfscan.words.matrices import log_odds
 
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
@@ -69,13 +68,8 @@ def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[B
 
 def match_scores(motif: Motif, bases: Bases) -> Floats:
     """For each base, the log-odds in bits of the match centred on it, on the better strand."""
-    odds, sequence = log_odds(motif.counts), stripe(dna.decode(bases))
-    scores = np.full(len(bases), UNSCORED, np.float32)
-    centred = scores[len(odds) // 2 :][: len(bases) - len(odds) + 1]
-    for strand in (odds, odds[::-1, ::-1]):
-        striped = scoring_matrix(strand).calculate(sequence)
-        np.maximum(centred, np.asarray(memoryview(striped)).ravel()[: len(centred)], out=centred)
-    return scores
+    best: Floats = np.maximum(*strand_scores(log_odds(motif.counts), bases)).clip(UNSCORED)
+    return np.pad(best, (len(motif.counts) // 2, 0), constant_values=UNSCORED)[: len(bases)]
 
 
 def _content(bases: Bases) -> Floats:

@@ -7,7 +7,7 @@ from lightmotif.lib import AVX2_SUPPORTED, ScoringMatrix, StripedSequence, scan,
 from numpy.typing import NDArray
 
 from tfscan import dna, spans
-from tfscan.arrays import Bases, Ints
+from tfscan.arrays import Bases, Floats, Ints
 from tfscan.words.matrices import Matrices
 from tfscan.words.sentences import Sentences
 
@@ -19,6 +19,13 @@ BLOCK_ROWS = 32  # lightmotif rereads each block that has a match; its default o
 def scoring_matrix(scores: Ints | NDArray[np.float64]) -> ScoringMatrix:
     """From (positions, ACGT) scores. Left to itself, lightmotif would score an N as 0."""
     return ScoringMatrix(dict(zip("ACGT", scores.T.tolist(), strict=True)) | {"N": [-np.inf] * len(scores)})
+
+
+def strand_scores(scores: Ints | NDArray[np.float64], bases: Bases) -> Iterator[Floats]:
+    """For each strand, the score of the match that starts at each base; -inf with an N, or past the end."""
+    sequence = stripe(dna.decode(bases) + "N" * len(scores))
+    for strand in (scores, scores[::-1, ::-1]):
+        yield np.asarray(memoryview(scoring_matrix(strand).calculate(sequence))).ravel()[: len(bases)].copy()
 
 
 class Matcher:
