@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rich.console import Console
 from rich.progress import (
@@ -35,4 +36,4 @@ def progress_bar(label: str, total: float | None, unit: str, hidden: bool = Fals
         disable=hidden or not console.is_terminal,
     ) as progress:
         task = progress.add_task(label, total=total, unit=unit)
-        yield lambda amount: progress.advance(task, amount)
+        yield (lambda _: None) if progress.disable else partial(progress.advance, task)

@@ -39,7 +39,8 @@ def variants(
         statuses, header = Counter[str](), "\t".join(Effect._fields) + "\n"
         with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
             for row in tfscan.variants(vcf, models, genome, threads=threads, device=device):
-                texts = map(printable, (row.chrom, str(row.pos), row.id, row.ref, row.alt, row.tf))
+                texts = [row.chrom, str(row.pos), row.id, row.ref, row.alt, row.tf]
+                texts = texts if "".join(texts).isprintable() else list(map(printable, texts))
                 sys.stdout.write(header + "\t".join([*texts, *number_texts(row, "NA"), row.status]) + "\n")
                 header = ""  # it waits for the first row, so that a refused file prints nothing
                 statuses[row.status] += row.tf == models[0].card.factor

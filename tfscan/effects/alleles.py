@@ -1,6 +1,5 @@
 """Set a variant's alleles into the genome, or say why they cannot be."""
 
-from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from tfscan.effects.placements import REACH
@@ -38,16 +37,17 @@ def haplotypes(
     is_known = not (stated + found).strip(b"ACGT")
     if stated != found and is_known:
         return ["ref_mismatch"] * len(alts)
-
-    def place(alt: str) -> Haplotypes | Status:
+    near_end = start < CONTEXT or end + CONTEXT > genome.lengths[record]
+    placed: list[Haplotypes | Status] = []
+    for alt in alts:
         if not (alt.isalpha() and ref.isalpha()):
-            return "symbolic"
-        if not is_known:
-            return "unknown_bases"
-        near_end = start < CONTEXT or end + CONTEXT > genome.lengths[record]
-        return _around_change(letters, letters[:CONTEXT] + alt.encode().upper() + letters[-CONTEXT:], near_end)
-
-    return list(map(place, alts))
+            placed.append("symbolic")
+        elif not is_known:
+            placed.append("unknown_bases")
+        else:
+            changed = letters[:CONTEXT] + alt.encode().upper() + letters[-CONTEXT:]
+            placed.append(_around_change(letters, changed, near_end))
+    return placed
 
 
 def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Status:
@@ -55,10 +55,17 @@ def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Statu
     if len(ref) == len(alt) == 2 * CONTEXT + 1 or ref == alt:
         before = after = CONTEXT
     else:
-        same_start, same_end = (len(commonprefix([ref[::way], alt[::way]])) for way in (1, -1))  # noqa: RUF071
+        same_start, same_end = _shared_start(ref, alt), _shared_start(ref[::-1], alt[::-1])
         shorter = min(len(ref), len(alt))
         before, after = min(same_start, shorter - same_end), min(same_end, shorter - same_start)
     if max(len(ref), len(alt)) - before - after > LONGEST_CHANGE:
         return "too_long"
     first, cut = before - REACH, after - REACH
     return Haplotypes(ref[first : len(ref) - cut], alt[first : len(alt) - cut], near_end)
+
+
+def _shared_start(first: bytes, second: bytes) -> int:
+    """As numbers, since a loop over the bases would take as long as scoring them."""
+    length = min(len(first), len(second))
+    differences = int.from_bytes(first[:length]) ^ int.from_bytes(second[:length])
+    return length - (differences.bit_length() + 7) // 8

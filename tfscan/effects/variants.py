@@ -63,14 +63,14 @@ def annotate_variants(
         progress_bar("Scoring", None, "variants") as advance,
     ):
         for variant, rows in scored:
-            own_statuses = [row.status for row in rows[:: len(models)]]
-            values = [
-                ",".join(texts)
-                for model in range(len(models))
-                for texts in zip(*(number_texts(row, ".") for row in rows[model :: len(models)]), strict=True)
-            ]
-            write(variant, [",".join(own_statuses), *values])
-            statuses.update(own_statuses)
+            by_allele = []
+            for first in range(0, len(rows), len(models)):
+                statuses[rows[first].status] += 1
+                texts: list[str] = [rows[first].status]
+                for row in rows[first : first + len(models)]:
+                    texts += number_texts(row, ".")
+                by_allele.append(texts)
+            write(variant, map(",".join, zip(*by_allele, strict=True)))
             advance(1)
     for index in filter(Path.exists, (Path(f"{target}.csi"), Path(f"{target}.tbi"))):
         index.unlink()  # with it, bcftools would find the wrong records
