@@ -129,11 +129,12 @@ def test_the_files_agree_with_each_other(scan, ctcf):
 
     sites, covered = read_sites(result.files["bed"]), set()
     assert 10 < len(sites) == result.sites < 50  # the excerpt has 25 peaks
+    assert {"+", "-"} <= {site[5] for site in sites}
     for number, (name, start, end, label, score, strand, summit, summit_end) in enumerate(sites, 1):
         starts = np.arange(int(start), int(end), 50)
         values = [track[name, at, at + 50] for at in starts]
         covered |= set(starts)
-        assert (label, int(score), strand) == (f"CTCF_{number}", round(1000 * max(values)), ".")
+        assert (label, int(score)) == (f"CTCF_{number}", round(1000 * max(values))) and strand in ("+", "-", ".")
         assert int(summit) == int(summit_end) - 1 == pytest.approx(np.average(starts + 25, weights=values), abs=1)
     assert covered == {start for (_, start, _), value in track.items() if value >= ctcf.card.thresholds.sites}
 
