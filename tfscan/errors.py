@@ -1,5 +1,7 @@
 """The errors that a user can mend. Each message names the cause and the remedy."""
 
+from collections.abc import Mapping
+
 
 class TfscanError(Exception):
     """Bad input, or work that gave no usable result."""
@@ -7,3 +9,10 @@ class TfscanError(Exception):
 
 class UsageError(TfscanError):
     """Options that are impossible or contradict each other."""
+
+
+def refuse_first(faults: Mapping[str, object]) -> None:
+    """From messages, each with whether it applies."""
+    for message, applies in faults.items():
+        if applies:
+            raise UsageError(message)

@@ -5,7 +5,7 @@ import numpy as np
 from tfscan import dna, spans
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.effects.placements import PLACEMENTS, placements
-from tfscan.engines.engine import Engine, score_all
+from tfscan.engines.engine import Engine, score_all, score_rows
 
 WINDOWS_AT_ONCE = 20_000  # each becomes three
 
@@ -19,7 +19,7 @@ def mutation_effects(engine: Engine, bases: Bases, positions: Ints, starts: Ints
         others = (bases[positions[own], None] + np.arange(1, 4)) % 4
         mutants = np.repeat(dna.windows(bases, starts[own]), 3, axis=0)
         mutants[np.arange(len(mutants)), np.repeat(positions[own] - starts[own], 3)] = others.ravel()
-        scores = score_all(engine, mutants.ravel(), np.arange(len(mutants)) * dna.WINDOW)
+        scores = score_rows(engine, mutants)
         effects[own[:, None], others] = scores.reshape(-1, 3) - unchanged[own, None]
     return effects
 

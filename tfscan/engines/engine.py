@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from tfscan.arrays import Bases, Floats, Ints
+from tfscan.dna import WINDOW
 from tfscan.parallel import ordered_map
 
 
@@ -22,3 +23,8 @@ def score_all(engine: Engine, bases: Bases, starts: Ints) -> Floats:
     """`engine.scores` for any number of windows, on all of the engine's workers."""
     batches = np.array_split(starts, max(engine.workers, -(-len(starts) // engine.windows_per_call)))
     return np.concatenate(list(ordered_map(partial(engine.scores, bases), batches, engine.workers)))
+
+
+def score_rows(engine: Engine, rows: Bases) -> Floats:
+    """Of separate (windows, 200) bases."""
+    return score_all(engine, rows.ravel(), np.arange(len(rows)) * WINDOW)

@@ -28,7 +28,7 @@ from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
 from tfscan.formats.peaks import read_peaks
 from tfscan.models.card import Card
 from tfscan.models.file import Model
-from tfscan.models.library import symbol_of
+from tfscan.models.library import same_factor, symbol_of
 from tfscan.models.sizes import Sizes
 from tfscan.text import a_few
 from tfscan.training import metrics
@@ -127,8 +127,7 @@ def _chosen_motifs(motif: str, factor: str) -> list[Motif]:
             return found
         raise TfscanError(f"--motif {motif!r} is neither a file, nor an ID (as MA0139.1) or a name in JASPAR 2020.")
     given = read_motifs(Path(motif))
-    wanted = symbol_of(factor).casefold()
-    named = [each for each in given if wanted in (symbol_of(name).casefold() for name in (each.name, each.pattern))]
+    named = [each for each in given if same_factor(each.name, factor) or same_factor(each.pattern, factor)]
     if len(given) > 1 and not named:
         raise TfscanError(
             f"{motif} has {len(given):,} matrices ({a_few([each.name for each in given])}), and none is named "

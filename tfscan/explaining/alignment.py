@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tfscan import dna
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.effects.mutations import importance, mutation_effects
-from tfscan.engines.engine import Engine, score_all
+from tfscan.engines.engine import Engine, score_rows
 
 MOST_SITES = 200
 FEWEST_SITES = 10
@@ -26,8 +26,7 @@ def learned_counts(engine: Engine, windows: Bases) -> Ints | None:
     """(positions, ACGT) counts over the best sites that share the commonest pattern, if enough of them do."""
     if len(windows) < FEWEST_SITES:
         return None
-    scores = score_all(engine, windows.ravel(), np.arange(len(windows)) * dna.WINDOW)
-    windows = windows[np.argsort(-scores, kind="stable")[:MOST_SITES]]
+    windows = windows[np.argsort(-score_rows(engine, windows), kind="stable")[:MOST_SITES]]
     origins = np.arange(len(windows)) * dna.WINDOW
     positions = (origins[:, None] + np.arange(FLANK, dna.WINDOW - FLANK)).ravel()
     effects = mutation_effects(engine, windows.ravel(), positions, positions // dna.WINDOW * dna.WINDOW)

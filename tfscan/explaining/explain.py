@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tfscan import dna
 from tfscan.engines.choice import open_engines
-from tfscan.engines.engine import Engine, score_all
+from tfscan.engines.engine import Engine, score_rows
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import TfscanError, UsageError
+from tfscan.errors import TfscanError, refuse_first
 from tfscan.explaining import logos, targets
 from tfscan.explaining.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.explaining.motif import learn_motif
@@ -69,9 +68,7 @@ def explain(
         "--top goes with --sites, and must be 1 or more.": top is not None and (not sites or top < 1),
         "--pictures must be 0 or more.": pictures < 0,
     }
-    for message, applies in faults.items():
-        if applies:
-            raise UsageError(message)
+    refuse_first(faults)
     card, hardware = model.card, choose_hardware(device, threads)
     inputs = [Path(file) for file in (genome, regions, sites, sequences) if file]
     stem = file_stem(card.factor)
@@ -132,11 +129,16 @@ def _is_stale(path: Path, stem: str, written: dict[str, Path]) -> bool:
 
 
 def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
-    kept = [target for target in chosen if len(target.window_starts())]
+    kept, skipped = [], []
+    for target in chosen:
+        if len(target.window_starts()):
+            kept.append(target)
+        else:
+            skipped.append(target.name)
     cause = "no window of 200 known bases (A, C, G and T) overlaps"
     if not kept:
-        raise TfscanError(f"Nothing can be explained: {cause} {a_few([target.name for target in chosen])}.")
-    if skipped := [target.name for target in chosen if not len(target.window_starts())]:
+        raise TfscanError(f"Nothing can be explained: {cause} {a_few(skipped)}.")
+    if skipped:
         log.info(f"Skipped {len(skipped):,}, since {cause} {a_few(skipped)}.")
     return kept
 
@@ -146,8 +148,7 @@ def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]
         return None
     # In any DNA, the bases that matter are the best likenesses of the motif, so only real sites may count.
     windows = np.unique([profile.best_window() for profile in profiles], axis=0)
-    scores = score_all(engine, windows.ravel(), np.arange(len(windows)) * dna.WINDOW)
-    windows = windows[card.calibration.probabilities(scores) >= card.thresholds.sites]
+    windows = windows[card.calibration.probabilities(score_rows(engine, windows)) >= card.thresholds.sites]
     motif = learn_motif(engine, windows, card.factor, card.learned_motif)
     if motif is None:
         log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these are distinct sites that share one.")

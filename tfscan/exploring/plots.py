@@ -77,7 +77,8 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     vectors = normalize(relations.vectors[common])
     # One or two vectors have too few components, unless their opposites join them.
     across, up = pca.fit(vectors if len(common) > 2 else np.vstack([vectors, -vectors])).transform(vectors).T
-    folds = np.take_along_axis(enrichment.log2_folds(), enrichment.evidence().argmax(axis=1)[:, None], 1)[common, 0]
+    evidence = enrichment.evidence()
+    folds = np.take_along_axis(enrichment.log2_folds(), evidence.argmax(axis=1)[:, None], 1)[common, 0]
     figure = Figure((14, 10.5))
     FigureCanvasAgg(figure)  # labels are measured on it
     axes, order = figure.add_axes((0.06, 0.06, 0.86, 0.89)), np.argsort(folds)
@@ -101,7 +102,7 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     figure.colorbar(dots, figure.add_axes((0.935, 0.2, 0.012, 0.6)), label=f"{SCALE}, for the factor that has it most")
 
     distinct, repeats = telling_motifs(enrichment, relations)
-    strongest = sorted(distinct[MOST_ROWS:] + repeats, key=lambda motif: -enrichment.evidence()[motif].max())
+    strongest = sorted(distinct[MOST_ROWS:] + repeats, key=lambda motif: -evidence[motif].max())
     named = (distinct[:MOST_ROWS] + strongest)[:ENRICHED_LABELS]
     places = np.searchsorted(common, named).tolist()
     for _ in range(min(OUTLYING_LABELS, len(common) - len(places))):  # so that no region goes unnamed

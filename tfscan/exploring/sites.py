@@ -12,7 +12,7 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import PEAK_SUFFIXES, read_peaks
-from tfscan.models.library import symbol_of
+from tfscan.models.library import same_factor
 from tfscan.text import printable
 from tfscan.training.positives import Positives, usable_peaks
 from tfscan.training.shuffle import shuffle_dinucleotides
@@ -38,8 +38,7 @@ def name_factors(paths: Sequence[Path]) -> dict[str, Path]:
 
 
 def own_pattern(factor: str, patterns: Sequence[str]) -> int | None:
-    symbol = symbol_of(factor).casefold()
-    return next((number for number, name in enumerate(patterns) if symbol_of(name).casefold() == symbol), None)
+    return next((number for number, name in enumerate(patterns) if same_factor(name, factor)), None)
 
 
 def read_sites(genome: Genome, path: Path, top_peaks: int | None, random: np.random.Generator) -> Positives:

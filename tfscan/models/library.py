@@ -33,12 +33,18 @@ FACTORS: dict[str, tuple[str, ...]] = {
 
 def symbol_of(name: str) -> str:
     """A bundled factor's symbol, however it is cased or punctuated (Pu.1, PU1, EGR-1). Other names stay as they are."""
-    symbols = {_bare(alias): symbol for symbol, aliases in FACTORS.items() for alias in (symbol, *aliases)}
-    return symbols.get(_bare(name), name)
+    return _SYMBOLS.get(_bare(name), name)
+
+
+def same_factor(name: str, other: str) -> bool:
+    return symbol_of(name).casefold() == symbol_of(other).casefold()
 
 
 def _bare(name: str) -> str:
     return re.sub(r"[ ._-]", "", name).upper()
+
+
+_SYMBOLS = {_bare(alias): symbol for symbol, aliases in FACTORS.items() for alias in (symbol, *aliases)}
 
 
 def file_name(factor: str, arch: str) -> str:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from tfscan import __version__
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import UsageError
+from tfscan.errors import refuse_first
 from tfscan.explaining.motif import learn_motif
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
@@ -95,9 +95,7 @@ def train(
         f"--preset must be {' or '.join(PRESETS[arch])} for {arch}.": preset not in PRESETS[arch],
         f"--steps must be {FEWEST_STEPS} or more.": steps is not None and steps < FEWEST_STEPS,
     }
-    for message, applies in faults.items():
-        if applies:
-            raise UsageError(message)
+    refuse_first(faults)
     check_sampling(top_peaks, seed)
     preset_sizes, make_recipe = PRESETS[arch][preset]
     network_sizes = read_sizes(arch, {**asdict(preset_sizes), **(sizes or {})})
