@@ -15,7 +15,7 @@ from tfscan.errors import TfscanError
 from tfscan.models.card import Checkpoint
 from tfscan.models.sizes import VECTORS, Sizes
 from tfscan.progress import progress_bar
-from tfscan.training.dataset import Dataset
+from tfscan.training.examples import Examples
 from tfscan.training.metrics import auroc
 from tfscan.training.recipes import Recipe
 from tfscan.training.steps import repeatable, take_steps
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def fit(
-    dataset: Dataset,
+    validation: Examples,
     sizes: Sizes,
     fixed: Mapping[str, Floats],
     recipe: Recipe,
@@ -54,9 +54,7 @@ def fit(
                     f"Training reached NaN by step {done + steps:,}, so no model was written. Try another --seed."
                 )
             engine = open_engine(sizes, weights, hardware)
-            checkpoint = Checkpoint(
-                done + steps, round(mean_loss, 4), round(auroc(dataset.validation.scored(engine)), 4)
-            )
+            checkpoint = Checkpoint(done + steps, round(mean_loss, 4), round(auroc(validation.scored(engine)), 4))
             log.info(
                 f"Step {checkpoint.step:,} of {recipe.steps:,}: loss {checkpoint.loss:.3f}, "
                 f"validation AUROC {checkpoint.validation_auroc:.3f}."

@@ -56,7 +56,7 @@ def dataset_from_peaks(
         log.info(f"Skipped {between:,} at the edge of a held-out block.")
 
     backgrounds = [
-        read_background(genome, _unbound(territory, peaks, blacklist), most_bases, random)
+        read_background(genome, unbound_territory(territory, peaks, blacklist), most_bases, random)
         for territory, most_bases in zip(territories, (TRAINING_BASES, HELD_OUT_BASES, HELD_OUT_BASES), strict=True)
     ]
     training, validation, test = (
@@ -99,11 +99,11 @@ def matched_examples(
     """The usable peaks of a territory, and a matched negative for each. Adds the others to `skipped`."""
     own_peaks = {record: own for record, own in peaks.items() if record in territory}
     positives = read_positives(genome, own_peaks, {}, skipped).within(territory)
-    background = read_background(genome, _unbound(territory, peaks, {}), HELD_OUT_BASES, random)
+    background = read_background(genome, unbound_territory(territory, peaks, {}), HELD_OUT_BASES, random)
     return Examples(positives.windows, background.matched(positives.strata, 1, random))
 
 
-def _unbound(territory: Territory, peaks: Mapping[str, Peaks], blacklist: Territory) -> Territory:
+def unbound_territory(territory: Territory, peaks: Mapping[str, Peaks], blacklist: Territory) -> Territory:
     """Where negatives may lie. Every peak counts here, also those too weak to train on."""
     unbound = {}
     for record, part in territory.items():

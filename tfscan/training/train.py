@@ -137,7 +137,7 @@ def train(
             log.info(f"{name.capitalize()}: {part}.")
         recipe = make_recipe(dataset.training, dataset.pools, steps, negative_ratio or 1, random)
         network_sizes, fixed = prepare_words(dataset.training.rows(), network_sizes, library, random)
-        weights, history = fit(dataset, network_sizes, fixed, recipe, hardware, random)
+        weights, history = fit(dataset.validation, network_sizes, fixed, recipe, hardware, random)
         engine = open_engine(network_sizes, weights, hardware)
         calibration, thresholds, metrics = assess(dataset, engine, reference, rivals)
         learned_motif = learn_motif(engine, dataset.training.positives.rows(), tf)

@@ -1,0 +1,79 @@
+"""A table and a plot for each experiment."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.deepd2v_paper.plan import EXPERIMENTS
+from benchmarks.deepd2v_paper.runs import Result, Run
+from tfscan.pictures import MATRIX, MODEL, png_bytes
+from tfscan.text import plot_label, printable
+
+PUBLISHED_METHODS = ("DeepBind", "DanQ", "WSCNNLSTM", "paper preset")
+PUBLISHED = {  # ROC AUC in the paper's Table 2, for GM12878
+    "BATF": (0.887, 0.904, 0.906, 0.939),
+    "EBF1": (0.861, 0.877, 0.882, 0.910),
+    "EGR1": (0.934, 0.942, 0.949, 0.960),
+    "REST": (0.899, 0.905, 0.915, 0.937),
+    "SPI1": (0.949, 0.962, 0.967, 0.977),
+    "USF1": (0.918, 0.948, 0.953, 0.961),
+    "authors-BATF": (0.887, 0.904, 0.906, 0.939),
+    "authors-BCL3": (0.858, 0.884, 0.892, 0.927),
+}
+FIGURES = {"ROC AUC": "roc_auc", "PR AUC": "pr_auc", "F1": "f1", "validation ROC AUC": "validation_roc_auc"}
+
+Rows = dict[tuple[str, str], list[Result]]  # by set and method, one for each fold
+
+
+def write_report(name: str, runs: Sequence[Run], out: Path) -> str:
+    """Returns the table."""
+    rows: Rows = defaultdict(list)
+    for run in runs:
+        rows[run.source.name, run.method].append(run.result())
+    title = f"{EXPERIMENTS[name].title}, at most {runs[0].source.top_peaks:,} peaks"
+    hours = sum(result.seconds for results in rows.values() for result in results) / 3600
+    text = (
+        f"## {title}\n\n{_table(rows)}\nMean ± standard deviation of the folds. Training took {hours:.1f} core hours.\n"
+    )
+    (out / f"{name}.md").write_text(text, "utf-8")
+    (out / f"{name}.png").write_bytes(png_bytes(_plot(title, rows)))
+    return text
+
+
+def _published(own_set: str, method: str) -> float | None:
+    return dict(zip(PUBLISHED_METHODS, PUBLISHED.get(own_set, ()), strict=False)).get(method)
+
+
+def _table(rows: Rows) -> str:
+    titles = ["set", "positives", "method", *FIGURES, "best round", "published ROC AUC"]
+    lines = [titles, ["---"] * len(titles)]
+    for (own_set, method), results in rows.items():
+        figures = [_spread([getattr(result, field) for result in results]) for field in FIGURES.values()]
+        rounds = ", ".join(str(np.argmax(result.curve) + 1) for result in results if result.curve)
+        published = _published(own_set, method)
+        label = printable(own_set).replace("|", r"\|")
+        lines.append(
+            [label, f"{results[0].positives:,}", method, *figures, rounds, f"{published:.3f}" if published else ""]
+        )
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def _spread(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else "")
+
+
+def _plot(title: str, rows: Rows) -> Figure:
+    figure = Figure((6, 0.6 + 0.24 * len(rows)))
+    axes = figure.subplots()
+    folds = [(result.roc_auc, place) for place, results in enumerate(rows.values()) for result in results]
+    axes.scatter(*zip(*folds, strict=True), color=MODEL, alpha=0.6, label="a fold")
+    if published := [(value, place) for place, row in enumerate(rows) if (value := _published(*row))]:
+        axes.scatter(*zip(*published, strict=True), color=MATRIX, marker="|", s=150, label="published")
+    axes.set_yticks(range(len(rows)), [f"{plot_label(own_set)}: {method}" for own_set, method in rows])
+    axes.set(title=title, xlabel="ROC AUC", ylim=(len(rows) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    return figure
