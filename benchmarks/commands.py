@@ -30,7 +30,9 @@ def data(name: str) -> Path:
     return Path(os.environ["TFSCAN_DATA"], name)
 
 
-def run_python(*arguments: object, settings: Mapping[str, str] | None = None) -> Run:
+def run_python(
+    *arguments: object, settings: Mapping[str, str] | None = None, status: int = 0, keep_output: bool = True
+) -> Run:
     """A child's peak memory starts at its parent's, so a caller that reports it must stay small."""
     command = [sys.executable, *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as messages:
@@ -38,10 +40,10 @@ def run_python(*arguments: object, settings: Mapping[str, str] | None = None) ->
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=messages, text=True, env={**os.environ, **(settings or {})}
         ) as child:
-            output = child.stdout.read()
-            _, status, usage = os.wait4(child.pid, 0)
+            output = "".join(line for line in child.stdout if keep_output)
+            _, ending, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
+        if os.waitstatus_to_exitcode(ending) != status:
             messages.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{messages.read()}")
     return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output)

@@ -16,7 +16,7 @@ from tfscan.arrays import Bases, Floats, Ints
 from tfscan.dna import windows
 from tfscan.formats.genome import Genome
 from tfscan.formats.tracks import bigwig_writer, track_order
-from tfscan.scanning.grid import DEFAULT_STRIDE, score_bins
+from tfscan.scanning.grid import DEFAULT_STRIDE, Threads, score_bins
 
 
 def one_hot(rows: Bases) -> Floats:
@@ -58,7 +58,7 @@ def scan(model: str, path: str, out: str, threads: str) -> None:
     gkmsvm.set_num_threads(int(threads))
     with Genome(Path(path)) as genome, bigwig_writer(Path(out), genome.lengths, int(threads)) as write:
         bins = {name: spans.single(0, size // DEFAULT_STRIDE) for name, size in track_order(genome.lengths).items()}
-        for done in score_bins(genome, [GkmEngine(model)], bins, DEFAULT_STRIDE, "Scanning"):
+        for done in score_bins(genome, Threads([GkmEngine(model)]), bins, DEFAULT_STRIDE, "Scanning"):
             write(done.chunk.record, done.bins * DEFAULT_STRIDE, DEFAULT_STRIDE, done.scores[0])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from Bio import SeqIO
 from pyjaspar import jaspardb
 
-from tfscan.formats.inputs import read_lines
+from tfscan.formats.inputs import read_blocks
 
 PVALUE = 1e-5
 MARGIN = 25  # a site of one bin is narrower than the reach of its motif
@@ -22,7 +22,7 @@ def agreement(genome: Path, sites: Path, matrix_id: str) -> Counter:
     forward = database.fetch_motif_by_id(matrix_id).counts.normalize(pseudocounts=0.25).log_odds()
     database.conn.close()
     least = forward.distribution(precision=10**4).threshold_fpr(PVALUE)
-    records = SeqIO.to_dict(SeqIO.parse(StringIO("".join(read_lines(genome))), "fasta"))
+    records = SeqIO.to_dict(SeqIO.parse(StringIO(b"".join(read_blocks(genome)).decode()), "fasta"))
     counts = Counter()
     for record, start, end, _, _, strand, *_ in map(str.split, sites.read_text().splitlines()):
         letters = records[record].seq[max(int(start) - MARGIN, 0) : int(end) + MARGIN]

@@ -10,7 +10,6 @@ import pysam
 from commands import HERE, VCF_HEADER, data, plain_copy
 
 import tfscan
-from tfscan.formats.fasta import read_records
 from tfscan.models.library import BUNDLED_ARCHITECTURES
 
 LARGEST_P = 1e-3
@@ -18,7 +17,8 @@ LARGEST_P = 1e-3
 
 def allele_specific(arch: str, work: Path) -> tuple[int, int]:
     """Only 100 bp are known around each variant, so all get the same flanks, from the example."""
-    ((_, example),) = read_records(HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz")
+    _, *lines = gzip.decompress((HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz").read_bytes()).splitlines()
+    example = b"".join(lines)
     left, right = (example[100:200] + example[:50]).decode(), (example[50:100] + example[200:300]).decode()
     with gzip.open(data("variants/CTCF_allele_specific.tsv.gz"), "rt") as file:
         rows = list(enumerate(csv.DictReader(file, delimiter="\t")))

@@ -4,8 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import plant_sites, write_fasta
+from hypothesis import settings
 
 import tfscan
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,6 +44,11 @@ def random():
 @pytest.fixture(scope="session")
 def ctcf():
     return tfscan.bundled_model("CTCF")
+
+
+@pytest.fixture(scope="session")
+def cnn():
+    return tfscan.bundled_model("CTCF", "kmer-cnn")
 
 
 @pytest.fixture(scope="session", params=["deepd2v", "kmer-cnn"])

@@ -1,7 +1,9 @@
 import gzip
 import os
+import signal
 import subprocess
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
@@ -120,3 +122,25 @@ def logit(probabilities):
 def jaspar_text(matrix_id, name, consensus, count=20):
     rows = [f"{base} [ {' '.join(str(count * (base == letter)) for letter in consensus)} ]" for base in "ACGT"]
     return "\n".join([f">{matrix_id} {name}", *rows, ""])
+
+
+def start(*arguments, **options):
+    """A shell starts background jobs with SIGINT ignored."""
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options
+    )
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, "it ended too soon"
+        time.sleep(0.01)
+
+
+def is_writing(folder):
+    return any(part.stat().st_size > 9999 for part in folder.glob(".*/*.part"))
+
+
+def contents(folder):
+    """Of all files, the hidden ones too."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

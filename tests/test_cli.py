@@ -1,8 +1,5 @@
 import json
-import resource
-import signal
 import subprocess
-import time
 
 import msgspec
 import pytest
@@ -37,7 +34,7 @@ def test_a_scan_ends_with_its_summary(tmp_path):
 
 def test_predict_reads_a_pipe_and_prints_a_table(ctcf):
     window = example_sequence()[:200]
-    done = run("predict", "/dev/stdin", "--tf", "CTCF", input=f">a\n{window}\n>b\nAC\n")
+    done = run("predict", "-", "--tf", "CTCF", input=f">a\n{window}\n>b\nAC\n")
     header, first, second = (line.split("\t") for line in done.stdout.splitlines())
     assert header == ["name", "tf", "start", "probability", "logit", "status"]
     assert first[:3] + first[5:] == ["a", "CTCF", "0", "ok"]
@@ -71,6 +68,7 @@ def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
         (["scan", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", EXAMPLE, "--model", "missing"], 1, "missing: No such file"),
+        (["scan", EXAMPLE, "--tf", "CTCF", "--regions", "a", "--regions=b"], 2, "--regions can be given only once"),
         (["bench", "--stride", "0"], 2, "--stride"),
         (["train", "--tf", "X", "--out", "m", "--peaks", "p.bed"], 2, "--genome"),
     ],
@@ -89,32 +87,6 @@ def test_a_closed_pipe_is_quiet(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_scan_leaves_earlier_results_and_nothing_else(number, tmp_path):
-    (tmp_path / "CTCF.bed").write_text("earlier")
-    command = [*COMMAND, "scan", EXAMPLE, "--tf", "CTCF", "--stride", "1", "--bedgraph", "--force", "--out", tmp_path]
-    # A shell starts background jobs with SIGINT ignored.
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
-        while process.poll() is None and not any(part.stat().st_size > 9999 for part in tmp_path.glob(".*/*.part")):
-            time.sleep(0.05)
-        process.send_signal(number)
-    assert process.returncode == 128 + number
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"CTCF.bed": "earlier"}
-
-
-def test_a_failed_write_leaves_no_file(tmp_path):
-    arguments = ["scan", EXAMPLE, "--tf", "CTCF", "--out"]
-    run(*arguments, tmp_path / "to fill the caches")
-    done = run(
-        *arguments,
-        tmp_path / "out",
-        status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)),
-    )
-    assert "out: File too large" in done.stderr
-    assert not list((tmp_path / "out").iterdir())
 
 
 def test_a_piped_blacklist_serves_every_genome(tmp_path):

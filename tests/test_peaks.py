@@ -1,5 +1,6 @@
 import gzip
 import logging
+import re
 
 import pytest
 from helpers import write_fasta
@@ -128,3 +129,24 @@ def test_an_ambiguous_name_is_not_guessed(save, tmp_path):
 def test_valid_bed_from_a_conformance_suite_is_read(data):
     for path in (data / "formats" / "bed" / "good").iterdir():
         assert len(list(read_rows(path))) == sum(line.startswith("chr") for line in path.read_text().splitlines())
+
+
+PLAIN_MEANING = {  # what is left out of each, and counted
+    "01-missing_chrom.bed": {"on records that the genome lacks": 1},
+    "01-quote_chrom.bed": {},
+    "01-special_char_chrom.bed": {"on records that the genome lacks": 1},
+    "03-chromEnd_too_large.bed": {"past the end of a record": 1},
+}
+
+
+def test_invalid_bed_from_the_suite_is_refused_at_its_line_unless_its_meaning_is_plain(data, tmp_path):
+    names = [*(f"chr{number}" for number in range(1, 23)), "chrX", "chrY"]
+    with Genome(write_fasta(tmp_path / "g.fa", dict.fromkeys(names, "A" * 300_000))) as genome:
+        for path in (data / "formats" / "bed" / "bad").iterdir():
+            if path.name in PLAIN_MEANING:
+                assert +read_peaks(path, genome)[1] == PLAIN_MEANING[path.name]
+                continue
+            rows = [re.fullmatch(r"chr\w+\t(\d+)\t(\d+)", line) for line in path.read_text().splitlines()]
+            line = next(number for number, row in enumerate(rows, 1) if not row or int(row[1]) > int(row[2]))
+            with pytest.raises(TfscanError, match=f"{path.name}, line {line}:"):
+                read_peaks(path, genome)

@@ -26,11 +26,6 @@ def at(pos, length=1):
     return SEQUENCE[pos - 1 : pos - 1 + length]
 
 
-@pytest.fixture(scope="module")
-def cnn():
-    return tfscan.bundled_model("CTCF", "kmer-cnn")
-
-
 @pytest.fixture
 def genome(tmp_path):
     return write_fasta(tmp_path / "g.fa", {"chr1": SEQUENCE.lower(), "chr2": SEQUENCE[:500] + "N" + SEQUENCE[501:]})
@@ -147,7 +142,7 @@ def test_a_file_gives_the_same_rows_however_it_is_saved(save, cnn, genome, tmp_p
     [
         (b"", "empty, or neither VCF nor BCF"),
         (b"chr1\t5\t6\n", "neither VCF nor BCF"),
-        (vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1e+03", "C", "T")).encode(), "record 2, after chr1:1005,"),
+        (vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1e+03", "C", "T")).encode(), "v.vcf, line 4: not a VCF record"),
         (gzip.compress(vcf_text(*[("chr1", CORE, "C", "T")] * 50).encode())[:-12], "truncated"),
         (
             vcf_text(("1", CORE, "C", "T"), ("1", CORE, "G", "T"))

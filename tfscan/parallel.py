@@ -31,14 +31,19 @@ def ordered_map(
     if workers == 1:
         yield from map(function, items)
         return
-    pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= QUEUED_PER_WORKER * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from in_order((pool.submit(function, item) for item in items), QUEUED_PER_WORKER * workers)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
+    """The results of futures that are submitted as they are drawn, with at most `ahead` in flight."""
+    pending: deque[Future[Result]] = deque()
+    for future in futures:
+        pending.append(future)
+        if len(pending) >= ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

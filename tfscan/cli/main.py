@@ -4,10 +4,9 @@ import atexit
 import gc
 import logging
 import os
-import signal
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -18,6 +17,7 @@ from tfscan.cli.explain import explain
 from tfscan.cli.messages import LogHandler, say
 from tfscan.cli.models import models
 from tfscan.cli.motifs import motifs
+from tfscan.cli.options import Command
 from tfscan.cli.predict import predict
 from tfscan.cli.rebuild import rebuild
 from tfscan.cli.scan import scan
@@ -33,7 +33,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (scan, train, evaluate, predict, variants, explain, motifs, models, rebuild, bench):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,19 +51,18 @@ def _top_level(
     """Learn where a transcription factor binds from ChIP-seq peaks, and scan whole genomes for it."""
 
 
-def main() -> None:
-    """Typer itself exits with 2 on bad options, with 130 on Ctrl-C, and quietly on a closed pipe."""
+def run() -> None:
+    """Typer itself exits with 2 on bad options, and quietly on a closed pipe."""
     # Collecting among numba's many lasting objects, as it loads and at exit, took a quarter of a short scan.
     gc.set_threshold(50_000)
     atexit.register(_skip_last_collection)
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup ignores SIGHUP
-            signal.signal(number, _unwind)
     if not os.access(Path(__file__).parent, os.W_OK):  # in a container, the home folder may be read-only too
         os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
+    if not os.environ.get("TFSCAN_TRACEBACK"):
+        logging.getLogger("distributed.client").disabled = True  # it logs tracebacks of what it then raises
     try:
         app(prog_name="tfscan")
     except Exception as error:
@@ -76,11 +75,6 @@ def main() -> None:
 def _skip_last_collection() -> None:
     if "triton" not in sys.modules:  # it would print all of its objects as leaks
         gc.freeze()
-
-
-def _unwind(number: int, _: object) -> NoReturn:
-    """Leave by an exception, so that partial files are removed."""
-    sys.exit(128 + number)
 
 
 def _describe(error: Exception) -> str:

@@ -13,7 +13,7 @@ SHOWN_PAIRS = 15
 
 def motifs(
     peaks: Annotated[
-        list[Path], Argument(metavar="PEAKS...", help="narrowPeak, broadPeak or BED. A file's name is its factor's.")
+        list[Path], Argument(metavar="PEAKS", help="narrowPeak, broadPeak or BED. A file's name is its factor's.")
     ],
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
     motifs: Motifs = None,

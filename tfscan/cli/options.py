@@ -1,9 +1,35 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
+
+from tfscan.errors import UsageError
+
+INPUTS = "tf arch genome peaks regions blacklist sites sequences positives negatives motif motifs"
+
+
+class Command(TyperCommand):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        for option in self.params:
+            if getattr(option, "is_flag", False):
+                option.metavar = ""  # or the help shows "--force <bool>", as if it took a value
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Left alone, the last of `--peaks a.bed --peaks b.bed` would win without a word."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if option.name in INPUTS.split() and not option.multiple and given.count(option) > 1:
+                raise UsageError(f"{option.opts[0]} can be given only once. Make a run for each, or join files first.")
+        return super().parse_args(ctx, args)
+
+
+def or_stdin(path: Path) -> Path:
+    return Path("/dev/stdin") if str(path) == "-" else path
+
 
 Factors = Annotated[
     list[str] | None,

@@ -7,14 +7,14 @@ from typer import Argument
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Threads
+from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Threads, or_stdin
 from tfscan.models.library import choose_models
 from tfscan.progress import progress_bar
 from tfscan.text import printable
 
 
 def predict(
-    sequences: Annotated[Path, Argument(metavar="SEQUENCES.fa", help="FASTA, plain or gzipped.")],
+    sequences: Annotated[Path, Argument(metavar="SEQUENCES.fa", help="FASTA, plain or gzipped. - is stdin.")],
     tf: Factors = None,
     model: ModelFiles = None,
     arch: Architecture = "deepd2v",
@@ -23,7 +23,9 @@ def predict(
 ) -> None:
     """Score each FASTA record by its best 200-bp window, as a table on stdout."""
     statuses = Counter[str]()
-    rows = tfscan.predict(sequences, choose_models(tf or [], model or [], arch), threads=threads, device=device)
+    rows = tfscan.predict(
+        or_stdin(sequences), choose_models(tf or [], model or [], arch), threads=threads, device=device
+    )
     with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
         for row in rows:
             if not statuses:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def scan(
-    genomes: Annotated[list[Path], Argument(metavar="GENOME...", help="FASTA, plain or gzipped.")],
+    genomes: Annotated[list[Path], Argument(metavar="GENOME", help="FASTA, plain or gzipped.")],
     tf: Factors = None,
     model: ModelFiles = None,
     arch: Architecture = "deepd2v",
@@ -37,6 +37,9 @@ def scan(
     ] = None,
     threads: Threads = None,
     device: Device = "auto",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score on this Dask cluster, whose workers see the genomes.")
+    ] = None,
 ) -> None:
     """Scan genomes, and write a probability track (bigWig) and sites (BED) for each factor."""
     results = tfscan.scan(
@@ -53,6 +56,7 @@ def scan(
         precision=precision,
         threads=threads,
         device=device,
+        scheduler=scheduler,
     )
     for (genome, counts), own_results in groupby(results, lambda result: (result.genome, result.counts)):
         _say_counts(genome, counts)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Threads, or_stdin
 from tfscan.models.library import choose_models
 from tfscan.progress import progress_bar
 from tfscan.text import printable
@@ -30,7 +30,7 @@ def variants(
     from tfscan.effects.scoring import Effect
     from tfscan.effects.variants import number_texts
 
-    vcf = Path("/dev/stdin") if str(vcf) == "-" else vcf
+    vcf = or_stdin(vcf)
     models = choose_models(tf or [], model or [], arch)
     if out:
         statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)

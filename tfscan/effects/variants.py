@@ -5,21 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from os import PathLike
 from pathlib import Path
 
 from tfscan.effects.scoring import Effect, score_variants
 from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
+from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
 from tfscan.models.file import Model
 from tfscan.models.library import require_distinct_factors
 from tfscan.progress import progress_bar
-
-File = str | PathLike[str]
 
 MEANINGS = {
     "REF": "The probability of binding with the REF allele",

@@ -18,8 +18,7 @@ class Hardware:
 
 
 def choose_hardware(device: str = "auto", threads: int | None = None) -> Hardware:
-    if device not in ("auto", "cpu", "cuda"):
-        raise UsageError(f"--device must be auto, cpu or cuda, not {device!r}.")
+    check_device(device)
     if threads is not None and threads < 1:
         raise UsageError(f"--threads must be 1 or more, not {threads}.")
     threads = threads or _allowed_cores()
@@ -39,6 +38,11 @@ def choose_hardware(device: str = "auto", threads: int | None = None) -> Hardwar
         raise TfscanError(f"{cause} Install a CUDA build of torch that suits the driver, or use --device cpu.")
     log.info(f"{cause} Using the CPU.")
     return Hardware("cpu", threads)
+
+
+def check_device(device: str) -> None:
+    if device not in ("auto", "cpu", "cuda"):
+        raise UsageError(f"--device must be auto, cpu or cuda, not {device!r}.")
 
 
 def _allowed_cores() -> int:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from tfscan.evaluation.page import render_page
 from tfscan.evaluation.report import Evaluation, MatchedFigures, Scorer
 from tfscan.explaining.logos import motif_picture
 from tfscan.explaining.motif import learn_motif
+from tfscan.formats import File
 from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
@@ -37,8 +37,6 @@ from tfscan.training.dataset import FEWEST_HELD_OUT, describe_files
 from tfscan.training.examples import Labelled
 from tfscan.training.from_peaks import matched_examples
 from tfscan.training.survey import survey
-
-File = str | PathLike[str]
 
 log = logging.getLogger(__name__)
 

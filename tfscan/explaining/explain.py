@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from tfscan.explaining.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.explaining.motif import learn_motif
 from tfscan.explaining.profile import COLUMNS, Profile
 from tfscan.explaining.targets import STRAND, SiteRow
+from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import meme_text
 from tfscan.formats.outputs import check_targets, file_stem, staged
@@ -30,8 +30,6 @@ from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.strands import strands
 from tfscan.text import a_few
-
-File = str | PathLike[str]
 
 log = logging.getLogger(__name__)
 

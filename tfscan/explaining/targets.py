@@ -18,6 +18,7 @@ from tfscan.scanning.selection import parse_region
 
 LONGEST = 10_000
 MOST_BASES = 2_000_000  # each costs 24 windows
+SHORTEN = "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
 
 NAME, SCORE, STRAND, THICK_START = range(4)  # places in `Row.rest`
 
@@ -71,8 +72,7 @@ def from_bed(genome: Genome, path: Path) -> Iterator[Target]:
 
 
 def from_sequences(path: Path) -> Iterator[Target]:
-    for name, letters in read_records(path):
-        _require_short(name, len(letters))
+    for name, letters in read_records(path, LONGEST, SHORTEN):
         yield Target(name, name, 0, dna.encode(b"N" * dna.WINDOW + letters + b"N" * dna.WINDOW))
 
 
@@ -115,7 +115,4 @@ def _from_genome(genome: Genome, name: str, record: str, start: int, end: int) -
 
 def _require_short(name: str, length: int) -> None:
     if length > LONGEST:
-        raise TfscanError(
-            f"{name} has {length:,} bases, and at most {LONGEST:,} can be explained as one. "
-            "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
-        )
+        raise TfscanError(f"{name} has {length:,} bases, and at most {LONGEST:,} can be explained as one. {SHORTEN}")

@@ -17,6 +17,7 @@ from tfscan.exploring import plots
 from tfscan.exploring.counting import Enrichment, Presence
 from tfscan.exploring.relations import Neighbour, Pair, Relations
 from tfscan.exploring.sites import distinct_windows, name_factors, own_pattern, read_sites, shuffled
+from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, json_bytes, staged
 from tfscan.pictures import png_bytes
@@ -38,8 +39,6 @@ FILES = (
     "motifs.json",
 )
 SHUFFLES_PER_FACTOR = 4000
-
-File = str | PathLike[str]
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,5 @@
 """Files to arrays and back. Nothing here knows of models."""
+
+from os import PathLike
+
+File = str | PathLike[str]

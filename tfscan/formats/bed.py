@@ -12,6 +12,7 @@ import numpy as np
 from tfscan import spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
+from tfscan.formats import limits
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import read_lines
 from tfscan.formats.names import match_names, no_common_name
@@ -54,7 +55,7 @@ class Regions:
 
 def read_rows(path: Path) -> Iterator[Row]:
     may_be_header = True
-    for line, text in enumerate(read_lines(path), 1):
+    for line, text in enumerate(read_lines(path, limits.BED), 1):
         if _NOT_DATA.match(text):
             continue
         fields = _split(text)

@@ -3,8 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,11 +11,11 @@ from pathlib import Path
 import platformdirs
 
 from tfscan.errors import TfscanError
-from tfscan.formats.outputs import PARTIAL, flush_to_disk
+from tfscan.formats.outputs import flush_to_disk
+from tfscan.formats.staging import staging_folder
 
 DEFAULT_GIGABYTES = 20
 IN_USE_SECONDS = 60  # an entry touched this lately may be about to be opened by another run
-ABANDONED_SECONDS = 24 * 3600
 
 _LAYOUT_VERSION = 1
 
@@ -37,8 +35,8 @@ def entry(source: Path, fill: Callable[[Path], None], is_complete: Callable[[Pat
         return folder
     try:
         root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=root) as staging:
-            draft = Path(staging, "entry")
+        with staging_folder(root) as staging:
+            draft = staging / "entry"
             draft.mkdir()
             fill(draft)
             if _key(source) != folder.name:
@@ -91,8 +89,6 @@ def _trim(root: Path, limit: float) -> None:
             idle = time.time() - folder.stat().st_mtime
             if re.fullmatch("[0-9a-f]{32}", folder.name):
                 entries.append((idle, sum(file.stat().st_size for file in folder.iterdir()), folder))
-            elif folder.name.startswith(PARTIAL) and idle > ABANDONED_SECONDS:
-                shutil.rmtree(folder)
     used = 0
     for rank, (idle, size, folder) in enumerate(sorted(entries)):
         used += size
@@ -101,5 +97,5 @@ def _trim(root: Path, limit: float) -> None:
 
 
 def _discard(folder: Path) -> None:
-    with suppress(OSError), tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder.parent) as bin_folder:
-        folder.rename(Path(bin_folder, "entry"))  # so that no run sees half an entry
+    with suppress(OSError), staging_folder(folder.parent) as bin_folder:
+        folder.rename(bin_folder / "entry")  # so that no run sees half an entry

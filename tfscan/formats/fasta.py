@@ -3,11 +3,13 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from tfscan.errors import TfscanError
-from tfscan.formats.inputs import LONGEST_LINE, read_blocks
+from tfscan.formats.inputs import read_blocks
+from tfscan.formats.limits import LONGEST_LINE, LONGEST_NAME, MOST_RECORDS
 
 _WHITESPACE = b" \t\r\n"
 _NUCLEOTIDES = b"ACGTUNRYKMSWBDHVXacgtunrykmswbdhvx-."
@@ -28,17 +30,41 @@ class Stretch(NamedTuple):
     letters: bytes  # without whitespace
 
 
-def read_records(path: Path) -> Iterator[tuple[str, bytes]]:
-    name, letters = None, list[bytes]()
-    for part in read_parts(path):
-        if isinstance(part, Stretch):
-            letters.append(part.letters)
+def read_records(path: Path, longest: int, remedy: str) -> Iterator[tuple[str, bytes]]:
+    """Whole records. `remedy` is for one of more than `longest` bases."""
+    header, letters = None, bytearray()
+    for part in read_limited_parts(path):
+        if isinstance(part, Header):
+            if header:
+                yield header.name, bytes(letters)
+            header, letters = part, bytearray()
             continue
-        if name is not None:
-            yield name, b"".join(letters)
-        name, letters = part.name, []
-    assert name is not None
-    yield name, b"".join(letters)
+        assert header
+        letters += part.letters
+        if len(letters) > longest:
+            raise TfscanError(f"{path}, line {header.line}: {header.name} has over {longest:,} bases. {remedy}")
+    assert header
+    yield header.name, bytes(letters)
+
+
+def read_limited_parts(path: Path) -> Iterator[Header | Stretch]:
+    """For readers that keep something of every record. A file that starts with many is counted as a whole."""
+    records = 0
+    for part in read_parts(path):
+        if isinstance(part, Header):
+            records += 1
+            is_suspect = records == MOST_RECORDS // 100 and path.is_file()
+            if records > MOST_RECORDS or (is_suspect and _has_too_many_records(path)):
+                raise TfscanError(
+                    f"{path} has over {MOST_RECORDS:,} records. Split it, or leave out the shortest. "
+                    "`tfscan predict` takes any number."
+                )
+        yield part
+
+
+def _has_too_many_records(path: Path) -> bool:
+    counts = (block.count(b"\n>") for block in read_blocks(path))
+    return any(total > MOST_RECORDS for total in accumulate(counts))
 
 
 def read_parts(path: Path) -> Iterator[Header | Stretch]:
@@ -94,6 +120,8 @@ def _name(header: bytes, path: Path, line: int) -> str:
     words = header[1:].split(maxsplit=1)
     if not words or b"\0" in words[0]:
         raise TfscanError(f"{path}, line {line}: a header without a usable name. Put one after the '>'.")
+    if len(words[0]) > LONGEST_NAME:
+        raise TfscanError(f"{path}, line {line}: a name of over {LONGEST_NAME:,} bytes. Put a space after a short one.")
     return words[0].decode("utf-8", "backslashreplace")
 
 

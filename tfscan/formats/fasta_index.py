@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from tfscan.errors import TfscanError
-from tfscan.formats.fasta import Header, Stretch, read_parts
+from tfscan.formats.fasta import Header, Stretch, read_limited_parts
 from tfscan.formats.inputs import is_gzipped
 
 # The two indexes differ in name so that, if the copy is purged, its index is never used on the original.
@@ -104,7 +104,7 @@ def _copy(path: Path, target: Path) -> list[Layout]:
 
 def _parts_with_unique_names(path: Path) -> Iterator[Header | Stretch]:
     lines: dict[str, int] = {}
-    for part in read_parts(path):
+    for part in read_limited_parts(path):
         if isinstance(part, Header):
             if part.name in lines:
                 raise TfscanError(

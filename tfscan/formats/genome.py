@@ -1,6 +1,7 @@
 """Random access to a genome. Nothing is read from, or written to, any file beside it."""
 
 import warnings
+import weakref
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -34,13 +35,14 @@ class Genome:
                 rebuild=False,
                 build_index=False,
             )
+        self._close = weakref.finalize(self, self._file.close)
         self.lengths: dict[str, int] = {name: record.rlen for name, record in self._file.index.items()}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        self._close()
 
     def letters(self, record: str, start: int, end: int) -> bytes:
         """The sequence of [start, end) as written, with N for what lies outside the record."""

@@ -3,16 +3,17 @@
 import gzip
 import hashlib
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 
 import pysam
 
 from tfscan.errors import TfscanError
+from tfscan.formats.limits import LONGEST_LINE, TextLimit
 
 BLOCK = 1 << 20
-LONGEST_LINE = 1 << 20  # of BED, or a FASTA header; a line of bases can be any length
 
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
@@ -33,14 +34,35 @@ def read_blocks(path: Path) -> Iterator[bytes]:
             raise cut_short from error
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    rest = b""
-    for block in read_blocks(path):
-        *lines, rest = (rest + block).splitlines(keepends=True)
+def read_lines(path: Path, limit: TextLimit) -> Iterator[str]:
+    """For readers that keep what they read. Once its first block proves right, a file is measured as a whole."""
+    for number, lines in enumerate(split_lines(_within(limit, path), path, LONGEST_LINE)):
+        if number == 2 and path.is_file():
+            deque(_within(limit, path), maxlen=0)
         yield from (line.decode("utf-8-sig", "replace") for line in lines)
-        if len(rest) > LONGEST_LINE:
-            raise TfscanError(f"{path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
-    yield rest.decode("utf-8-sig", "replace")
+
+
+def split_lines(blocks: Iterable[bytes], path: Path, longest: int) -> Iterator[list[bytes]]:
+    """The lines that each block completes, with their ends."""
+    rest, done = b"", 0
+    for block in blocks:
+        *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
+        for number, line in ((1, lines[0] if lines else b""), (len(lines) + 1, rest)):  # no other is over a block long
+            if len(line) > longest:
+                raise TfscanError(f"{path}, line {done + number}: over {longest:,} bytes. Is it the right file?")
+        done += len(lines)
+        yield lines
+    yield [rest]
+
+
+def _within(limit: TextLimit, path: Path) -> Iterator[bytes]:
+    lines = size = 0
+    for block in read_blocks(path):
+        lines, size = lines + (block.count(b"\n") or block.count(b"\r")), size + len(block)
+        if lines > limit.lines or size > limit.size:
+            past = f"{limit.lines:,} lines" if lines > limit.lines else f"{limit.size:,} bytes"
+            raise TfscanError(f"{path} has over {past}, which is the limit for {limit.kind}. Is it the right file?")
+        yield block
 
 
 def is_gzipped(path: Path) -> bool:

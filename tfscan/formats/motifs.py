@@ -15,6 +15,7 @@ from pyjaspar import jaspardb
 
 from tfscan.dna import WINDOW
 from tfscan.errors import TfscanError
+from tfscan.formats import limits
 from tfscan.formats.inputs import read_lines
 from tfscan.text import printable
 
@@ -61,7 +62,7 @@ def jaspar_core(group: str | None = None) -> list[Motif]:
 
 def read_motifs(path: Path) -> list[Motif]:
     """A JASPAR, MEME or ENCODE file."""
-    text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path))
+    text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path, limits.MOTIFS))
     if PROTEIN.search(text):
         raise TfscanError(f"{path} holds protein motifs. {REMEDY}")
     marker, parse, needs = _format_of(text)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.staging import staging_folder
 
-PARTIAL = ".tfscan-partial-"
 LONGEST_STEM = 200  # bytes; file systems allow 255
 
 
@@ -31,7 +30,8 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) 
     for folder in {target.parent for target in targets}:
         existing = next(parent for parent in (folder, *folder.parents) if os.path.lexists(parent))
         try:
-            tempfile.TemporaryDirectory(prefix=PARTIAL, dir=existing).cleanup()
+            with staging_folder(existing):
+                pass
         except OSError as error:
             raise TfscanError(f"Cannot write in {folder}: {error.strerror}. Choose another --out.") from error
 
@@ -41,8 +41,8 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
     """Map targets in one folder to temporary paths, and rename those, in order, if the block succeeds."""
     folder = targets[0].parent
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=folder) as staging:
-        drafts = {target: Path(staging, f"{number}.part") for number, target in enumerate(targets)}
+    with staging_folder(folder) as staging:
+        drafts = {target: staging / f"{number}.part" for number, target in enumerate(targets)}
         try:
             yield drafts
             for draft in drafts.values():

@@ -15,9 +15,8 @@ from typing import NamedTuple
 import pysam
 
 from tfscan.errors import TfscanError
-from tfscan.formats.inputs import read_blocks
-
-LONGEST_LINE = 1 << 26  # a biobank's genotypes take megabytes
+from tfscan.formats.inputs import read_blocks, split_lines
+from tfscan.formats.limits import LONGEST_VCF_LINE
 
 
 class Variant(NamedTuple):
@@ -46,7 +45,7 @@ class VariantReader:
         self.path, self._keep_text = path, keep_text
         self._failure: Exception | None = None
         self._header: list[bytes] = []
-        self._records = deque[bytes]()  # that are in the pipe; both stay empty for BCF
+        self._records = deque[tuple[int, bytes]]()  # the lines in the pipe, numbered; both stay empty for BCF
         source, sink = os.pipe()
         Thread(target=self._fill, args=(sink,), daemon=True).start()
         with os.fdopen(source, "rb") as pipe:
@@ -67,19 +66,22 @@ class VariantReader:
             self._file.close()
 
     def __iter__(self) -> Iterator[Variant]:
-        count, last = 0, None
+        count = 0
         try:
             for record in self._file:
                 ref, *alts = record.alleles or (".",)
-                text = (self._records.popleft() if self._header else str(record).encode()) if self._keep_text else b""
+                text = (self._records[0][1] if self._header else str(record).encode()) if self._keep_text else b""
                 if self._keep_text and text.count(b"\t") < 7:  # htslib lets a line end early
                     raise ValueError
-                count, last = count + 1, Variant(record.chrom, record.pos, record.id or ".", ref, tuple(alts), text)
-                yield last
+                variant = Variant(record.chrom, record.pos, record.id or ".", ref, tuple(alts), text)
+                count += 1
+                if self._header:
+                    self._records.popleft()
+                yield variant
         except (ValueError, OSError) as error:
-            where = f", after {last.chrom}:{last.pos}," if last else ""
+            where = f"line {self._records[0][0]}" if self._records else f"record {count + 1:,}"
             raise self._failure or TfscanError(
-                f"{self.path}: record {count + 1:,}{where} cannot be read. It needs UTF-8 text, a whole number as POS, "
+                f"{self.path}, {where}: not a VCF record. It needs UTF-8 text, a whole number as POS, "
                 "and every column of the #CHROM line, with tabs between. Is the file cut short, or several joined?"
             ) from error
         if self._failure:
@@ -106,17 +108,16 @@ class VariantReader:
         if first.startswith(b"BCF"):
             yield from chain([first], blocks)
             return
-        rest = b""
-        for block in chain([first.removeprefix(codecs.BOM_UTF8)], blocks, [b"\n\n"]):
-            *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
-            if len(rest) > LONGEST_LINE:
-                raise TfscanError(f"{self.path} has a line of over {LONGEST_LINE:,} bytes. Is it the right file?")
-            lines = list(filter(None, map(bytes.rstrip, lines)))
-            if self._keep_text:
-                for line in lines:
-                    is_record = self._header and self._header[-1].startswith(b"#CHROM")
-                    (self._records if is_record else self._header).append(line)
-            yield b"\n".join([*lines, b""])
+        done, in_header = 0, True
+        for lines in split_lines(chain([first.removeprefix(codecs.BOM_UTF8)], blocks), self.path, LONGEST_VCF_LINE):
+            numbered = deque(each for each in enumerate(map(bytes.rstrip, lines), done + 1) if each[1])
+            tidy = b"\n".join([*(line for _, line in numbered), b""])
+            while in_header and numbered:
+                self._header.append(numbered.popleft()[1])
+                in_header = not self._header[-1].startswith(b"#CHROM")
+            self._records += numbered
+            done += len(lines)
+            yield tidy
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats import File
 from tfscan.models.card import FORMAT_VERSION, Card, read_sizes
 from tfscan.models.sizes import ARCHITECTURES, MotifCnnSizes, Sizes
 from tfscan.words.matrices import Matrices
@@ -43,9 +43,11 @@ def weights_sha256(weights: Mapping[str, Floats]) -> str:
     return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
 
 
-def load_model(path: str | PathLike[str]) -> Model:
+def load_model(path: File) -> Model:
     """Read and check a model file that `train` wrote."""
     path = Path(path)
+    if path.exists() and not path.is_file():
+        raise TfscanError(f"{path} is a folder or a pipe. Give a file that `tfscan train` wrote.")
     path.open("rb").close()  # safetensors' own errors leave out the file's name
     try:
         with safe_open(path, "numpy") as file:

@@ -222,6 +222,8 @@ def _check_layers(sizes: Sizes, own_limits: dict[str, int]) -> None:
             f"Give a filter count and a kernel width for each block, not {len(sizes.filters)} "
             f"and {len(sizes.kernels)} of them."
         )
+    if len(sizes.filters) > LARGEST_LAYER:
+        raise UsageError(f"There can be at most {LARGEST_LAYER} blocks, not {len(sizes.filters):,}.")
     for name, size in vars(sizes).items():
         largest = own_limits.get(name, LARGEST_LAYER)
         for count in size if isinstance(size, tuple) else [size]:

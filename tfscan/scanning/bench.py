@@ -72,7 +72,7 @@ def _windows_per_second(genome: Path, model: Model, engine: Engine, options: Sca
     def timed(bins: int) -> tuple[int, float]:
         selection = Selection({RECORD: spans.single(0, bins)}, blacklisted=0)
         started = time.perf_counter()
-        (result,) = scan_selection(genome, selection, [model], [engine], files, options, force=True)
+        (result,) = scan_selection(genome, selection, [model], grid.Threads([engine]), files, options, force=True)
         return result.counts.windows_scored, time.perf_counter() - started
 
     bins, most = engine.workers * engine.windows_per_call, MOST_BASES // options.stride

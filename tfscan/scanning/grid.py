@@ -1,10 +1,11 @@
 """The grid of bins, which is fixed to the record, and its division into chunks of work."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -34,6 +35,27 @@ class ScoredChunk:
     scores: list[Floats]  # an array for each engine
 
 
+class Workers(Protocol):
+    """Where chunks are scored: on this machine's threads, or on a cluster."""
+
+    engine_names: list[str]
+    windows_per_task: int
+
+    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
+        """`score_chunks` of each task, in order."""
+
+
+class Threads:
+    def __init__(self, engines: Sequence[Engine]) -> None:
+        self._engines = engines
+        self.engine_names = [engine.name for engine in engines]
+        self.windows_per_task = min(engine.windows_per_call for engine in engines)
+
+    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
+        threads = max(engine.workers for engine in self._engines)
+        return ordered_map(partial(score_chunks, genome, self._engines), tasks, threads)
+
+
 def check_stride(stride: int) -> None:
     if not 1 <= stride <= LARGEST_STRIDE:
         raise UsageError(f"--stride must be from 1 to {LARGEST_STRIDE}, not {stride}.")
@@ -44,17 +66,16 @@ def window_starts(bins: Ints, stride: int) -> Ints:
 
 
 def score_bins(
-    genome: Genome, engines: Sequence[Engine], bin_spans: Mapping[str, Ints], stride: int, label: str
+    genome: Genome, workers: Workers, bin_spans: Mapping[str, Ints], stride: int, label: str
 ) -> Generator[ScoredChunk, None, None]:
-    """Score the bins of each record with each engine, in order, on all the engines' workers."""
-    size = min(engine.windows_per_call for engine in engines)
+    """Score the bins of each record with each of the workers' engines, in order."""
+    size = workers.windows_per_task
     chunks = (Chunk(record, stride, tile) for record, own in bin_spans.items() for tile in spans.tiles(own, size))
     # Small records travel together, or most of the kernel's lanes would be idle.
     tasks = batched(chunks, lambda chunk: int(np.ptp(chunk.bin_spans)), size)
-    workers = max(engine.workers for engine in engines)
     with (
         progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance,
-        closing(ordered_map(partial(score_chunks, genome, engines), tasks, workers)) as finished,
+        closing(workers.score(genome, tasks)) as finished,
     ):
         for scored in chain.from_iterable(finished):
             yield scored

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from os import PathLike
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +15,7 @@ from tfscan.arrays import Floats
 from tfscan.engines.choice import open_engines
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
+from tfscan.formats import File
 from tfscan.formats.fasta import Header, read_parts
 from tfscan.models.file import Model
 from tfscan.models.library import require_distinct_factors
@@ -50,7 +50,7 @@ class _Best(NamedTuple):
 
 
 def predict(
-    sequences: str | PathLike[str],
+    sequences: File,
     models: Sequence[Model],
     *,
     threads: int | None = None,

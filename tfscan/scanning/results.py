@@ -33,6 +33,7 @@ class ScanOptions(msgspec.Struct, frozen=True):
     device: str
     threads: int
     precision: float | None = None
+    scheduler: str | None = None
 
 
 class Counts(msgspec.Struct, frozen=True):

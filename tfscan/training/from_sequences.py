@@ -13,6 +13,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.bed import Regions, describe_counts
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
+from tfscan.formats.limits import LONGEST_EXAMPLE
 from tfscan.models.card import Data, Part, SplitRecord
 from tfscan.training.background import (
     PEAK_MARGIN,
@@ -108,7 +109,7 @@ def dataset_from_sequences(
 def _read_windows(path: Path, kind: str, seen: set[bytes], skipped: Counter[str]) -> tuple[Bases, Ints]:
     """Each record's central window and its stratum. A repeated one could land on both sides of the split."""
     kept, faults = [], Counter[str]()
-    for _, letters in read_records(path):
+    for _, letters in read_records(path, LONGEST_EXAMPLE, "Give a record for each site. A genome goes with --peaks."):
         start = (len(letters) - dna.WINDOW) // 2
         window = letters[start : start + dna.WINDOW]
         bases = dna.encode(window)

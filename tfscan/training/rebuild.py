@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 from tfscan import __version__
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, match_names
 from tfscan.formats.outputs import check_targets
@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 
 
 def rebuild(
-    genome: str | PathLike[str],
-    peaks: str | PathLike[str],
-    out: str | PathLike[str],
+    genome: File,
+    peaks: File,
+    out: File,
     *,
     tf: Sequence[str] = (),
     arch: str | None = None,

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import refuse_first
 from tfscan.explaining.motif import learn_motif
+from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
 from tfscan.formats.outputs import check_targets, staged
@@ -36,8 +36,6 @@ from tfscan.words.library import load_library
 
 FEWEST_STEPS = 20
 LARGEST_RATIO = 100
-
-File = str | PathLike[str]
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,121 @@
+"""A real scheduler and two workers, on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import pytest
+from helpers import EXAMPLE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
+
+import tfscan
+from tfscan.errors import TfscanError
+from tfscan.scanning import cluster as cluster_module
+
+DASK = [sys.executable, "-m", "dask"]
+LOCAL = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+
+
+class Dask(NamedTuple):
+    address: str
+    scheduler: subprocess.Popen
+    workers: list[subprocess.Popen]
+
+
+@pytest.fixture
+def dask(tmp_path_factory):
+    """The workers have their own working folder and cache, as on another machine."""
+    folder = tmp_path_factory.mktemp("dask")
+    with ExitStack() as stack:
+
+        def launch(*arguments):
+            env = os.environ | {"TFSCAN_CACHE": str(folder / "cache")}
+            process = stack.enter_context(
+                subprocess.Popen([*DASK, *arguments, *LOCAL], cwd=folder, env=env, stderr=log)
+            )
+            stack.callback(process.kill)
+            return process
+
+        log = stack.enter_context((folder / "log").open("w"))
+        scheduler, file = launch("scheduler", "--port=0", "--scheduler-file=address"), folder / "address"
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"), scheduler)
+        address = json.loads(file.read_text())["address"]
+        workers = [launch("worker", address, "--nthreads=1", "--no-nanny", f"--local-directory={folder}") for _ in "ab"]
+        wait_until(lambda: (folder / "log").read_text().count("Registered to:") == 2, scheduler)
+        yield Dask(address, scheduler, workers)
+
+
+def tracks(folder):
+    return {name: content for name, content in contents(folder).items() if not name.endswith(".json")}
+
+
+def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkeypatch):
+    real = example_sequence()
+    scaffolds = {f"s|{number}": real[number * 900 :][: 100 + 2 * number] for number in range(400)}
+    write_fasta(tmp_path / "scaffolds.fa", scaffolds | {"gap": "N" * 900})
+    (tmp_path / "own.safetensors").write_bytes(tfscan.bundled_model("SPI1", "kmer-cnn").path.read_bytes())
+    models = [ctcf, tfscan.load_model(tmp_path / "own.safetensors")]
+    (tmp_path / "own.safetensors").unlink()  # the workers get it from the client
+    monkeypatch.chdir(tmp_path)
+    local, remote = (
+        tfscan.scan([EXAMPLE, "scaffolds.fa"], models, out=out, stride=7, bedgraph=True, scheduler=scheduler)
+        for out, scheduler in (("local", None), ("remote", dask.address))
+    )
+    assert all(result.sites for result in local)
+    assert [result.counts for result in remote] == [result.counts for result in local]
+    assert tracks(tmp_path / "remote") == tracks(tmp_path / "local")
+    record = json.loads(remote[0].files["json"].read_text())
+    assert (record["engine"], record["options"]["scheduler"]) == ("numba", dask.address)
+
+    monkeypatch.setattr(cluster_module, "_stamp", lambda path: (1, 1))
+    with pytest.raises(TfscanError, match=r"A worker finds another file at .*scaffolds\.fa"):
+        tfscan.scan(["scaffolds.fa"], models, scheduler=dask.address)
+
+
+@pytest.fixture(scope="module")
+def long_scan(tmp_path_factory):
+    genome = write_fasta(tmp_path_factory.mktemp("long") / "g.fa", {name: example_sequence() * 4 for name in "abc"})
+    return ["scan", genome, "--tf=CTCF", "--arch=kmer-cnn", "--stride=1", "--out"]
+
+
+def test_a_worker_killed_midway_changes_nothing(dask, long_scan, tmp_path):
+    with start(*long_scan, tmp_path / "remote", "--scheduler", dask.address) as scan:
+        wait_until(lambda: is_writing(tmp_path / "remote"), scan)
+        dask.workers[0].kill()
+        assert is_writing(tmp_path / "remote")
+    assert scan.returncode == 0
+    run(*long_scan, tmp_path / "local")
+    assert tracks(tmp_path / "remote") == tracks(tmp_path / "local")
+
+
+def test_ctrl_c_or_a_lost_scheduler_leaves_no_file(dask, long_scan, tmp_path):
+    for fault, status, message in (
+        (lambda: scan.send_signal(signal.SIGINT), 130, "2 threads."),
+        (dask.scheduler.kill, 1, "was lost. Its log may say why."),
+    ):
+        with start(*long_scan, tmp_path, "--scheduler", dask.address, stderr=subprocess.PIPE, text=True) as scan:
+            wait_until(lambda: is_writing(tmp_path), scan)
+            fault()
+            said = scan.stderr.read()
+        assert scan.returncode == status
+        assert said.endswith(f"{message}\n") and "Traceback" not in said
+        assert not list(tmp_path.iterdir())
+
+
+def test_an_address_where_nothing_answers_is_named(cnn, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "nonsense://127.0.0.1:1", " "):
+            with pytest.raises(TfscanError, match="Give the address"):
+                tfscan.scan([EXAMPLE], [cnn], out=tmp_path, scheduler=address)
+
+
+def test_without_dask_the_extra_is_named(cnn, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(TfscanError, match=r"\[cluster\]"):
+        tfscan.scan([EXAMPLE], [cnn], out=tmp_path, scheduler="tcp://127.0.0.1:1")

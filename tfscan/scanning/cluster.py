@@ -1,0 +1,131 @@
+"""Score a scan's chunks on Dask distributed, which does all the scheduling and retrying."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from tfscan import __version__
+from tfscan.engines.choice import open_engines
+from tfscan.engines.engine import Engine
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.genome import Genome
+from tfscan.models.file import Model
+from tfscan.parallel import in_order
+from tfscan.scanning.grid import Chunk, ScoredChunk, Threads, score_chunks
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+CONNECT_SECONDS = 10
+CALLS_PER_TASK = 4  # so that a task takes far longer than its messages
+TASKS_PER_THREAD = 4
+FEWEST_TASKS = 32  # in flight, so that workers that join later find some
+
+log = logging.getLogger(__name__)
+
+
+class Cluster:
+    """Workers that read the genomes themselves, and get the models from here."""
+
+    def __init__(self, client: "Client", models: Sequence[Model], device: str, genomes: Sequence[Path]) -> None:
+        self._client = client
+        self._stamps = {path.resolve(): _stamp(path) for path in genomes}
+        # The result of a task, and not scattered data, so that Dask can make it again when workers die.
+        self._kit = client.submit(partial(_Kit, __version__, list(models), device), pure=False)
+        self.device: str
+        self.engine_names: list[str]
+        self.device, self.engine_names, windows = self._submit(_Kit.describe, stamps=self._stamps).result()
+        self.windows_per_task: int = CALLS_PER_TASK * windows
+
+    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
+        path = genome.path.resolve()
+        ahead = max(TASKS_PER_THREAD * sum(self._client.nthreads().values()), FEWEST_TASKS)
+        futures = (self._submit(_Kit.score, path=path, stamp=self._stamps[path], chunks=chunks) for chunks in tasks)
+        yield from in_order(futures, ahead)
+
+    def _submit(self, method: Any, **arguments: object) -> Any:
+        # Inside a partial, Dask does not search the arguments for its own keys.
+        return self._client.submit(partial(method, **arguments), self._kit, pure=False)
+
+
+@contextmanager
+def connect(address: str, models: Sequence[Model], device: str, genomes: Sequence[Path]) -> Iterator[Cluster]:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm.core import CommClosedError
+    except ImportError as error:
+        raise TfscanError("--scheduler needs Dask. In tfscan's clone, run: pip install '.[cluster]'") from error
+    remedy = "Give the address that `dask scheduler` prints, such as tcp://node1:8786."
+    if not address.strip():  # Dask would start a cluster of its own
+        raise UsageError(f"--scheduler is empty. {remedy}")
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TfscanError(f"No Dask scheduler answers at {address} ({error}). {remedy}") from error
+    try:
+        threads = client.nthreads().values()
+        log.info(f"{address}: {len(threads)} workers, {sum(threads)} threads." if threads else "Waiting for workers.")
+        yield Cluster(client, models, device, genomes)
+    except KilledWorker as error:
+        raise TfscanError(
+            "Several workers died on one chunk, so Dask gave it up. Their logs say why: they may need more memory."
+        ) from error
+    except (CancelledError, CommClosedError, ClosedClientError) as error:
+        raise TfscanError(f"The connection to the scheduler at {address} was lost. Its log may say why.") from error
+    finally:
+        client.close()
+
+
+class _Kit:
+    """What a worker keeps between tasks: its engines and its last genome. Only the models travel."""
+
+    def __init__(self, version: str, models: list[Model], device: str) -> None:
+        if version != __version__:
+            raise TfscanError(f"A worker has tfscan {__version__}, and this is {version}. Install one on all of them.")
+        self._models, self._device = models, device
+        self._lock = Lock()
+        self._engines: list[Engine] = []
+        self._genome: Genome | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[str, list[Model], str]]:
+        return type(self), (__version__, self._models, self._device)
+
+    def describe(self, stamps: dict[Path, tuple[int, int]]) -> tuple[str, list[str], int]:
+        for path, stamp in stamps.items():
+            _require_same(path, stamp)
+        threads = Threads(self._opened_engines())
+        return choose_hardware(self._device).device, threads.engine_names, threads.windows_per_task
+
+    def score(self, path: Path, stamp: tuple[int, int], chunks: list[Chunk]) -> list[ScoredChunk]:
+        with self._lock:
+            if self._genome is None or self._genome.path != path:
+                _require_same(path, stamp)
+                self._genome = Genome(path)  # the last one closes when no task reads it any more
+            genome = self._genome
+        return score_chunks(genome, self._opened_engines(), chunks)
+
+    def _opened_engines(self) -> list[Engine]:
+        with self._lock:
+            if not self._engines:
+                self._engines = open_engines(self._models, choose_hardware(self._device, 1))  # the threads are Dask's
+            return self._engines
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, int(status.st_mtime)
+
+
+def _require_same(path: Path, stamp: tuple[int, int]) -> None:
+    if not path.is_file() or _stamp(path) != stamp:
+        raise TfscanError(
+            f"A worker finds {'another' if path.is_file() else 'no'} file at {path}. "
+            "Put the genomes on a file system that all machines share, under one path."
+        )
