@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from commands import LINE, Run, data, run_python, scan, tiled_genome
+from commands import HERE, LINE, Run, run_python, scan, tiled_genome
 
 FAST = ("--tf=CTCF", "--arch=kmer-cnn")
 SITE = b"TGGCCACCAGGGGGCGCTA"
@@ -89,7 +89,7 @@ def sizes(wanted: list[str]) -> None:
 
 def refusals(work: Path) -> None:
     """Files that unpack to a gigabyte or so."""
-    example, big = data("example/hg19_chr21_excerpt.fa.gz"), work / "big.gz"
+    example, big = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz", work / "big.gz"
     records = b"".join(b">%d\nA\n" % number for number in range(100_000))
     cases = {
         "a header without end": (b">", b"x" * 10**6, ["scan", big]),
@@ -98,14 +98,15 @@ def refusals(work: Path) -> None:
         "a VCF line without end": (b"##fileformat=VCFv4.2\n", b"x" * 10**6, ["variants", big, "--genome", example]),
     }
     for name, (start, piece, arguments) in cases.items():
-        big.write_bytes(gzip.compress(start) + gzip.compress(piece) * 1000)
+        with big.open("wb") as file:
+            file.writelines([gzip.compress(start), *[gzip.compress(piece)] * 1000])
         run = run_python("-m", "tfscan", *arguments, *FAST, status=1)
         print(f"Refused {name} in {run.seconds:.1f} s and {run.megabytes:.0f} MB.", flush=True)
 
 
 def interrupts(work: Path) -> None:
     genome = tiled_genome(work, 100)
-    twelve = [f"--model={path}" for path in (Path(__file__).parents[1] / "pretrained").glob("*.deepd2v.safetensors")]
+    twelve = [f"--model={path}" for path in (HERE.parent / "pretrained").glob("*.deepd2v.safetensors")]
     for name, options in {"one model": ["--tf=CTCF"], "twelve models": twelve}.items():
         waits = []
         for delay in (0.1, 0.3, 0.6, 1, 2, 3):

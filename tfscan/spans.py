@@ -19,8 +19,8 @@ def merge(*groups: Ints) -> Ints:
     """The union of any spans."""
     spans = np.concatenate([NONE, *groups])
     spans = spans[spans[:, 0] < spans[:, 1]]
-    if not len(spans):
-        return NONE
+    if len(spans) < 2:
+        return spans
     spans = spans[np.argsort(spans[:, 0])]
     starts, ends = spans[:, 0], np.maximum.accumulate(spans[:, 1])
     breaks = starts[1:] > ends[:-1]

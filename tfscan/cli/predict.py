@@ -31,7 +31,7 @@ def predict(
             if not statuses:
                 print(*row._fields, sep="\t")
             numbers = f"{row.start}\t{row.probability:.6g}\t{row.logit:.5f}" if row.status == "ok" else "NA\tNA\tNA"
-            print(f"{printable(row.name)}\t{printable(row.tf)}\t{numbers}\t{row.status}")
+            sys.stdout.write(f"{printable(row.name)}\t{printable(row.tf)}\t{numbers}\t{row.status}\n")
             statuses[row.status] += 1
             advance(1)
     sys.stdout.flush()

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tfscan import dna, spans
-from tfscan.arrays import Floats
 from tfscan.engines.choice import open_engines
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
@@ -47,6 +46,11 @@ class _Piece:
 class _Best(NamedTuple):
     score: float
     start: int
+    probability: float
+    logit: float
+
+
+_UNSCORED = _Best(-np.inf, 0, 0, 0)
 
 
 def predict(
@@ -61,9 +65,9 @@ def predict(
     engines = open_engines(models, choose_hardware(device, threads))
     size = min(engine.windows_per_call for engine in engines)
     batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)
-    scored = ordered_map(partial(_score, engines), batches, max(engine.workers for engine in engines))
+    scored = ordered_map(partial(_score, models, engines), batches, max(engine.workers for engine in engines))
     for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
-        length, bests = 0, [_Best(-np.inf, 0)] * len(models)
+        length, bests = 0, [_UNSCORED] * len(models)
         for piece, own_bests in group:
             length = piece.offset + len(piece.letters)
             bests = [new if new.score > old.score else old for old, new in zip(bests, own_bests, strict=True)]
@@ -71,18 +75,10 @@ def predict(
 
 
 def _row(name: str, length: int, model: Model, best: _Best) -> Prediction:
-    factor, calibration = model.card.factor, model.card.calibration
-    if best.score == -np.inf:
+    factor = model.card.factor
+    if best is _UNSCORED:
         return Prediction(name, factor, None, None, None, "too_short" if length < dna.WINDOW else "unknown_bases")
-    score = np.array([best.score], np.float32)
-    return Prediction(
-        name,
-        factor,
-        best.start,
-        calibration.probabilities(score).item(),
-        calibration.logits(score).item(),
-        "ok",
-    )
+    return Prediction(name, factor, best.start, best.probability, best.logit, "ok")
 
 
 def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
@@ -105,19 +101,28 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
     yield _Piece(header, offset, bytes(letters))
 
 
-def _score(engines: Sequence[Engine], batch: list[_Piece]) -> list[tuple[_Piece, list[_Best]]]:
+def _score(
+    models: Sequence[Model], engines: Sequence[Engine], batch: list[_Piece]
+) -> list[tuple[_Piece, tuple[_Best, ...]]]:
     bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
     known = dna.known_spans(bases)
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
-    scores = [engine.scores(bases, starts) for engine in engines]
     origins = np.cumsum([0, *(len(piece.letters) + 1 for piece in batch)])
-    bounds = np.searchsorted(starts, origins).tolist()
+    owners = np.searchsorted(origins, starts, "right") - 1
+    scored, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
+    in_record = starts + (np.array([piece.offset for piece in batch]) - origins[:-1])[owners]
 
-    def best(index: int, own_scores: Floats) -> _Best:
-        first, end = bounds[index : index + 2]
-        if first == end:
-            return _Best(-np.inf, 0)
-        top = first + own_scores[first:end].argmax()
-        return _Best(float(own_scores[top]), int(starts[top] - origins[index]) + batch[index].offset)
+    def bests(model: Model, engine: Engine) -> list[_Best]:
+        scores, calibration = engine.scores(bases, starts), model.card.calibration
+        ties = np.flatnonzero(~(scores < np.repeat(np.maximum.reduceat(scores, firsts), counts)))
+        tops = ties[np.searchsorted(ties, firsts)]
+        columns = (
+            scores[tops],
+            in_record[tops],
+            calibration.probabilities(scores[tops]),
+            calibration.logits(scores[tops]),
+        )
+        found = dict(zip(scored.tolist(), map(_Best, *(column.tolist() for column in columns)), strict=True))
+        return [found.get(index, _UNSCORED) for index in range(len(batch))]
 
-    return [(piece, [best(index, own_scores) for own_scores in scores]) for index, piece in enumerate(batch)]
+    return list(zip(batch, zip(*map(bests, models, engines), strict=True), strict=True))
