@@ -1,6 +1,6 @@
 """The DeepD2V paper's experiments. Each finished run is kept in --out, so the same command goes on where it stopped.
 
-These models are thrown away, so they may see chr21.
+After a change to the code, give a new --out. These models are thrown away, so they may see chr21.
 """
 
 import argparse

@@ -7,6 +7,7 @@ from tfscan.engines.lstm_gradients import last_states
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import kmer_numbers
 from tfscan.models.sizes import DeepD2VSizes
+from tfscan.training.recipes import start_with_memories
 
 
 class OneStrand(FoldedDeepD2V):
@@ -46,10 +47,16 @@ class FlatCnn(CnnOnly):
 class LstmOnly(FoldedDeepD2V):
     """The LSTM reads the word vectors."""
 
+    LONGEST_MEMORY = 400
+
     def __init__(self, sizes: DeepD2VSizes) -> None:
         super().__init__(sizes)
         del self.convolutions
         self.lstm = nn.LSTM(sizes.embedding, sizes.lstm, batch_first=True, bidirectional=True)
+
+    def start(self) -> None:
+        """With biases of zero, no gradient would get from the last states to a summit 100 steps away."""
+        start_with_memories(self.lstm, self.LONGEST_MEMORY)
 
     def convolve(self, windows: Tensor) -> Tensor:
         return self.embedding(self.sentences(windows, self.sizes))

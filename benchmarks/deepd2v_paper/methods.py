@@ -20,7 +20,7 @@ from tfscan.models.sizes import DeepD2VSizes
 from tfscan.training.examples import Examples, Labelled
 from tfscan.training.fit import fit
 from tfscan.training.metrics import auroc
-from tfscan.training.recipes import PRESETS, PaperRecipe
+from tfscan.training.recipes import PRESETS, PaperRecipe, start_with_xavier, trainable
 from tfscan.training.vocabulary import prepare_words
 from tfscan.words.word2vec import kmer_vectors
 
@@ -63,11 +63,11 @@ class PaperTraining:
     def __call__(self, fold: Fold, random: np.random.Generator) -> Outcome:
         torch.manual_seed(int(random.integers(1 << 62)))
         network = self.network(fold.training, random)
-        trainable = [each for each in network.parameters() if each.requires_grad]
-        for parameter in trainable:
-            (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
+        start_with_xavier(network)
+        if hasattr(network, "start"):
+            network.start()
         fused = {"fused": True} if self.optimiser is torch.optim.Adam else {}
-        optimiser = self.optimiser(trainable, lr=self.learning_rate, **fused)
+        optimiser = self.optimiser(trainable(network), lr=self.learning_rate, **fused)
         rows, labels = torch.from_numpy(fold.training.rows()), torch.from_numpy(fold.training.labels()).float()
         curve = []
         while len(curve) < PaperRecipe.EPOCHS and (not curve or len(curve) - np.argmax(curve) <= self.patience):

@@ -26,7 +26,7 @@ SEARCH_SPACE = {  # Table 1, less batches of one window, which take 25 times as 
     "rate": (1e-2, 1e-3, 1e-4, 1e-5),
     "batch": (32, 64, 128, 256, 512),
 }
-SEARCH_DRAWS = 12
+SEARCH_DRAWS = 8
 MOST_MULTIPLY_ADDS = 5_000_000  # for a window, after the first block; Table 1's recommendation takes 650,000
 
 
@@ -69,8 +69,9 @@ EXPERIMENTS = {
     ),
     "rivals": Experiment(
         "Rivals",
-        ("BATF", "SPI1"),
+        ("BATF", "SPI1", "authors-BATF"),  # on the last, every method has the same examples
         OURS
+        | AS_WRITTEN
         | {
             "kmer-cnn": Method(Product("kmer-cnn", "default")),
             "DeepBind": Method(rival(DeepBind)),

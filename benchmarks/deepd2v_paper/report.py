@@ -12,7 +12,7 @@ from benchmarks.deepd2v_paper.runs import Result, Run
 from tfscan.pictures import MATRIX, MODEL, png_bytes
 from tfscan.text import plot_label, printable
 
-PUBLISHED_METHODS = ("DeepBind", "DanQ", "WSCNNLSTM", "paper preset")
+PUBLISHED_COLUMNS = {"DeepBind": 0, "DanQ": 1, "WSCNNLSTM": 2, "paper preset": 3, "as written": 3}
 PUBLISHED = {  # ROC AUC in the paper's Table 2, for GM12878
     "BATF": (0.887, 0.904, 0.906, 0.939),
     "EBF1": (0.861, 0.877, 0.882, 0.910),
@@ -24,6 +24,10 @@ PUBLISHED = {  # ROC AUC in the paper's Table 2, for GM12878
     "authors-BCL3": (0.858, 0.884, 0.892, 0.927),
 }
 FIGURES = {"ROC AUC": "roc_auc", "PR AUC": "pr_auc", "F1": "f1", "validation ROC AUC": "validation_roc_auc"}
+NOTE = (
+    "Mean ± standard deviation of the folds. On the sparse hg19, figures for sets of peaks are optimistic. There, "
+    "default and kmer-cnn also draw on further negatives. See docs/deepd2v-paper.md."
+)
 
 Rows = dict[tuple[str, str], list[Result]]  # by set and method, one for each fold
 
@@ -35,16 +39,15 @@ def write_report(name: str, runs: Sequence[Run], out: Path) -> str:
         rows[run.source.name, run.method].append(run.result())
     title = f"{EXPERIMENTS[name].title}, at most {runs[0].source.top_peaks:,} peaks"
     hours = sum(result.seconds for results in rows.values() for result in results) / 3600
-    text = (
-        f"## {title}\n\n{_table(rows)}\nMean ± standard deviation of the folds. Training took {hours:.1f} core hours.\n"
-    )
+    text = f"## {title}\n\n{_table(rows)}\n{NOTE} Training took {hours:.1f} core hours.\n"
     (out / f"{name}.md").write_text(text, "utf-8")
     (out / f"{name}.png").write_bytes(png_bytes(_plot(title, rows)))
     return text
 
 
 def _published(own_set: str, method: str) -> float | None:
-    return dict(zip(PUBLISHED_METHODS, PUBLISHED.get(own_set, ()), strict=False)).get(method)
+    column = PUBLISHED_COLUMNS.get(method)
+    return PUBLISHED[own_set][column] if own_set in PUBLISHED and column is not None else None
 
 
 def _table(rows: Rows) -> str:

@@ -29,7 +29,10 @@ class DeepBind(nn.Module):
 
 
 class DanQ(nn.Module):
-    """Quang and Xie 2016: a convolution, pooling, a bi-LSTM, and a dense layer over all of its states."""
+    """Quang and Xie 2016: a convolution, pooling, a bi-LSTM, and a dense layer over all of its states.
+
+    It learns from either strand, and predicts with the mean of both.
+    """
 
     def __init__(self, filters: int = 320, width: int = 26, pool: int = 13, units: int = 320, dense: int = 925) -> None:
         super().__init__()
@@ -39,8 +42,11 @@ class DanQ(nn.Module):
         self.head = nn.Sequential(nn.Flatten(), nn.Dropout(), nn.Linear(states, dense), nn.ReLU(), nn.Linear(dense, 1))
 
     def forward(self, windows: Tensor) -> Tensor:
-        states, _ = self.lstm(self.motifs(one_hot(windows)).transpose(1, 2))
-        return self.head(states)[:, 0]
+        strands = both_strands(windows)
+        if self.training:
+            strands = torch.where(torch.rand(len(windows), 1) < 0.5, *strands.chunk(2))
+        states, _ = self.lstm(self.motifs(one_hot(strands)).transpose(1, 2))
+        return self.head(states).view(-1, len(windows)).mean(dim=0)
 
 
 class Wscnnlstm(nn.Module):

@@ -61,7 +61,7 @@ class PaperRecipe:
         _start_as_in_paper(network, vectors)
 
     def schedule(self, network: Network[Any]) -> LRScheduler:
-        return ConstantLR(torch.optim.Adam(_trainable(network), lr=1e-3, fused=True), factor=1)
+        return ConstantLR(torch.optim.Adam(trainable(network), lr=1e-3, fused=True), factor=1)
 
     def batches(self) -> Iterator[Batch]:
         order = self._random.permutation(len(self._rows))
@@ -117,18 +117,14 @@ class ScanningRecipe:
         _start_as_in_paper(network, _even_out(vectors))
         seed_filters(network, self._positives, self._pools.matched, self._random)
         if isinstance(network, DeepD2V):
-            # Only the last state is read, so the units start with memories from one step to most of the strand.
-            units = network.sizes.lstm
-            keep = torch.linspace(1, self.LONGEST_MEMORY, units).log()
-            for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
-                network.lstm.get_parameter(name).data[: 2 * units] = torch.cat([-keep, keep])
+            start_with_memories(network.lstm, self.LONGEST_MEMORY)
 
     def schedule(self, network: Network[Any]) -> LRScheduler:
-        first, *others = (each for each in _trainable(network) if each.dim() > 1)
+        first, *others = (each for each in trainable(network) if each.dim() > 1)
         groups = [
             {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._scarcity**0.75},
             {"params": others, "weight_decay": self.WEIGHT_DECAY},
-            {"params": [each for each in _trainable(network) if each.dim() == 1], "weight_decay": 0},
+            {"params": [each for each in trainable(network) if each.dim() == 1], "weight_decay": 0},
         ]
         optimiser = Muon(groups, fused=True)
         return OneCycleLR(optimiser, self.LEARNING_RATE, self.steps, pct_start=0.1, cycle_momentum=False)
@@ -146,7 +142,7 @@ class ScanningRecipe:
             yield rows, labels
 
     def clip_gradients(self, network: Network[Any]) -> None:
-        nn.utils.clip_grad_norm_(_trainable(network), 1)
+        nn.utils.clip_grad_norm_(trainable(network), 1)
 
     def review(self, engine: Engine, steps_done: int) -> None:
         if not self.steps_per_round < steps_done < self.steps:
@@ -182,17 +178,28 @@ PRESETS: dict[str, dict[str, tuple[Sizes, MakeRecipe]]] = {
 }
 
 
-def _trainable(network: Network[Any]) -> list[nn.Parameter]:
+def trainable(network: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
 def _start_as_in_paper(network: Network[Any], vectors: Floats) -> None:
     network.embedding.weight.copy_(torch.from_numpy(vectors))
-    for parameter in _trainable(network):
+    start_with_xavier(network)
+
+
+def start_with_xavier(network: nn.Module) -> None:
+    for parameter in trainable(network):
         if parameter.dim() > 1:
             nn.init.xavier_uniform_(parameter)
         else:
             nn.init.zeros_(parameter)
+
+
+def start_with_memories(lstm: nn.LSTM, longest: int) -> None:
+    """Only the last state is read, so the units start with memories from one step to the `longest`."""
+    keep = torch.linspace(1, longest, lstm.hidden_size).log()
+    for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
+        lstm.get_parameter(name).data[: 2 * lstm.hidden_size] = torch.cat([-keep, keep])
 
 
 def _even_out(vectors: Floats) -> Floats:
