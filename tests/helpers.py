@@ -132,8 +132,11 @@ def start(*arguments, **options):
 
 
 def wait_until(condition, process):
+    deadline = time.monotonic() + 300
     while not condition():
-        assert process.poll() is None, "it ended too soon"
+        if time.monotonic() > deadline:
+            process.kill()
+        assert process.poll() is None, "it ended too soon, or hung"
         time.sleep(0.01)
 
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 import pytest
+from distributed import Client
 from helpers import EXAMPLE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
 
 import tfscan
@@ -71,6 +72,9 @@ def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkey
     record = json.loads(remote[0].files["json"].read_text())
     assert (record["engine"], record["options"]["scheduler"]) == ("numba", dask.address)
 
+    with monkeypatch.context() as patch, pytest.raises(TfscanError, match=r"and this is 0\.0\.0"):
+        patch.setattr(cluster_module, "__version__", "0.0.0")
+        tfscan.scan(["scaffolds.fa"], models, scheduler=dask.address)
     monkeypatch.setattr(cluster_module, "_stamp", lambda path: (1, 1))
     with pytest.raises(TfscanError, match=r"A worker finds another file at .*scaffolds\.fa"):
         tfscan.scan(["scaffolds.fa"], models, scheduler=dask.address)
@@ -82,16 +86,20 @@ def long_scan(tmp_path_factory):
     return ["scan", genome, "--tf=CTCF", "--arch=kmer-cnn", "--stride=1", "--out"]
 
 
+@pytest.mark.slow
 def test_a_worker_killed_midway_changes_nothing(dask, long_scan, tmp_path):
     with start(*long_scan, tmp_path / "remote", "--scheduler", dask.address) as scan:
         wait_until(lambda: is_writing(tmp_path / "remote"), scan)
+        dask.workers[0].send_signal(signal.SIGSTOP)
+        with Client(dask.address, set_as_default=False) as client:  # until only the stopped one has tasks
+            wait_until(lambda: sorted(map(bool, client.processing().values())) == [False, True], scan)
         dask.workers[0].kill()
-        assert is_writing(tmp_path / "remote")
     assert scan.returncode == 0
     run(*long_scan, tmp_path / "local")
     assert tracks(tmp_path / "remote") == tracks(tmp_path / "local")
 
 
+@pytest.mark.slow
 def test_ctrl_c_or_a_lost_scheduler_leaves_no_file(dask, long_scan, tmp_path):
     for fault, status, message in (
         (lambda: scan.send_signal(signal.SIGINT), 130, "2 threads."),
@@ -104,6 +112,13 @@ def test_ctrl_c_or_a_lost_scheduler_leaves_no_file(dask, long_scan, tmp_path):
         assert scan.returncode == status
         assert said.endswith(f"{message}\n") and "Traceback" not in said
         assert not list(tmp_path.iterdir())
+
+
+def test_bad_input_does_not_wait_for_workers(dask, cnn, tmp_path):
+    for worker in dask.workers:
+        worker.kill()
+    with pytest.raises(TfscanError, match="no record 'x'"):
+        tfscan.scan([EXAMPLE], [cnn], out=tmp_path, region=["x"], scheduler=dask.address)
 
 
 def test_an_address_where_nothing_answers_is_named(cnn, tmp_path, monkeypatch):

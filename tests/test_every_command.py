@@ -31,15 +31,18 @@ COMMANDS = {
     "explain regions": "explain --genome={genome} --regions={blacklist} --model={model} --pictures=1 --out={out}",
     "explain sites": "explain --genome={genome} --sites={peaks} --top=3 --model={model} --pictures=0 --out={out}",
     "explain sequences": "explain --sequences={few_sequences} --model={model} --pictures=0 --out={out}",
-    "evaluate": "evaluate --genome={genome} --peaks={peaks} --model={model} --test-chrom=chr21 --out={out}",
+    "evaluate": "evaluate --genome={genome} --peaks={peaks} --model={model} --test-chrom=chr21 "
+    "--motif={motifs} --out={out}",
     "motifs": "motifs {peaks} --genome={genome} --motifs={motifs} --out={out}",
     "train": f"{TRAIN} --genome={{genome}} --peaks={{peaks}} --blacklist={{blacklist}}",
     "train sequences": f"{TRAIN} --positives={{sequences}} --genome={{genome}}",
+    "train negatives": f"{TRAIN} --positives={{sequences}} --negatives={{negatives}}",
     "rebuild": "rebuild --tf=YY1 --arch=kmer-cnn --steps=150 --genome={genome} --peaks={peak_folder} --out={out}",
     "models": "models --model={model}",
     "bench": "bench --model={model}",
 }
-SLOW = ("train", "train sequences", "rebuild", "motifs", "evaluate")
+READS_REPEATS = ("train", "train sequences", "rebuild", "evaluate")
+SLOW = (*READS_REPEATS, "train negatives", "motifs")
 NAMES_ITS_INPUTS = (".json", ".html")
 
 
@@ -74,12 +77,15 @@ def clean(toy_cnn, tmp_path_factory):
     texts = {
         "genome.fa": fasta_text(records | {"chrM": "ACGT" * 20}),
         "sequences.fa": fasta_text(sequences),
+        "negatives.fa": fasta_text(
+            {number: records[name][at - 600 : at - 400] for number, (name, at) in enumerate(sites)}
+        ),
         "few_sequences.fa": fasta_text(dict(list(sequences.items())[:2])),
         "YY1.bed": "".join(f"{name}\t{at - 30}\t{at + 90}\tp\t5\t.\t{at}.5\t-1\t3\t30\n" for name, at in sites),
         "blacklist.txt": "chr1\t1000\t1100\nchr21\t500\t800\n",
         "vcf.vcf": "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
         + "".join(f"{name}\t{at}\t.\t{records[name][at - 1]}\tAA,C\t.\t.\t.\n" for name, at in sites),
-        "motifs.txt": jaspar_text("M1", "YY1", MOTIF) + jaspar_text("M2", "OTHER", "GATTACA"),
+        "motifs.txt": jaspar_text("M1", "TOY", MOTIF) + jaspar_text("M2", "OTHER", "GATTACA"),
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
@@ -106,13 +112,16 @@ def untidy_bed(text, reorder):
 
 @pytest.mark.parametrize(
     "command",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, _ in reading("genome", "few_sequences")]
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW))
+        for name, _ in reading("genome", "few_sequences", "negatives")
+    ]
     + ["predict"],
 )
 def test_files_as_users_save_them_give_the_results_of_clean_ones(command, clean, tmp_path):
     # Explanations follow the rows of the file. Training and its matched negatives read lower case as repeats.
     reorder = list if command.startswith("explain") else lambda rows: 2 * rows[::-1]
-    case = str if command in SLOW else str.lower
+    case = str if command in READS_REPEATS else str.lower
     folder, saved = tmp_path / "saved", SimpleNamespace(model=clean.model)
     folder.mkdir()
     for kind, path in vars(clean).items():
@@ -146,7 +155,7 @@ def assert_refused(command, kind, content, cause, clean, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["bad"]
 
 
-@pytest.mark.parametrize(("command", "kind"), reading("genome", "sequences", "few_sequences"))
+@pytest.mark.parametrize(("command", "kind"), reading("genome", "sequences", "few_sequences", "negatives"))
 def test_what_is_not_fasta_is_refused(command, kind, clean, tmp_path):
     faults = {
         "truncated": gzip.compress(b">a\n" + b"ACGT" * 99)[:-9],
@@ -221,6 +230,22 @@ def test_a_factors_name_stays_text(command, clean, toy_cnn, tmp_path):
     for expected, found in zip(*(map(tabs_by_line, own.values()) for own in (plain, odd)), strict=True):
         assert found == expected
     assert not any(b"<script>[bold]" in page.read_bytes() for page in (tmp_path / "odd").glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    "command", ["scan", "variants", "explain regions", pytest.param("motifs", marks=pytest.mark.slow)]
+)
+def test_a_records_name_stays_text(command, clean, tmp_path):
+    files, name = SimpleNamespace(**vars(clean)), "../<script>[bold]:1|x"
+    for kind in ("genome", "peaks", "blacklist", "vcf"):
+        path = getattr(clean, kind)
+        setattr(files, kind, tmp_path / path.name)
+        getattr(files, kind).write_text(path.read_text().replace("chr1", name))
+    plain, odd = invoke(command, clean, tmp_path / "plain"), invoke(command, files, tmp_path / "odd")
+    tables = [file for file in plain if file.endswith(("stdout", ".bed", "importance.tsv", "sentences.tsv"))]
+    expected, found = ("".join(str(own[file]) for file in tables) for own in (plain, odd))
+    assert odd.keys() == plain.keys() and name in found
+    assert found == expected.replace("chr1", name)
 
 
 def tabs_by_line(content):

@@ -12,6 +12,7 @@ import pytest
 from helpers import COMMAND, EXAMPLE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
 
 import tfscan
+from tfscan.formats.outputs import staged
 from tfscan.formats.staging import PARTIAL, staging_folder
 
 SLOW_SCAN = ["scan", EXAMPLE, "--tf=CTCF", "--stride=1", "--bedgraph", "--force", "--out"]
@@ -101,6 +102,23 @@ def test_ctrl_c_ends_a_run_that_waits_inside_a_library(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_signal_between_two_renames_still_gives_a_whole_set(tmp_path, monkeypatch):
+    targets, rename = [tmp_path / name for name in ("a.bw", "a.json", "b.bw", "b.json")], Path.replace
+
+    def interrupted(draft, target):
+        monkeypatch.undo()
+        rename(draft, target)
+        assert not list(tmp_path.glob("*.json"))  # after SIGKILL, none would vouch for a mixed set
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt), staged(targets, force=True) as drafts:
+        for target, draft in drafts.items():
+            target.write_text("earlier")
+            draft.write_text("new")
+    assert contents(tmp_path) == {target.name: b"new" for target in targets}
+
+
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
@@ -130,7 +148,7 @@ def test_a_failed_write_leaves_the_earlier_result(command, writers, tmp_path):
     out.mkdir()
     (out / name).write_text("earlier")
     done = run(*arguments, "--force", status=1, cwd=out, preexec_fn=limit_file_size)
-    assert done.stderr.splitlines()[-1].endswith(": File too large.")
+    assert done.stderr.splitlines()[-1] == "Error: .: File too large."
     assert list(out.iterdir()) == [out / name]
     assert contents(out) == {name: b"earlier"}
 

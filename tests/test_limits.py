@@ -42,7 +42,7 @@ def refusal(*arguments, folder, megabytes):
         (lambda: b">" + b"x" * 4097 + b"\nA\n", [*SCAN, "big"], "line 1: a name of over 4,096 bytes"),
         (many_records, [*SCAN, "big"], "over 5,000,000 records"),
         (lambda: endless(b"\n", b"x"), [*SCAN, EXAMPLE, "--regions=big"], "line 2: over 1,048,576 bytes"),
-        (lambda: endless(b"", b"chr1\t500\t9000\n"), [*SCAN, EXAMPLE, "--regions=big"], "over 20,000,000 lines"),
+        (lambda: endless(b"", b"chr1\t500\t9000\n"), [*SCAN, EXAMPLE, "--regions=big"], "over 10,000,000 lines"),
         (lambda: endless(VCF, b"x"), ["variants", "big", "--tf=CTCF", "--genome", EXAMPLE], "line 3: over 67,108,864"),
         (lambda: endless(b">a\n", b"A"), ["explain", "--tf=CTCF", "--sequences=big"], "a has over 10,000 bases"),
         (lambda: endless(b">a\n", b"A"), ["train", "--tf=X", "--out=m", "--positives=big"], "over 1,000,000 bases"),

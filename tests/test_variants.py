@@ -1,6 +1,7 @@
 import gzip
 import shutil
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pysam
@@ -10,6 +11,7 @@ from helpers import COMMAND, benchmark, defined_logits, example_sequence, logit,
 import tfscan
 from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
 from tfscan.errors import TfscanError
+from tfscan.formats.vcf import VariantReader
 
 HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 SITE = "TGGCCACCAGGGGGCGCTA"
@@ -257,3 +259,11 @@ def test_the_specifications_valid_files_are_read_and_written_back(data, cnn, tmp
         assert counts.total() == sum(len(record[4].split(",")) for record in records)
         with pysam.VariantFile(out) as written:
             assert [str(each.pos) for each in written] == [record[1] for record in records]
+
+
+def test_100_000_undeclared_scaffolds_are_read_and_declared(tmp_path):
+    names = [f"s{number}" for number in range(100_000)]
+    (tmp_path / "v.vcf").write_text(vcf_text(*((name, 5, "A", "C") for name in names)))
+    with closing(VariantReader(tmp_path / "v.vcf", keep_text=True)) as reader:
+        assert [variant.chrom for variant in reader] == names
+        assert reader.header_lines()[1:-1] == [f"##contig=<ID={name}>".encode() for name in names]

@@ -33,17 +33,17 @@ def ordered_map(
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        yield from in_order((pool.submit(function, item) for item in items), QUEUED_PER_WORKER * workers)
+        yield from in_order((pool.submit(function, item) for item in items), lambda: QUEUED_PER_WORKER * workers)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
-    """The results of futures that are submitted as they are drawn, with at most `ahead` in flight."""
+def in_order(futures: Iterable[Future[Result]], ahead: Callable[[], int]) -> Iterator[Result]:
+    """The results of futures that are submitted as they are drawn, with at most `ahead()` in flight."""
     pending: deque[Future[Result]] = deque()
     for future in futures:
         pending.append(future)
-        if len(pending) >= ahead:
+        if len(pending) >= ahead():
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()

@@ -18,8 +18,9 @@ from tfscan.explaining import logos, targets
 from tfscan.explaining.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.explaining.motif import learn_motif
 from tfscan.explaining.profile import COLUMNS, Profile
-from tfscan.explaining.targets import STRAND, SiteRow
+from tfscan.explaining.targets import SiteRow
 from tfscan.formats import File
+from tfscan.formats.bed import STRAND
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import meme_text
 from tfscan.formats.outputs import check_targets, file_stem, staged

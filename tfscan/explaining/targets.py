@@ -1,6 +1,5 @@
 """The stretches of DNA to explain: regions, a scan's top sites, or sequences."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Bases, Ints
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Row, describe_counts, place_rows, read_rows, whole_number
+from tfscan.formats.bed import NAME, SCORE, THICK_START, Row, place_and_report, read_rows, whole_number
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import measure_rows
@@ -19,10 +18,6 @@ from tfscan.scanning.selection import parse_region
 LONGEST = 10_000
 MOST_BASES = 2_000_000  # each costs 24 windows
 SHORTEN = "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
-
-NAME, SCORE, STRAND, THICK_START = range(4)  # places in `Row.rest`
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,11 +94,9 @@ def top_sites(genome: Genome, sites: Sequence[SiteRow], top: int) -> Iterator[Ta
 
 def _placed_rows(genome: Genome, path: Path) -> list[tuple[str, Row]]:
     """In the order of the file."""
-    placed, skipped = place_rows(list(read_rows(path)), genome, path)
+    placed = place_and_report(list(read_rows(path)), genome, path)
     if not placed:
         raise TfscanError(f"{path} has no rows, so there is nothing to explain.")
-    if skipped:
-        log.info(f"{path}: skipped {describe_counts(skipped)}.")
     return sorted(((record, row) for record, rows in placed.items() for row in rows), key=lambda each: each[1].line)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
-from tfscan.engines.hardware import choose_hardware
+from tfscan.engines.hardware import check_device, choose_hardware
 from tfscan.errors import UsageError
 from tfscan.exploring import plots
 from tfscan.exploring.counting import Enrichment, Presence
@@ -70,7 +70,8 @@ def motifs(
         raise UsageError("Give the peak files as a list, with at least one.")
     check_sampling(top_peaks, seed)
     paths, motifs_path = name_factors([Path(file) for file in peaks]), Path(motifs) if motifs else None
-    hardware, files = choose_hardware(device, threads), {name: Path(out, name) for name in FILES}
+    check_device(device)  # nothing here runs on a GPU
+    hardware, files = choose_hardware("cpu", threads), {name: Path(out, name) for name in FILES}
     check_targets(list(files.values()), [Path(genome), *paths.values(), *filter(None, [motifs_path])], force)
     library, random = load_library(motifs_path, pvalue), np.random.default_rng(seed)
     with Genome(Path(genome)) as reference:

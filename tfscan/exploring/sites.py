@@ -11,7 +11,7 @@ from tfscan.arrays import Bases
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import PEAK_SUFFIXES, read_peaks
+from tfscan.formats.peaks import factor_of, read_peaks
 from tfscan.models.library import same_factor
 from tfscan.text import printable
 from tfscan.training.positives import Positives, usable_peaks
@@ -25,13 +25,10 @@ log = logging.getLogger(__name__)
 
 
 def name_factors(paths: Sequence[Path]) -> dict[str, Path]:
-    """A file's name, less its extensions, names its factor. In order of name."""
+    """In order of name."""
     named: dict[str, Path] = {}
     for path in paths:
-        name = Path(path.name)
-        while name.suffix.lower() in (*PEAK_SUFFIXES, ".gz", ".bgz", ".txt", ".tsv"):
-            name = Path(name.stem)
-        if (factor := printable(name.name)) in named:
+        if (factor := printable(factor_of(path))) in named:
             raise UsageError(f"{named[factor]} and {path} would both be called {factor}. Rename or leave out one.")
         named[factor] = path
     return dict(sorted(named.items()))

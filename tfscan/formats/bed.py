@@ -20,6 +20,10 @@ from tfscan.formats.names import match_names, no_common_name
 MOST_PAST_THE_END = 0.05  # a larger share means another assembly
 LARGEST_COORDINATE = 1 << 48
 
+# Places in `Row.rest`. narrowPeak has its statistics where BED proper has the thick part's start and end.
+NAME, SCORE, STRAND, SIGNAL, P_VALUE, Q_VALUE, SUMMIT = range(7)
+THICK_START = SIGNAL
+
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _NOT_DATA = re.compile(r"\s*(\"?#|(track|browser)(\s|$)|$)")
 
@@ -43,9 +47,7 @@ class Regions:
 
     def on(self, genome: Genome) -> dict[str, Ints]:
         """The merged spans on each of the genome's records."""
-        placed, skipped = place_rows(self._rows, genome, self.path)
-        if skipped:
-            log.info(f"{self.path}: skipped {describe_counts(skipped)}.")
+        placed = place_and_report(self._rows, genome, self.path)
         # A row of no length marks a point, as for an insertion.
         return {
             record: spans.merge(np.array([(row.start, max(row.end, row.start + 1)) for row in rows]))
@@ -103,6 +105,13 @@ def place_rows(rows: list[Row], genome: Genome, path: Path) -> tuple[dict[str, l
             f"bases in {genome.path}. Is it from another assembly?"
         )
     return dict(placed), skipped
+
+
+def place_and_report(rows: list[Row], genome: Genome, path: Path) -> dict[str, list[Row]]:
+    placed, skipped = place_rows(rows, genome, path)
+    if skipped:
+        log.info(f"{path}: skipped {describe_counts(skipped)}.")
+    return placed
 
 
 def describe_counts(counts: Counter[str]) -> str:

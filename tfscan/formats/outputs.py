@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.staging import staging_folder
+from tfscan.formats.staging import PUBLISHING, staging_folder
 
 LONGEST_STEM = 200  # bytes; file systems allow 255
 
@@ -51,10 +51,21 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
             error.filename = error.filename or str(folder)  # a failed write names no file
             raise
         _refuse_existing(targets, force)  # another run may have finished meanwhile
-        if len(targets) > 1:
-            targets[-1].unlink(missing_ok=True)  # the last vouches for the others, so an old one must go first
-        for target, draft in drafts.items():
-            draft.replace(target)
+        with PUBLISHING:
+            try:
+                _publish(drafts)
+            except (KeyboardInterrupt, SystemExit):  # too late to keep the earlier results
+                _publish({target: draft for target, draft in drafts.items() if draft.exists()})
+                raise
+
+
+def _publish(drafts: Mapping[Path, Path]) -> None:
+    """A JSON file vouches for the files before it, so the old ones go first."""
+    for target in list(drafts)[1:]:
+        if target.suffix == ".json":
+            target.unlink(missing_ok=True)
+    for target, draft in drafts.items():
+        draft.replace(target)
 
 
 def json_bytes(record: object) -> bytes:

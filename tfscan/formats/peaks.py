@@ -12,13 +12,10 @@ from numpy.typing import NDArray
 from tfscan import spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Row, place_rows, read_rows, whole_number
+from tfscan.formats.bed import P_VALUE, Q_VALUE, SCORE, SIGNAL, STRAND, SUMMIT, Row, place_rows, read_rows, whole_number
 from tfscan.formats.genome import Genome
 
 PEAK_SUFFIXES = (".narrowpeak", ".broadpeak", ".bed")
-
-# Places in `Row.rest`. In BED proper, the columns of SIGNAL and P_VALUE are the thick part's start and end.
-SCORE, STRAND, SIGNAL, P_VALUE, Q_VALUE, SUMMIT = range(1, 7)
 
 # A number however it is spelled (9,5 or NA), so that no spelling makes a narrowPeak file lose its summits.
 _STATISTIC = re.compile(r"[^a-df-z]*|n/?a|nan|-?inf", re.IGNORECASE)
@@ -33,6 +30,14 @@ class Peaks:
     summits: Ints
     strengths: NDArray[np.float64]  # NaN where there is none
     extent: Ints  # merged spans of all the rows
+
+
+def factor_of(path: Path) -> str:
+    """A file's name, less its extensions."""
+    name = Path(path.name)
+    while name.suffix.lower() in (*PEAK_SUFFIXES, ".gz", ".bgz", ".txt", ".tsv"):
+        name = Path(name.stem)
+    return name.name
 
 
 def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[str]]:

@@ -10,9 +10,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 
 PARTIAL = ".tfscan-partial-"
 ABANDONED_SECONDS = 24 * 3600
+PUBLISHING = Lock()  # held while drafts get their names
 
 _OWN_PREFIX = f"{PARTIAL}{zlib.crc32(os.fsencode(socket.gethostname())):08x}-"
 _in_use: set[Path] = set()
@@ -39,6 +41,7 @@ def staging_folder(parent: Path) -> Iterator[Path]:
 
 def discard_staging() -> None:
     """For a process that must end without unwinding."""
+    PUBLISHING.acquire()  # for good
     for folder in _in_use.copy():
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -3,7 +3,6 @@
 import codecs
 import os
 import shutil
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -17,6 +16,8 @@ import pysam
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import read_blocks, split_lines
 from tfscan.formats.limits import LONGEST_VCF_LINE
+
+STAND_IN = b"tfscan\t"  # for every CHROM that pysam sees: it takes quadratic time over many undeclared ones
 
 
 class Variant(NamedTuple):
@@ -46,6 +47,7 @@ class VariantReader:
         self._failure: Exception | None = None
         self._header: list[bytes] = []
         self._records = deque[tuple[int, bytes]]()  # the lines in the pipe, numbered; both stay empty for BCF
+        self._chroms: dict[bytes, str] = {}
         source, sink = os.pipe()
         Thread(target=self._fill, args=(sink,), daemon=True).start()
         with os.fdopen(source, "rb") as pipe:
@@ -70,10 +72,15 @@ class VariantReader:
         try:
             for record in self._file:
                 ref, *alts = record.alleles or (".",)
-                text = (self._records[0][1] if self._header else str(record).encode()) if self._keep_text else b""
-                if self._keep_text and text.count(b"\t") < 7:  # htslib lets a line end early
-                    raise ValueError
-                variant = Variant(record.chrom, record.pos, record.id or ".", ref, tuple(alts), text)
+                if self._header:
+                    text = self._records[0][1]
+                    if self._keep_text and text.count(b"\t") < 7:  # some versions of htslib let a line end early
+                        raise ValueError
+                    name = text[: text.index(b"\t")]
+                    chrom = self._chroms.get(name) or self._chroms.setdefault(name, name.decode())
+                else:
+                    chrom, text = record.chrom, str(record).encode() if self._keep_text else b""
+                variant = Variant(chrom, record.pos, record.id or ".", ref, tuple(alts), text * self._keep_text)
                 count += 1
                 if self._header:
                     self._records.popleft()
@@ -92,8 +99,9 @@ class VariantReader:
         header = self._file.header
         if not self._header:
             return str(header).encode().splitlines()
-        added = [str(each).encode().rstrip() for each in list(header.records)[self._declarations :]]
-        return [*self._header[:-1], *added, self._header[-1]]
+        tags = [str(each).rstrip() for each in list(header.records)[self._declarations :] if each.key != "contig"]
+        contigs = [f"##contig=<ID={name}>" for name in self._chroms.values() if name not in self.declared_records]
+        return [*self._header[:-1], *map(str.encode, contigs + tags), self._header[-1]]
 
     def _fill(self, sink: int) -> None:
         with suppress(BrokenPipeError), os.fdopen(sink, "wb") as pipe:
@@ -111,13 +119,14 @@ class VariantReader:
         done, in_header = 0, True
         for lines in split_lines(chain([first.removeprefix(codecs.BOM_UTF8)], blocks), self.path, LONGEST_VCF_LINE):
             numbered = deque(each for each in enumerate(map(bytes.rstrip, lines), done + 1) if each[1])
-            tidy = b"\n".join([*(line for _, line in numbered), b""])
+            known = len(self._header)
             while in_header and numbered:
                 self._header.append(numbered.popleft()[1])
                 in_header = not self._header[-1].startswith(b"#CHROM")
             self._records += numbered
             done += len(lines)
-            yield tidy
+            records = (STAND_IN + line.partition(b"\t")[2] for _, line in numbered)
+            yield b"\n".join([*self._header[known:], *records, b""])
 
 
 @contextmanager
@@ -126,10 +135,10 @@ def annotated_writer(
 ) -> Iterator[Callable[[Variant, Iterable[str]], None]]:
     """Yields a function that writes a record with a value for each field, in place of any earlier one.
 
-    The header is complete only at the end, so the records wait in a file beside `path`.
+    The header is complete only at the end, so the records wait in a file beside `path`, which is a draft.
     """
     names = [name.encode() for name in fields]
-    with tempfile.TemporaryFile(dir=path.parent) as body:
+    with path.with_suffix(".records").open("w+b") as body:
 
         def write(variant: Variant, values: Iterable[str]) -> None:
             columns = variant.text.rstrip(b"\n").split(b"\t", 8)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tfscan.models.network import Network, both_strands, kmer_numbers
+from tfscan.models.network import Network, kmer_numbers
 from tfscan.models.sizes import DeepD2VSizes
 
 
@@ -43,8 +43,3 @@ class DeepD2V(Network[DeepD2VSizes]):
         hidden = self.dense(self.recur(self.convolve(windows))).relu()
         logits: Tensor = self.output(self.dropout(hidden))
         return logits[:, 0]
-
-    def score(self, windows: Tensor) -> Tensor:
-        """The mean logit of each window's two strands."""
-        logits: Tensor = self(both_strands(windows))
-        return logits.view(2, -1).mean(dim=0)

@@ -51,5 +51,6 @@ class KmerCnn(Network[KmerCnnSizes]):
         return logits[:, 0]
 
     def score(self, windows: Tensor) -> Tensor:
+        """It reads both strands anyway."""
         logits: Tensor = self(windows)
         return logits

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tfscan.models.network import Network, both_strands
+from tfscan.models.network import Network
 from tfscan.models.sizes import MotifCnnSizes
 from tfscan.words.matrices import Matrices, tensor_shapes
 
@@ -50,10 +50,6 @@ class MotifCnn(Network[MotifCnnSizes]):
     def forward(self, windows: Tensor) -> Tensor:
         frames = self.matcher.of_rows(windows.cpu().numpy()).frames(self.sizes.slots, self.sizes.blank)
         return self.classify(torch.from_numpy(frames).to(windows.device).int())
-
-    def score(self, windows: Tensor) -> Tensor:
-        logits: Tensor = self(both_strands(windows))
-        return logits.view(2, -1).mean(dim=0)
 
 
 def margins(kernel: int) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """What the PyTorch definitions of all architectures have in common."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Generic, Self
 
@@ -25,7 +24,7 @@ def both_strands(windows: Tensor) -> Tensor:
     return torch.cat([windows, 3 - windows.flip(1)])
 
 
-class Network(nn.Module, ABC, Generic[OwnSizes]):
+class Network(nn.Module, Generic[OwnSizes]):
     """Fixed word vectors, and convolutions over them. Calling one gives the logits that training fits."""
 
     def __init__(self, sizes: OwnSizes) -> None:
@@ -46,6 +45,7 @@ class Network(nn.Module, ABC, Generic[OwnSizes]):
     def weights(self) -> dict[str, Floats]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
-    @abstractmethod
     def score(self, windows: Tensor) -> Tensor:
-        """One logit for each window, which is the same for its reverse complement."""
+        """One logit for each window, which is the same for its reverse complement: the mean of its two strands'."""
+        logits: Tensor = self(both_strands(windows))
+        return logits.view(2, -1).mean(dim=0)

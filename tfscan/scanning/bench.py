@@ -49,7 +49,7 @@ def bench(
     with _random_genome() as genome:
         for model in models:
             for own_device, engine in _engines(model, hardware):
-                options = ScanOptions(stride, [], None, None, None, False, own_device, hardware.threads)
+                options = ScanOptions(stride=stride, device=own_device, threads=hardware.threads)
                 windows = _windows_per_second(genome, model, engine, options)
                 setting = (model.card.factor, model.card.architecture, own_device, engine.name, hardware.threads)
                 speeds.append(Speed(*setting, stride, windows, windows * stride / 1e6, HUMAN_GENOME / stride / windows))

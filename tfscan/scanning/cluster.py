@@ -1,6 +1,8 @@
 """Score a scan's chunks on Dask distributed, which does all the scheduling and retrying."""
 
 import logging
+import math
+import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 CALLS_PER_TASK = 4  # so that a task takes far longer than its messages
-TASKS_PER_THREAD = 4
-FEWEST_TASKS = 32  # in flight, so that workers that join later find some
+TASKS_PER_THREAD = 8
+RECOUNT_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,13 @@ class Cluster:
     """Workers that read the genomes themselves, and get the models from here."""
 
     def __init__(self, client: "Client", models: Sequence[Model], device: str, genomes: Sequence[Path]) -> None:
-        self._client = client
+        self._client, self._threads, self._counted_at = client, 0, -math.inf
+        workers = client.nthreads().values()
+        log.info(
+            f"The cluster has {len(workers)} workers with {sum(workers)} threads."
+            if workers
+            else "Waiting for workers."
+        )
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
         # The result of a task, and not scattered data, so that Dask can make it again when workers die.
         self._kit = client.submit(partial(_Kit, __version__, list(models), device), pure=False)
@@ -45,9 +53,14 @@ class Cluster:
 
     def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
         path = genome.path.resolve()
-        ahead = max(TASKS_PER_THREAD * sum(self._client.nthreads().values()), FEWEST_TASKS)
         futures = (self._submit(_Kit.score, path=path, stamp=self._stamps[path], chunks=chunks) for chunks in tasks)
-        yield from in_order(futures, ahead)
+        yield from in_order(futures, self._tasks_in_flight)
+
+    def _tasks_in_flight(self) -> int:
+        """Workers come and go."""
+        if time.monotonic() > self._counted_at + RECOUNT_SECONDS:
+            self._threads, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
+        return TASKS_PER_THREAD * max(self._threads, 1)
 
     def _submit(self, method: Any, **arguments: object) -> Any:
         # Inside a partial, Dask does not search the arguments for its own keys.
@@ -55,7 +68,8 @@ class Cluster:
 
 
 @contextmanager
-def connect(address: str, models: Sequence[Model], device: str, genomes: Sequence[Path]) -> Iterator[Cluster]:
+def connect(address: str) -> Iterator["Client"]:
+    """Also turns Dask's faults during the block into messages."""
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
@@ -70,9 +84,7 @@ def connect(address: str, models: Sequence[Model], device: str, genomes: Sequenc
     except (OSError, ValueError) as error:
         raise TfscanError(f"No Dask scheduler answers at {address} ({error}). {remedy}") from error
     try:
-        threads = client.nthreads().values()
-        log.info(f"{address}: {len(threads)} workers, {sum(threads)} threads." if threads else "Waiting for workers.")
-        yield Cluster(client, models, device, genomes)
+        yield client
     except KilledWorker as error:
         raise TfscanError(
             "Several workers died on one chunk, so Dask gave it up. Their logs say why: they may need more memory."

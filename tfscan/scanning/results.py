@@ -23,13 +23,13 @@ from tfscan.scanning.threshold import site_threshold
 log = logging.getLogger(__name__)
 
 
-class ScanOptions(msgspec.Struct, frozen=True):
+class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
     stride: int
-    region: list[str]
-    regions: Path | None
-    blacklist: Path | None
-    min_probability: float | None
-    bedgraph: bool
+    region: list[str] = []
+    regions: Path | None = None
+    blacklist: Path | None = None
+    min_probability: float | None = None
+    bedgraph: bool = False
     device: str
     threads: int
     precision: float | None = None

@@ -16,7 +16,7 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.file import Model
 from tfscan.scanning import grid
-from tfscan.scanning.cluster import connect
+from tfscan.scanning.cluster import Cluster, connect
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import Selection, nothing_to_score, select_bins
 from tfscan.scanning.threshold import check_threshold
@@ -52,7 +52,12 @@ def scan(
     check_targets(targets, [*paths, *filter(None, beds)], force)
     wanted, unwanted = (Regions(bed) if bed else None for bed in beds)
 
-    with nullcontext() if scheduler is None else connect(scheduler, models, device, paths) as cluster:
+    with nullcontext() if scheduler is None else connect(scheduler) as client:
+        selections = []
+        for path in paths:  # a fault in the last genome should not wait for the scan of the first
+            with Genome(path) as genome:
+                selections.append(select_bins(genome, stride, region, wanted, unwanted))
+        cluster = Cluster(client, models, device, paths) if client else None
         options = ScanOptions(
             stride=stride,
             region=list(region),
@@ -65,10 +70,6 @@ def scan(
             threads=hardware.threads,
             scheduler=scheduler,
         )
-        selections = []
-        for path in paths:  # a fault in the last genome should not wait for the scan of the first
-            with Genome(path) as genome:
-                selections.append(select_bins(genome, stride, region, wanted, unwanted))
         workers = cluster or grid.Threads(open_engines(models, hardware))
         return [
             result

@@ -10,7 +10,7 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, match_names
 from tfscan.formats.outputs import check_targets
-from tfscan.formats.peaks import PEAK_SUFFIXES, read_peaks
+from tfscan.formats.peaks import PEAK_SUFFIXES, factor_of, read_peaks
 from tfscan.models.card import Card
 from tfscan.models.file import Model, load_model
 from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS, bundled_factor, check_bundled, file_name, symbol_of
@@ -95,8 +95,8 @@ def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
         raise UsageError(f"{folder} is a file. Give --peaks the folder that holds one for each factor.")
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        name = Path(path.name.lower().removesuffix(".gz"))
-        if name.suffix in PEAK_SUFFIXES and (factor := symbol_of(name.stem)) in factors:
+        is_peaks = any(suffix.lower() in PEAK_SUFFIXES for suffix in path.suffixes)
+        if is_peaks and (factor := symbol_of(factor_of(path))) in factors:
             if factor in found:
                 raise TfscanError(f"{found[factor]} and {path} are both peaks of {factor}. Keep one in the folder.")
             found[factor] = path

@@ -13,6 +13,10 @@ EPOCHS = 5
 
 
 def kmer_vectors(corpus: list[list[int]], vocabulary: int, dimensions: int, seed: int) -> Floats:
+    """gensim takes whole-number words for ranks, so it draws negative samples by other words' counts.
+
+    That moves the vectors less than another seed does, and text would change every bundled model.
+    """
     return _train(corpus, vocabulary, dimensions, seed, sg=0)
 
 
