@@ -72,7 +72,10 @@ def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkey
     record = json.loads(remote[0].files["json"].read_text())
     assert (record["engine"], record["options"]["scheduler"]) == ("numba", dask.address)
 
-    with monkeypatch.context() as patch, pytest.raises(TfscanError, match=r"and this is 0\.0\.0"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(TfscanError, match=r"the scheduler has tfscan .* Install 0\.0\.0"),
+    ):
         patch.setattr(cluster_module, "__version__", "0.0.0")
         tfscan.scan(["scaffolds.fa"], models, scheduler=dask.address)
     monkeypatch.setattr(cluster_module, "_stamp", lambda path: (1, 1))
@@ -102,7 +105,7 @@ def test_a_worker_killed_midway_changes_nothing(dask, long_scan, tmp_path):
 @pytest.mark.slow
 def test_ctrl_c_or_a_lost_scheduler_leaves_no_file(dask, long_scan, tmp_path):
     for fault, status, message in (
-        (lambda: scan.send_signal(signal.SIGINT), 130, "2 threads."),
+        (lambda: scan.send_signal(signal.SIGINT), 130, "Threads: 2."),
         (dask.scheduler.kill, 1, "was lost. Its log may say why."),
     ):
         with start(*long_scan, tmp_path, "--scheduler", dask.address, stderr=subprocess.PIPE, text=True) as scan:
@@ -123,9 +126,10 @@ def test_bad_input_does_not_wait_for_workers(dask, cnn, tmp_path):
 
 def test_an_address_where_nothing_answers_is_named(cnn, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.2)
-    with socket.socket() as deaf:
+    with socket.socket() as deaf, socket.create_server(("127.0.0.1", 0)) as silent:
         deaf.bind(("127.0.0.1", 0))
-        for address in (f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "nonsense://127.0.0.1:1", " "):
+        closed, mute = (f"127.0.0.1:{each.getsockname()[1]}" for each in (deaf, silent))
+        for address in (closed, mute, f"tls://{closed}", f"nonsense://{closed}", " "):
             with pytest.raises(TfscanError, match="Give the address"):
                 tfscan.scan([EXAMPLE], [cnn], out=tmp_path, scheduler=address)
 

@@ -119,6 +119,19 @@ def test_a_signal_between_two_renames_still_gives_a_whole_set(tmp_path, monkeypa
     assert contents(tmp_path) == {target.name: b"new" for target in targets}
 
 
+def test_a_genome_that_is_written_over_during_a_scan_gives_no_result(tmp_path):
+    genome, out = write_fasta(tmp_path / "g.fa", {"a": example_sequence()}), tmp_path / "out"
+    with start(
+        "scan", genome, "--tf=CTCF", "--stride=3", "--bedgraph", "--out", out, stderr=subprocess.PIPE
+    ) as process:
+        wait_until(lambda: is_writing(out), process)
+        with genome.open("r+b") as file:
+            file.seek(-10, os.SEEK_END)
+            file.write(b"A")
+        assert b"g.fa changed while it was being read" in process.stderr.read()
+    assert process.returncode == 1 and not list(out.iterdir())
+
+
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 

@@ -62,7 +62,8 @@ def run() -> None:
     if not os.access(Path(__file__).parent, os.W_OK):  # in a container, the home folder may be read-only too
         os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
     if not os.environ.get("TFSCAN_TRACEBACK"):
-        logging.getLogger("distributed.client").disabled = True  # it logs tracebacks of what it then raises
+        for name in ("distributed.client", "distributed.batched"):  # they log tracebacks of what is then raised
+            logging.getLogger(name).disabled = True
     try:
         app(prog_name="tfscan")
     except Exception as error:

@@ -55,8 +55,8 @@ def annotate_variants(
         raise UsageError("--out must end in .vcf.gz or .vcf. For the table, leave it out and redirect the output.")
     check_targets([target], [Path(vcf), Path(genome)], force)
     with (
-        _scoring(Path(vcf), models, Path(genome), True, threads, device) as (reader, scored),
         staged([target], force) as drafts,
+        _scoring(Path(vcf), models, Path(genome), True, threads, device) as (reader, scored),
         annotated_writer(drafts[target], target.suffix.lower() != ".vcf", reader, fields) as write,
         progress_bar("Scoring", None, "variants") as advance,
     ):

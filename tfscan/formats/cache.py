@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from tfscan.errors import TfscanError
+from tfscan.formats.inputs import changed_meanwhile
 from tfscan.formats.outputs import flush_to_disk
 from tfscan.formats.staging import staging_folder
 
@@ -40,7 +41,7 @@ def entry(source: Path, fill: Callable[[Path], None], is_complete: Callable[[Pat
             draft.mkdir()
             fill(draft)
             if _key(source) != folder.name:
-                raise TfscanError(f"{source} changed while it was being read. Run again once it is complete.")
+                raise changed_meanwhile(source)
             if folder.exists() and not is_complete(folder):  # scratch space is purged file by file
                 _discard(folder)
             _publish(draft, folder)

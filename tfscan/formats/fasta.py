@@ -109,7 +109,7 @@ def _split_at_headers(path: Path) -> Iterator[bytes]:
                 done = line_end.end()
                 yield block[start:done]
         if len(unfinished) > LONGEST_LINE:
-            raise TfscanError(f"{path} has a header of over {LONGEST_LINE:,} bytes. Is it FASTA?")
+            break  # it is refused, with its line
         if done < len(block):
             yield block[done:]
     if unfinished:
@@ -117,6 +117,8 @@ def _split_at_headers(path: Path) -> Iterator[bytes]:
 
 
 def _name(header: bytes, path: Path, line: int) -> str:
+    if len(header) > LONGEST_LINE:
+        raise TfscanError(f"{path}, line {line}: a header of over {LONGEST_LINE:,} bytes. Is it FASTA?")
     words = header[1:].split(maxsplit=1)
     if not words or b"\0" in words[0]:
         raise TfscanError(f"{path}, line {line}: a header without a usable name. Put one after the '>'.")

@@ -1,5 +1,6 @@
 """Random access to a genome. Nothing is read from, or written to, any file beside it."""
 
+import os
 import warnings
 import weakref
 from functools import partial
@@ -14,7 +15,7 @@ from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
 from tfscan.formats.fasta_index import build_index, indexed_files, is_complete
-from tfscan.formats.inputs import BLOCK
+from tfscan.formats.inputs import BLOCK, changed_meanwhile
 
 
 class Genome:
@@ -35,14 +36,23 @@ class Genome:
                 rebuild=False,
                 build_index=False,
             )
+        self._stamp = self._current_stamp()
         self._close = weakref.finalize(self, self._file.close)
         self.lengths: dict[str, int] = {name: record.rlen for name, record in self._file.index.items()}
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        """So publish results only after this: a file that is written over in place gives a mix of two genomes."""
+        has_changed = self._current_stamp() != self._stamp
         self._close()
+        if has_changed and not failure:
+            raise changed_meanwhile(self.path)
+
+    def _current_stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._file.file.fileno())
+        return status.st_size, status.st_mtime_ns
 
     def letters(self, record: str, start: int, end: int) -> bytes:
         """The sequence of [start, end) as written, with N for what lies outside the record."""
@@ -51,7 +61,7 @@ class Genome:
             return b"N" * (end - start)
         letters: bytes = self._file.from_file(record, first + 1, last).encode()
         if len(letters) != last - first:
-            raise TfscanError(f"{self.path} changed while it was being read. Run again once it is complete.")
+            raise changed_meanwhile(self.path)
         return b"N" * (first - start) + letters + b"N" * (end - last)
 
     def unknown_spans(self, record: str) -> Ints:

@@ -65,6 +65,10 @@ def _within(limit: TextLimit, path: Path) -> Iterator[bytes]:
         yield block
 
 
+def changed_meanwhile(path: Path) -> TfscanError:
+    return TfscanError(f"{path} changed while it was being read. Run again once it is complete.")
+
+
 def is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == _BGZIP_END[:2]

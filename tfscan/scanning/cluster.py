@@ -3,12 +3,12 @@
 import logging
 import math
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
 from tfscan import __version__
@@ -37,12 +37,7 @@ class Cluster:
 
     def __init__(self, client: "Client", models: Sequence[Model], device: str, genomes: Sequence[Path]) -> None:
         self._client, self._threads, self._counted_at = client, 0, -math.inf
-        workers = client.nthreads().values()
-        log.info(
-            f"The cluster has {len(workers)} workers with {sum(workers)} threads."
-            if workers
-            else "Waiting for workers."
-        )
+        _wait_for_tfscan(client)
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
         # The result of a task, and not scattered data, so that Dask can make it again when workers die.
         self._kit = client.submit(partial(_Kit, __version__, list(models), device), pure=False)
@@ -80,9 +75,10 @@ def connect(address: str) -> Iterator["Client"]:
     if not address.strip():  # Dask would start a cluster of its own
         raise UsageError(f"--scheduler is empty. {remedy}")
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise TfscanError(f"No Dask scheduler answers at {address} ({error}). {remedy}") from error
+        # Dask's own timeout does not cover a port that accepts and stays silent, as the dashboard's does.
+        client = _within(2 * CONNECT_SECONDS, partial(Client, address, timeout=CONNECT_SECONDS, set_as_default=False))
+    except (OSError, ValueError, TypeError) as error:  # the last from a worker's port, or TLS without its settings
+        raise TfscanError(f"No Dask scheduler answers at {address} ({str(error) or 'timed out'}). {remedy}") from error
     try:
         yield client
     except KilledWorker as error:
@@ -95,12 +91,42 @@ def connect(address: str) -> Iterator["Client"]:
         client.close()
 
 
+def _within(seconds: float, open_client: Callable[[], "Client"]) -> "Client":
+    outcome: Future[Client] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(open_client())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=attempt, daemon=True).start()
+    return outcome.result(seconds)
+
+
+def _wait_for_tfscan(client: "Client") -> None:
+    """A worker that lacks it would die on its first task, and the scan would wait for ever."""
+    if not client.nthreads():
+        log.info("Waiting for workers.")
+        client.wait_for_workers(1)
+    versions: Any = client.get_versions(packages=["tfscan"])
+    for machine, found in {"the scheduler": versions["scheduler"], **versions["workers"]}.items():
+        _require_version(machine, found["packages"].get("tfscan"), __version__)
+    threads = client.nthreads().values()
+    log.info(f"Workers: {len(threads)}. Threads: {sum(threads)}.")
+
+
+def _require_version(machine: str, found: str | None, wanted: str) -> None:
+    if found != wanted:
+        has = f"tfscan {found}" if found else "no tfscan"
+        raise TfscanError(f"On the cluster, {machine} has {has}. Install {wanted} there, as it is here.")
+
+
 class _Kit:
     """What a worker keeps between tasks: its engines and its last genome. Only the models travel."""
 
     def __init__(self, version: str, models: list[Model], device: str) -> None:
-        if version != __version__:
-            raise TfscanError(f"A worker has tfscan {__version__}, and this is {version}. Install one on all of them.")
+        _require_version("a worker", __version__, version)  # it may have joined late
         self._models, self._device = models, device
         self._lock = Lock()
         self._engines: list[Engine] = []
@@ -139,5 +165,5 @@ def _require_same(path: Path, stamp: tuple[int, int]) -> None:
     if not path.is_file() or _stamp(path) != stamp:
         raise TfscanError(
             f"A worker finds {'another' if path.is_file() else 'no'} file at {path}. "
-            "Put the genomes on a file system that all machines share, under one path."
+            "Unless it has just changed, put the genomes on a file system that all machines share, under one path."
         )

@@ -89,7 +89,7 @@ def scan_selection(
 ) -> list[ScanResult]:
     """One pass over one genome, with files for each model."""
     targets = [target for by_kind in files for target in by_kind.values()]
-    with Genome(path) as genome, staged(targets, force) as drafts, ExitStack() as stack:
+    with staged(targets, force) as drafts, Genome(path) as genome, ExitStack() as stack:
         writers = [
             ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome, options)
             for model, by_kind in zip(models, files, strict=True)
