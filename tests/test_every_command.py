@@ -225,7 +225,9 @@ def test_a_factors_name_stays_text(command, clean, toy_cnn, tmp_path):
     card = msgspec.structs.replace(toy_cnn.card, factor="../a\t<script>[bold]")
     (tmp_path / "m").write_bytes(model_bytes(card, toy_cnn.weights))
     plain = invoke(command, clean, tmp_path / "plain")
-    odd = invoke(command, SimpleNamespace(**vars(clean) | {"model": tmp_path / "m"}), tmp_path / "odd")
+    odd = invoke(
+        command, SimpleNamespace(**vars(clean) | {"model": tmp_path / "m", "motifs": "MA0139.1"}), tmp_path / "odd"
+    )
     assert {path.name for path in tmp_path.iterdir()} <= {"m", "odd", "plain"}
     for expected, found in zip(*(map(tabs_by_line, own.values()) for own in (plain, odd)), strict=True):
         assert found == expected

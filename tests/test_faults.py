@@ -65,6 +65,7 @@ def test_a_rerun_clears_the_copy_that_a_killed_run_was_making_in_the_cache(cnn, 
     assert not list(tmp_path.rglob(f"{PARTIAL}*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_training_leaves_the_earlier_model(number, planted, tmp_path):
     (tmp_path / "m").write_text("earlier")

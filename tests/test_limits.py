@@ -34,6 +34,7 @@ def refusal(*arguments, folder, megabytes):
     return run(*arguments, status=1, cwd=folder, preexec_fn=cap, env={"OPENBLAS_NUM_THREADS": "1"}).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 @pytest.mark.parametrize(
     ("content", "arguments", "cause"),

@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from tfscan.effects.scoring import Effect, score_variants
@@ -54,26 +54,33 @@ def annotate_variants(
     if not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
         raise UsageError("--out must end in .vcf.gz or .vcf. For the table, leave it out and redirect the output.")
     check_targets([target], [Path(vcf), Path(genome)], force)
-    with (
-        staged([target], force) as drafts,
-        _scoring(Path(vcf), models, Path(genome), True, threads, device) as (reader, scored),
-        annotated_writer(drafts[target], target.suffix.lower() != ".vcf", reader, fields) as write,
-        progress_bar("Scoring", None, "variants") as advance,
-    ):
-        for variant, rows in scored:
-            by_allele = []
-            for first in range(0, len(rows), len(models)):
-                statuses[rows[first].status] += 1
-                texts: list[str] = [rows[first].status]
-                for row in rows[first : first + len(models)]:
-                    texts += number_texts(row, ".")
-                by_allele.append(texts)
-            write(variant, map(",".join, zip(*by_allele, strict=True)))
-            advance(1)
+    with ExitStack() as inputs:
+        reader, scored = inputs.enter_context(_scoring(Path(vcf), models, Path(genome), True, threads, device))
+        with (
+            staged([target], force) as drafts,
+            inputs,  # closed first, since a genome that has changed raises then
+            annotated_writer(drafts[target], target.suffix.lower() != ".vcf", reader, fields) as write,
+            progress_bar("Scoring", None, "variants") as advance,
+        ):
+            for variant, rows in scored:
+                for row in rows[:: len(models)]:
+                    statuses[row.status] += 1
+                write(variant, _info_values(rows, len(models)))
+                advance(1)
     for index in filter(Path.exists, (Path(f"{target}.csi"), Path(f"{target}.tbi"))):
         index.unlink()  # with it, bcftools would find the wrong records
         log.info(f"Removed {index}, the index of the file that was replaced.")
     return statuses
+
+
+def _info_values(rows: Sequence[Effect], models: int) -> Iterator[str]:
+    by_allele = []
+    for first in range(0, len(rows), models):
+        texts: list[str] = [rows[first].status]
+        for row in rows[first : first + models]:
+            texts += number_texts(row, ".")
+        by_allele.append(texts)
+    return map(",".join, zip(*by_allele, strict=True))
 
 
 def number_texts(row: Effect, missing: str) -> tuple[str, str, str]:
