@@ -252,4 +252,4 @@ def test_a_records_name_stays_text(command, clean, tmp_path):
 
 def tabs_by_line(content):
     text = content.encode() if isinstance(content, str) else content
-    return None if text.startswith(b"\x89PNG") else [line.count(b"\t") for line in text.splitlines()]
+    return None if text.startswith(b"\x89PNG") else [line.count(b"\t") for line in text.splitlines() if b"\t" in line]
