@@ -125,10 +125,11 @@ def jaspar_text(matrix_id, name, consensus, count=20):
 
 
 def start(*arguments, **options):
-    """A shell starts background jobs with SIGINT ignored."""
-    return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **options
-    )
+    def hear_signals():  # a shell's background jobs ignore SIGINT, and nohup's SIGHUP
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], preexec_fn=hear_signals, **options)
 
 
 def wait_until(condition, process):
