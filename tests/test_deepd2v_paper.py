@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.deepd2v_paper.__main__ import parse_options
 from benchmarks.deepd2v_paper.folds import FOLDS, Source, deal, read_fold
 from benchmarks.deepd2v_paper.rivals import DanQ, DeepBind, Wscnnlstm
 from tfscan import dna
@@ -42,4 +43,16 @@ def test_the_command_runs_any_set_and_resumes(planted, tmp_path):
     next(tmp_path.rglob("*.json")).unlink()
     second = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
     assert second.stderr.startswith("2 of 3 runs are done.") and "| 380 | DeepBind |" in first.stdout
-    assert second.stdout == first.stdout and (tmp_path / "rivals.png").exists()
+    assert second.stdout == first.stdout and (tmp_path / "rivals-selection.png").exists()
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [(["--only=table2", "--method=DanQ"], "'DanQ' is not part of table2"), (["--set=YY9"], "'YY9' is not a file, nor")],
+)
+def test_a_choice_that_cannot_run_is_refused(options, message, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("TFSCAN_DATA", str(tmp_path))
+    monkeypatch.setattr(sys, "argv", ["deepd2v_paper", "genome.fa", *options])
+    with pytest.raises(SystemExit):
+        parse_options()
+    assert message in capsys.readouterr().err

@@ -27,14 +27,23 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, default=Path("tfscan-out/deepd2v-paper"), help="default: %(default)s")
     parser.add_argument("--only", action="append", choices=EXPERIMENTS, help="this experiment; repeatable")
     parser.add_argument(
-        "--set", action="append", help="in place of the usual sets: a factor in TFSCAN_DATA, or a file of peaks"
+        "--set",
+        action="append",
+        help="in place of the usual sets: a factor in TFSCAN_DATA, authors-BATF, authors-BCL3 or a file of peaks; "
+        "repeatable",
     )
-    parser.add_argument("--method", action="append", help="only this row of the tables; repeatable")
+    parser.add_argument("--method", action="append", help="only this row of the tables, such as DanQ; repeatable")
     parser.add_argument("--top-peaks", type=int, default=8000, help="of each set (default: %(default)s)")
     parser.add_argument("--workers", type=int, default=choose_hardware("cpu").threads, help="runs at once, 3 GB each")
     options = parser.parse_args()
     if unknown := set(options.method or ()) - METHODS.keys():
         parser.error(f"there is no method {unknown.pop()!r}. There are: {'; '.join(METHODS)}")
+    offered = {method for name in options.only or EXPERIMENTS for method in EXPERIMENTS[name].methods}
+    if elsewhere := set(options.method or ()) - offered:
+        parser.error(f"{elsewhere.pop()!r} is not part of {' or '.join(options.only)}")
+    for own_set in options.set or ():
+        if absent := [path for path in Source(options.genome, own_set, 0).files if not path.is_file()]:
+            parser.error(f"--set {own_set!r} is not a file, nor a factor in {absent[0].parent}")
     if options.top_peaks < 100 or options.workers < 1:
         parser.error("--top-peaks must be 100 or more, and --workers 1 or more")
     return options
@@ -66,9 +75,10 @@ def main() -> None:
         for worker in multiprocessing.active_children():  # or a fault would wait for the runs under way
             worker.terminate()
         pool.shutdown(cancel_futures=True)
+    selection = "-selection" if options.set or options.method else ""  # the full tables stay
     for name, own in tables.items():
         if own:
-            print(write_report(name, own, options.out))
+            print(write_report(name, own, options.out / f"{name}{selection}"))
 
 
 if __name__ == "__main__":
