@@ -77,10 +77,12 @@ class VariantReader:
                     if self._keep_text and text.count(b"\t") < 7:  # some versions of htslib let a line end early
                         raise ValueError
                     name = text[: text.index(b"\t")]
-                    chrom = self._chroms.get(name) or self._chroms.setdefault(name, name.decode())
+                    if name not in self._chroms:
+                        self._chroms[name] = name.decode()
+                    chrom, text = self._chroms[name], text if self._keep_text else b""
                 else:
                     chrom, text = record.chrom, str(record).encode() if self._keep_text else b""
-                variant = Variant(chrom, record.pos, record.id or ".", ref, tuple(alts), text * self._keep_text)
+                variant = Variant(chrom, record.pos, record.id or ".", ref, tuple(alts), text)
                 count += 1
                 if self._header:
                     self._records.popleft()
