@@ -141,8 +141,11 @@ def wait_until(condition, process):
         time.sleep(0.01)
 
 
-def is_writing(folder):
-    return any(part.stat().st_size > 9999 for part in folder.glob(".*/*.part"))
+def is_writing(folder, draft="*.part", at_least=10_000):
+    try:
+        return any(path.stat().st_size >= at_least for path in folder.glob(f".*/{draft}"))
+    except FileNotFoundError:  # a run first tries whether it can make a folder there, and removes it at once
+        return False
 
 
 def contents(folder):

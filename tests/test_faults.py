@@ -34,9 +34,12 @@ def test_a_rerun_clears_what_a_killed_scan_left_but_not_what_a_live_one_is_writi
     (tmp_path / "CTCF.bed").write_text("earlier")
     with start(*SLOW_SCAN, tmp_path) as process:
         wait_until(lambda: is_writing(tmp_path), process)
-        tfscan.scan([EXAMPLE], [tfscan.bundled_model("YY1", "kmer-cnn")], out=tmp_path)
-        assert is_writing(tmp_path)
-        process.kill()
+        process.send_signal(signal.SIGSTOP)  # or it might finish first
+        try:
+            tfscan.scan([EXAMPLE], [tfscan.bundled_model("YY1", "kmer-cnn")], out=tmp_path)
+            assert is_writing(tmp_path)
+        finally:
+            process.kill()
     assert [path.read_text() for path in tmp_path.glob("CTCF*")] == ["earlier"]
     assert is_writing(tmp_path)
     tfscan.scan([EXAMPLE], [cnn], out=tmp_path, force=True)
@@ -59,7 +62,7 @@ def test_a_rerun_clears_the_copy_that_a_killed_run_was_making_in_the_cache(cnn, 
     monkeypatch.setenv("TFSCAN_CACHE", str(tmp_path / "cache"))
     (tmp_path / "g.fa.gz").write_bytes(gzip.compress(b">a\n") + gzip.compress(b"ACGT" * 250_000) * 2000)
     with start("scan", tmp_path / "g.fa.gz", "--tf=CTCF", "--out", tmp_path) as process:
-        wait_until(lambda: list(tmp_path.glob("cache/genomes/.*/*/copy.fa")), process)
+        wait_until(lambda: is_writing(tmp_path / "cache" / "genomes", "*/copy.fa"), process)
         process.kill()
     tfscan.scan([EXAMPLE], [cnn], out=tmp_path)
     assert not list(tmp_path.rglob(f"{PARTIAL}*"))
@@ -96,7 +99,7 @@ def test_ctrl_c_ends_a_run_that_waits_inside_a_library(tmp_path):
     with start("variants", "-", *options, stdin=subprocess.PIPE, text=True) as process:
         process.stdin.write(header + record * 1100)
         process.stdin.flush()
-        wait_until(lambda: list(tmp_path.iterdir()), process)
+        wait_until(lambda: is_writing(tmp_path, "*.records", at_least=0), process)
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
