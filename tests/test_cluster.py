@@ -45,7 +45,8 @@ def dask(tmp_path_factory):
         scheduler, file = launch("scheduler", "--port=0", "--scheduler-file=address"), folder / "address"
         wait_until(lambda: file.exists() and file.read_text().endswith("}"), scheduler)
         address = json.loads(file.read_text())["address"]
-        workers = [launch("worker", address, "--nthreads=1", "--no-nanny", f"--local-directory={folder}") for _ in "ab"]
+        options = ["--nthreads=1", "--no-nanny", f"--local-directory={folder}"]
+        workers = [launch("worker", address, f"--name={name}", *options) for name in "ab"]
         wait_until(lambda: (folder / "log").read_text().count("Registered to:") == 2, scheduler)
         yield Dask(address, scheduler, workers)
 
@@ -89,15 +90,23 @@ def long_scan(tmp_path_factory):
     return ["scan", genome, "--tf=CTCF", "--arch=kmer-cnn", "--stride=1", "--out"]
 
 
+def holds_chunks(client, worker):
+    """Still to be scored, or scored and still to be fetched."""
+    (tasks,), (results,) = client.processing([worker]).values(), client.has_what([worker]).values()
+    return any(key.startswith("score") for key in (*tasks, *results))
+
+
 @pytest.mark.slow
 def test_a_worker_killed_midway_changes_nothing(dask, long_scan, tmp_path):
-    with start(*long_scan, tmp_path / "remote", "--scheduler", dask.address) as scan:
+    with start(*long_scan, tmp_path / "remote", "--scheduler", dask.address, stderr=subprocess.PIPE, text=True) as scan:
         wait_until(lambda: is_writing(tmp_path / "remote"), scan)
         dask.workers[0].send_signal(signal.SIGSTOP)
-        with Client(dask.address, set_as_default=False) as client:  # until only the stopped one has tasks
-            wait_until(lambda: sorted(map(bool, client.processing().values())) == [False, True], scan)
+        with Client(dask.address, set_as_default=False) as client:
+            wait_until(lambda: holds_chunks(client, "a"), scan)
         dask.workers[0].kill()
-    assert scan.returncode == 0
+        said = scan.stderr.read()
+    assert scan.returncode == 0, said
+    assert said.count("was lost. The scan goes on") == 1
     run(*long_scan, tmp_path / "local")
     assert tracks(tmp_path / "remote") == tracks(tmp_path / "local")
 

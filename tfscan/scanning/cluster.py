@@ -38,6 +38,7 @@ class Cluster:
     def __init__(self, client: "Client", models: Sequence[Model], device: str, genomes: Sequence[Path]) -> None:
         self._client, self._threads, self._counted_at = client, 0, -math.inf
         _wait_for_tfscan(client)
+        client.subscribe_topic("all", _report_lost_worker)
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
         # The result of a task, and not scattered data, so that Dask can make it again when workers die.
         self._kit = client.submit(partial(_Kit, __version__, list(models), device), pure=False)
@@ -114,6 +115,13 @@ def _wait_for_tfscan(client: "Client") -> None:
         _require_version(machine, found["packages"].get("tfscan"), __version__)
     threads = client.nthreads().values()
     log.info(f"Workers: {len(threads)}. Threads: {sum(threads)}.")
+
+
+def _report_lost_worker(event: tuple[float, Any]) -> None:
+    """Otherwise a scan that has lost them all would seem to hang."""
+    match event:
+        case _, {"action": "remove-worker", "worker": address}:
+            log.warning(f"The worker at {address} was lost. The scan goes on with the others, or waits for new ones.")
 
 
 def _require_version(machine: str, found: str | None, wanted: str) -> None:
