@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,7 +23,6 @@ from tfscan.cli.scan import scan
 from tfscan.cli.train import train
 from tfscan.cli.variants import variants
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.cache import cache_folder
 
 app = typer.Typer(
     add_completion=False,
@@ -59,8 +57,6 @@ def run() -> None:
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())
-    if not os.access(Path(__file__).parent, os.W_OK):  # in a container, the home folder may be read-only too
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "compiled"))
     if not os.environ.get("TFSCAN_TRACEBACK"):
         for name in ("distributed.client", "distributed.batched"):  # they log tracebacks of what is then raised
             logging.getLogger(name).disabled = True

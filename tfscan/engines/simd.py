@@ -18,6 +18,8 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
+from tfscan.compiled import kernel_cache
+
 
 def _has_wide_registers() -> bool:
     features = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
@@ -45,7 +47,8 @@ def step(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
+    with kernel_cache():
+        return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
 
 
 def aligned_zeros(shape: tuple[int, ...], kind: type[Number]) -> NDArray[Number]:

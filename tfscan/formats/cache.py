@@ -1,11 +1,15 @@
 """The user's cache folder, which holds each genome's index and, where needed, a plain copy."""
 
+import atexit
 import hashlib
+import logging
 import os
 import re
+import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -17,33 +21,34 @@ from tfscan.formats.staging import staging_folder
 
 DEFAULT_GIGABYTES = 20
 IN_USE_SECONDS = 60  # an entry touched this lately may be about to be opened by another run
+SEAL = "seal"
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("TFSCAN_CACHE") or platformdirs.user_cache_dir("tfscan"))
 
 
-def entry(source: Path, fill: Callable[[Path], None], is_complete: Callable[[Path], bool]) -> Path:
-    """The folder kept for `source` as it is now. If there is none, `fill` makes its files."""
-    root = cache_folder() / "genomes"
-    limit = _limit()
-    folder = root / _key(source)
-    if is_complete(folder):
+def entry(source: Path, fill: Callable[[Path], None]) -> Path:
+    """The folder kept for `source` as it is now. If there is none, or it is damaged, `fill` makes its files."""
+    root, key, limit = cache_folder() / "genomes", _key(source), _limit()
+    if not _is_intact(root / key):
+        root = _writable(root)
+    folder = root / key
+    if _is_intact(folder):
         with suppress(OSError):  # a shared cache may be read-only
             os.utime(folder)
         return folder
     try:
-        root.mkdir(parents=True, exist_ok=True)
         with staging_folder(root) as staging:
             draft = staging / "entry"
             draft.mkdir()
             fill(draft)
-            if _key(source) != folder.name:
+            if _key(source) != key:
                 raise changed_meanwhile(source)
-            if folder.exists() and not is_complete(folder):  # scratch space is purged file by file
-                _discard(folder)
             _publish(draft, folder)
     except OSError as error:
         raise TfscanError(
@@ -72,13 +77,50 @@ def _limit() -> float:
         raise TfscanError(f"TFSCAN_CACHE_GB is {setting!r}. Set it to a number of gigabytes.") from None
 
 
+def _writable(root: Path) -> Path:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with staging_folder(root):
+            return root
+    except OSError as error:
+        return _stand_in(root, error.strerror)
+
+
+@cache
+def _stand_in(root: Path, cause: str) -> Path:
+    """A folder that lasts as long as this process."""
+    log.warning(
+        f"Cannot write to the cache folder {root} ({cause}), so every run indexes and compiles anew. "
+        "Set TFSCAN_CACHE to another folder."
+    )
+    lifetime = ExitStack()
+    atexit.register(lifetime.close)
+    return lifetime.enter_context(staging_folder(Path(tempfile.gettempdir())))
+
+
+def _seal(folder: Path) -> bytes:
+    """Changes when a file is purged, cut short or written to."""
+    files = {file.name: file.stat() for file in sorted(folder.iterdir()) if file.name != SEAL}
+    return repr([(name, status.st_size, status.st_mtime_ns) for name, status in files.items()]).encode()
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / SEAL).read_bytes() == _seal(folder)
+    except OSError:
+        return False
+
+
 def _publish(draft: Path, folder: Path) -> None:
     for file in draft.iterdir():
         flush_to_disk(file)
+    (draft / SEAL).write_bytes(_seal(draft))
+    if folder.exists() and not _is_intact(folder):
+        _discard(folder)
     try:
         draft.rename(folder)
     except OSError:
-        if not folder.is_dir():  # otherwise another run was first, with the same files
+        if not _is_intact(folder):  # otherwise another run was first, with the same files
             raise
 
 

@@ -70,10 +70,6 @@ def build_index(path: Path, folder: Path) -> None:
     (folder / index).write_text("".join(layout.row() for layout in layouts), "ascii")
 
 
-def is_complete(folder: Path) -> bool:
-    return (folder / OWN_INDEX).exists() or ((folder / COPY).exists() and (folder / COPY_INDEX).exists())
-
-
 def indexed_files(path: Path, folder: Path) -> tuple[Path, Path]:
     """The FASTA to read, and its index."""
     return (path, folder / OWN_INDEX) if (folder / OWN_INDEX).exists() else (folder / COPY, folder / COPY_INDEX)

@@ -14,7 +14,7 @@ from tfscan import dna, spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
-from tfscan.formats.fasta_index import build_index, indexed_files, is_complete
+from tfscan.formats.fasta_index import build_index, indexed_files
 from tfscan.formats.inputs import BLOCK, changed_meanwhile
 
 
@@ -26,7 +26,7 @@ class Genome:
             raise TfscanError(f"{path} is a folder or a pipe. Give the genome as a FASTA file, which may be gzipped.")
         path.open("rb").close()  # so that an unreadable genome is not blamed on the cache
         self.path = path
-        fasta, index = indexed_files(path, cache.entry(path, partial(build_index, path), is_complete))
+        fasta, index = indexed_files(path, cache.entry(path, partial(build_index, path)))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Index file")  # the cache's key vouches for it, whatever the clock
             self._file = pyfaidx.Faidx(

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import figwig
-
 from tfscan.arrays import Floats, Ints
+from tfscan.compiled import kernel_cache
 from tfscan.text import printable
+
+with kernel_cache():
+    import figwig
 
 LONGEST_RECORD = (1 << 32) - 1  # bigWig's limit
 MOST_COMPRESSING_THREADS = 4
