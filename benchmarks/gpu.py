@@ -22,8 +22,9 @@ from tfscan import dna
 from tfscan.arrays import Bases, Floats
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.engine import Engine, score_all
-from tfscan.engines.folded import FOLDED, full_precision
+from tfscan.engines.folded import FOLDED
 from tfscan.engines.hardware import Hardware, choose_hardware
+from tfscan.engines.torch_settings import full_precision
 from tfscan.errors import TfscanError
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn

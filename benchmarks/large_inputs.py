@@ -15,6 +15,8 @@ from pathlib import Path
 from commands import HERE, LINE, Run, run_python, scan, tiled_genome
 
 FAST = ("--tf=CTCF", "--arch=kmer-cnn")
+EXAMPLE = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz"
+BUNDLED = HERE.parent / "pretrained"
 SITE = b"TGGCCACCAGGGGGCGCTA"
 
 
@@ -36,6 +38,22 @@ def scaffolds(work: Path, size: int) -> Run:
     """Of 3,000 bp."""
     genome = write_records(work / "g.fa", known_dna(work, size * 3 // 1000), size, 3000 // LINE)
     return scan(genome, work, *FAST)
+
+
+def twelve_models(work: Path, size: int) -> Run:
+    """On records of 1,020 bp."""
+    genome = write_records(work / "g.fa", known_dna(work, size * 11 // 10**4), size, 1020 // LINE)
+    return scan(genome, work, *(f"--model={path}" for path in BUNDLED.glob("*.kmer-cnn.safetensors")))
+
+
+def rows(work: Path, size: int) -> Run:
+    """Of narrowPeak, as a scan's blacklist."""
+    chance = random.Random(0)
+    with (work / "p.bed").open("w") as bed:
+        for row in range(size):
+            start, numbers = chance.randrange(400_000), (f"{100 * chance.random():.5f}" for _ in range(3))
+            print("chr21_excerpt", start, start + 200, f"peak_{row}", 500, ".", *numbers, 90, sep="\t", file=bed)
+    return scan(EXAMPLE, work, *FAST, f"--blacklist={work / 'p.bed'}")
 
 
 def chromosome(work: Path, size: int) -> Run:
@@ -69,6 +87,8 @@ def peaks(work: Path, size: int) -> Run:
 
 SIZES: dict[Callable[[Path, int], Run], int] = {
     scaffolds: 100_000,
+    twelve_models: 100_000,
+    rows: 10**6,
     chromosome: 10**9,
     sequences: 10**6,
     peaks: 500_000,
@@ -89,13 +109,13 @@ def sizes(wanted: list[str]) -> None:
 
 def refusals(work: Path) -> None:
     """Files that unpack to a gigabyte or so."""
-    example, big = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz", work / "big.gz"
+    big = work / "big.gz"
     records = b"".join(b">%d\nA\n" % number for number in range(100_000))
     cases = {
         "a header without end": (b">", b"x" * 10**6, ["scan", big]),
         "too many records": (b"", records, ["scan", big]),
-        "too many rows of BED": (b"", b"chr1\t500\t9000\n" * 70_000, ["scan", example, "--regions", big]),
-        "a VCF line without end": (b"##fileformat=VCFv4.2\n", b"x" * 10**6, ["variants", big, "--genome", example]),
+        "too many rows of BED": (b"", b"chr1\t500\t9000\n" * 70_000, ["scan", EXAMPLE, "--regions", big]),
+        "a VCF line without end": (b"##fileformat=VCFv4.2\n", b"x" * 10**6, ["variants", big, "--genome", EXAMPLE]),
     }
     for name, (start, piece, arguments) in cases.items():
         with big.open("wb") as file:
@@ -106,7 +126,7 @@ def refusals(work: Path) -> None:
 
 def interrupts(work: Path) -> None:
     genome = tiled_genome(work, 100)
-    twelve = [f"--model={path}" for path in (HERE.parent / "pretrained").glob("*.deepd2v.safetensors")]
+    twelve = [f"--model={path}" for path in BUNDLED.glob("*.deepd2v.safetensors")]
     for name, options in {"one model": ["--tf=CTCF"], "twelve models": twelve}.items():
         waits = []
         for delay in (0.1, 0.3, 0.6, 1, 2, 3):

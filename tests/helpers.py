@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import os
 import signal
 import subprocess
@@ -18,9 +20,26 @@ from tfscan.models.motif_cnn import MotifCnn
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
 SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
+ORDINARY = Path(__file__).parent / "ordinary"  # files as other programs write them
 MOTIF = "TGACGCATTCGGATCA"
 COMMAND = [sys.executable, "-m", "tfscan"]
 DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn, "motif-cnn": MotifCnn}
+
+
+def with_quotes(text):
+    """Around every cell, as a spreadsheet can save it."""
+    delimiter, quoted = "\t" if "\t" in text else ",", io.StringIO()
+    rows = csv.reader(text.splitlines(), delimiter=delimiter)
+    csv.writer(quoted, delimiter=delimiter, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+    return quoted.getvalue()
+
+
+SAVED_AGAIN = {
+    "as it is": str,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: f"\ufeff{text}",
+    "quotes": with_quotes,
+}
 
 
 def run(*arguments, status=0, env=None, **options):

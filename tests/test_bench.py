@@ -33,7 +33,7 @@ def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
         run("bench", "--arch", "kmer-cnn", "--device", "cpu", "--json", cwd=tmp_path, env=settings).stdout
     )
     assert [list(row) for row in rows] == [list(bench.Speed._fields)] * 2
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and not path.match("kernels-*/*")]
 
 
 @pytest.mark.slow

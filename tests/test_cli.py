@@ -3,8 +3,9 @@ import subprocess
 
 import msgspec
 import pytest
-from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, read_sites, run, write_fasta
+from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, read_sites, read_track, run, write_fasta
 
+import tfscan
 from tfscan.models.file import model_bytes
 
 
@@ -69,6 +70,12 @@ def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
         (["predict", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", EXAMPLE, "--model", "missing"], 1, "missing: No such file"),
         (["scan", EXAMPLE, "--tf", "CTCF", "--regions", "a", "--regions=b"], 2, "--regions can be given only once"),
+        (["scan", EXAMPLE, "--tf", "CTCF", "--out", "-"], 2, "--out - means stdout"),
+        (["explain", "--sequences", EXAMPLE, "--tf", "CTCF", "--out", "-"], 2, "--out - means stdout"),
+        (["evaluate", "--genome", EXAMPLE, "--peaks", EXAMPLE, "--tf", "CTCF", "--out", "-"], 2, "means stdout"),
+        (["motifs", EXAMPLE, "--genome", EXAMPLE, "--out", "-"], 2, "--out - means stdout"),
+        (["motifs", EXAMPLE, "--genome", EXAMPLE, "--device", "cuda"], 2, "CPU alone"),
+        (["scan", EXAMPLE, "--tf", "CTCF", "--regions", "-", "--blacklist", "-"], 2, "Only one input"),
         (["bench", "--stride", "0"], 2, "--stride"),
         (["train", "--tf", "X", "--out", "m", "--peaks", "p.bed"], 2, "--genome"),
     ],
@@ -93,3 +100,21 @@ def test_a_piped_blacklist_serves_every_genome(tmp_path):
     genomes = [write_fasta(tmp_path / name, {"chr1": "ACGT" * 200}) for name in ("a.fa", "b.fa")]
     done = run("scan", *genomes, "--tf", "CTCF", "--blacklist", "/dev/stdin", input="chr1\t200\t350\n", cwd=tmp_path)
     assert done.stderr.count("3 blacklisted") == 2
+
+
+def test_regions_come_from_stdin_and_quiet_says_nothing(tmp_path):
+    done = run("scan", EXAMPLE, "--tf=CTCF", "--regions", "-", "-q", input="chr21_excerpt\t500\t600\n", cwd=tmp_path)
+    assert done.stderr == done.stdout == ""
+    assert [start for _, start, _ in read_track(tmp_path / "tfscan-out" / "CTCF.bw")] == [500, 550]
+    assert "already exists" in run("scan", EXAMPLE, "--tf=CTCF", "--quiet", cwd=tmp_path, status=1).stderr
+
+
+def test_one_file_goes_to_stdout(planted, tmp_path):
+    vcf = f"chr21_excerpt\t501\t.\t{example_sequence()[500]}\tAA\n"
+    done = run("variants", "-", "--genome", EXAMPLE, "--tf=CTCF", "--out", "-", input=vcf, cwd=tmp_path)
+    assert done.stdout.startswith("##fileformat=VCF") and "=ok" in done.stdout.splitlines()[-1]
+    options = ["--genome", planted[0], "--peaks", planted[1], "--arch=kmer-cnn", "--steps=150", "--quiet"]
+    done = subprocess.run([*COMMAND, "train", "--tf=T", *options, "--out", "-"], capture_output=True, cwd=tmp_path)
+    assert done.stderr == b"" and not list(tmp_path.iterdir())
+    (tmp_path / "m").write_bytes(done.stdout)
+    assert tfscan.load_model(tmp_path / "m").card.factor == "T"

@@ -84,6 +84,12 @@ def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkey
         tfscan.scan(["scaffolds.fa"], models, scheduler=dask.address)
 
 
+def test_the_workers_of_a_machine_keep_seats_of_their_own(dask):
+    with Client(dask.address, set_as_default=False) as client:
+        seats = [client.submit(cluster_module.seat, workers=[name], pure=False).result() for name in "abba"]
+    assert seats == [0, 1, 1, 0]
+
+
 @pytest.fixture(scope="module")
 def long_scan(tmp_path_factory):
     genome = write_fasta(tmp_path_factory.mktemp("long") / "g.fa", {name: example_sequence() * 4 for name in "abc"})

@@ -9,9 +9,7 @@ from tfscan.engines.batched import TorchEngine, batch_size
 from tfscan.engines.choice import open_engine
 from tfscan.engines.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.engine import score_all
-from tfscan.engines.folded import full_precision
-from tfscan.engines.hardware import Hardware, choose_hardware
-from tfscan.errors import TfscanError
+from tfscan.engines.hardware import Hardware
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
 
 KERNEL_SIZES = [
@@ -65,9 +63,9 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_ctcf, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("features", ["", "+avx512f,-sse3"])  # the second has AVX-512's lanes, but not its instructions
-def test_the_kernels_are_right_on_a_processor_with_no_extensions(features, tmp_path):
+def test_the_kernels_are_right_on_a_processor_with_no_extensions(features):
     test = f"{__file__}::test_engines_match_the_bundled_models_on_real_and_repetitive_dna"
-    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
     assert_pass_under(settings, test)
 
 
@@ -124,23 +122,3 @@ def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
         return batch_size("cuda", 1 << 20)
 
     assert [batch(free) for free in (0, 1 << 30, 3 << 30, 80 << 30)] == [1, 256, 512, 2048]
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_an_error():
-    assert choose_hardware("auto", 3) == Hardware("cpu", 3)
-    with pytest.raises(TfscanError, match="--device cpu"):
-        choose_hardware("cuda")
-
-
-def test_full_precision_is_for_the_block_alone():
-    def settings():
-        return torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32
-
-    torch.set_float32_matmul_precision("high")
-    try:
-        with full_precision("cuda"):
-            assert settings() == ("highest", False)
-        assert settings() == ("high", True)
-    finally:
-        torch.set_float32_matmul_precision("highest")

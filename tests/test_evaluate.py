@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import msgspec
@@ -19,7 +20,7 @@ from tfscan.evaluation import measures
 from tfscan.evaluation.held_out import choose_ground
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
-from tfscan.models.card import Part, SplitRecord
+from tfscan.models.card import Calibration, Part, SplitRecord
 from tfscan.training.baselines import match_scores
 from tfscan.training.examples import Labelled
 
@@ -177,4 +178,19 @@ def test_on_chr21_the_outside_scripts_agree(data, tmp_path):
         found.sites.called,
         found.sites.at_a_peak,
         found.sites.median_summit_distance,
+    ]
+
+
+def test_the_loci_shown_are_the_median_hit_miss_and_false_site():
+    hits, misses, false = {1000: 1, 3000: 5, 5000: 2}, {7000: -3, 9000: -1, 11_000: -8}, {13_000: 4}
+    scores = np.full(300, -9, np.float32)
+    for position, score in (hits | misses | false).items():
+        scores[position // 50] = score
+    bins, summits = np.arange(150), np.array([*hits, *misses]) + 25
+    record = SimpleNamespace(name="a", windows=np.arange(300), scores=scores, bins=bins, summits=summits)
+    loci = measures.typical_loci([record], Calibration(1, 0, 0.01), 0.5)
+    assert [(each.kind, each.among, each.position) for each in loci] == [
+        ("A hit", 3, 5025),
+        ("A miss", 3, 7025),
+        ("A false site", 1, 13_025),
     ]

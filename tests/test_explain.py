@@ -21,6 +21,7 @@ from matplotlib.image import imread
 import tfscan
 from tfscan import dna
 from tfscan.errors import TfscanError
+from tfscan.explaining import logos
 from tfscan.explaining.motif import align, learn_motif
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs, read_motifs
@@ -174,3 +175,37 @@ def test_bad_input_is_refused(options, cause, ctcf, tmp_path):
     with pytest.raises(TfscanError, match=cause):
         tfscan.explain(ctcf, genome=EXAMPLE, out=tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("record", ["#1", "track"])
+def test_the_sites_of_a_record_named_like_a_note_are_explained(record, cnn, tmp_path):
+    genome = write_fasta(tmp_path / "g.fa", {record: SEQUENCE, "b": SEQUENCE})
+    (scanned,) = tfscan.scan([genome], [cnn], out=tmp_path)
+    result = tfscan.explain(cnn, genome=genome, sites=scanned.files["bed"], out=tmp_path, pictures=0)
+    assert read_sites(result.files["stranded.bed"]) == read_sites(scanned.files["bed"])
+    assert len(table(result.files["importance.tsv"])) == 200 * scanned.sites == 400
+
+
+def test_a_picture_has_the_positions_of_the_table(cnn, tmp_path, monkeypatch):
+    figures, region_picture = [], logos.region_picture
+
+    def keeping(*arguments):
+        figures.append(region_picture(*arguments))
+        return figures[-1]
+
+    monkeypatch.setattr(logos, "region_picture", keeping)
+    genome = write_fasta(tmp_path / "g.fa", {"chr1": SEQUENCE})
+    rows = table(tfscan.explain(cnn, genome=genome, region=["chr1:281-340"], out=tmp_path).files["importance.tsv"])
+    upper, lower = figures[0].axes
+    assert upper.get_title() == f"CTCF (kmer-cnn) on chr1, positions {rows[0]['position']} to {rows[-1]['position']}"
+    assert upper.lines[0].get_xdata().tolist() == column(rows, "position").tolist()
+    tallest = max(lower.patches, key=lambda letter: letter.get_path().get_extents().y1).get_path().get_extents()
+    assert round((tallest.x0 + tallest.x1) / 2) == column(rows, "position")[column(rows, "importance").argmax()]
+
+
+def test_force_removes_an_earlier_runs_pictures(cnn, tmp_path):
+    sequences, out = write_fasta(tmp_path / "s.fa", dict.fromkeys("ab", SEQUENCE[200:420])), tmp_path / "out"
+    assert "2.png" in tfscan.explain(cnn, sequences=sequences, out=out).files
+    (out / "CTCF.figure.png").write_text("mine")
+    result = tfscan.explain(cnn, sequences=sequences, out=out, pictures=0, force=True)
+    assert set(out.iterdir()) == {*result.files.values(), out / "CTCF.figure.png"}

@@ -132,6 +132,22 @@ def test_on_shuffled_dna_no_pair_stands_out_and_no_labels_collide(random):
         assert len(boxes) >= least and all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
+def test_the_heat_map_has_the_most_enriched_motif_though_it_looks_like_the_factors_own(random):
+    library = load_library(None, None)
+    matcher, fos = Matcher(library.matrices), library.patterns.index("FOS")
+    windows = dna.encode(example_sequence()[:100_000].encode()).reshape(-1, 200).copy()
+    windows[:300, 50:61] = dna.encode(b"GGATGACTCAT")
+    windows[300:400, 50:61] = dna.encode(b"TGTGACTCATT")
+    sets = (windows, shuffled(windows, 500, random))
+    enrichment = Enrichment(
+        ["FOS"], *(Presence.side_by_side([Presence.count(matcher.of_rows(own), 741)]) for own in sets)
+    )
+    relations, best = Relations.learn(windows, library, matcher, 2, random), int(enrichment.evidence().argmax())
+    assert best != fos and relations.alike[fos, best]
+    labels = [label.get_text() for label in plots.heat_map(enrichment, relations).axes[0].get_yticklabels()]
+    assert {"FOS", library.patterns[best]} <= set(labels)
+
+
 @pytest.mark.parametrize("motifs", [{"LEFT": LEFT}, {"LEFT": LEFT, "RIGHT": RIGHT}])
 @pytest.mark.filterwarnings("error")
 def test_one_or_two_motifs_are_enough(motifs, inputs, tmp_path):
@@ -145,7 +161,7 @@ def test_bad_input_is_refused_and_nothing_is_written(inputs, tmp_path):
     (tmp_path / "edge.bed").write_text("PAIRED\t0\t10\n")
     for changes, cause in [
         ({"peaks": inputs["peaks"][:1] * 2}, "would both be called PAIRED"),
-        ({"peaks": inputs["peaks"][0]}, "as a list"),
+        ({"peaks": inputs["peaks"][0]}, "peaks must be a list"),
         ({"peaks": [tmp_path / "edge.bed"]}, "no usable peak"),
         ({"motifs": tmp_path / "one", "pvalue": 1e-9}, "occurs in 5 or more"),
         ({"top_peaks": 0}, "--top-peaks"),

@@ -8,7 +8,7 @@ import pytest
 from helpers import fasta_text, random_dna, write_fasta
 
 from tfscan.errors import TfscanError
-from tfscan.formats import inputs
+from tfscan.formats import inputs, twobit
 from tfscan.formats.genome import Genome
 
 
@@ -102,6 +102,7 @@ def test_a_plain_file_named_gz(records, tmp_path):
         (gzip.compress(b">a\n" + b"ACGT" * 999)[:-9], "truncated"),
         (b">a\nAC\n>b\nAC\n>a x\nAC\n", "line 5: duplicate record name 'a'"),
         (b">a\nACGT\nMKVLE\n", "line 3: 'L'.*protein"),
+        (b">a\nACGU\n", "line 2.*looks like RNA"),
         (b"@read\nACGT\n+\nIIII\n", "line 1.*FASTQ"),
         (b"\nchr1\t5\t9\n", "line 2.*BED"),
         (b">a\nAC>b\nAC\n", "line 2: '>' in the middle"),
@@ -120,6 +121,27 @@ def test_bgzip_cut_between_blocks_is_refused(records, tmp_path):
     pysam.tabix_compress(str(write_fasta(tmp_path / "g.fa", records)), str(path))
     assert contents(path) == records
     path.write_bytes(path.read_bytes()[:-28])
+    with pytest.raises(TfscanError, match="truncated"):
+        Genome(path)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_bgzip_and_gzip_joined_by_cat_are_read_whole(order, tmp_path):
+    pysam.tabix_compress(str(write_fasta(tmp_path / "a.fa", {"a": "ACGT"})), str(tmp_path / "a.gz"))
+    parts = [(tmp_path / "a.gz").read_bytes(), gzip.compress(b">b\nGG\n")]
+    (tmp_path / "g.fa.gz").write_bytes(b"".join(parts[::order]))
+    assert contents(tmp_path / "g.fa.gz") == {"a": "ACGT", "b": "GG"}
+
+
+@pytest.mark.parametrize("block", [3, 1 << 20])
+@pytest.mark.parametrize("kind", ["bigendian", "littleendian", "long"])
+def test_2bit_has_the_letters_of_its_fasta(kind, block, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(twobit, "BLOCK", block)
+    folder, path = data / "formats" / "twobit", tmp_path / "g.2bit"
+    path.write_bytes((folder / f"sequence.{kind}.2bit").read_bytes())
+    found, expected = contents(path), contents(folder / "sequence.fa")
+    assert len(found) >= 5 and found.items() <= expected.items()
+    path.write_bytes(path.read_bytes()[:-2])
     with pytest.raises(TfscanError, match="truncated"):
         Genome(path)
 

@@ -37,6 +37,14 @@ def with_card(model, **changes):
         (lambda model: with_card(model, sizes={"lstm": 8}), "do not have the sizes"),
         (lambda model: with_card(model, sizes={"k": 40}), "card is invalid"),
         (lambda model: with_card(model, thresholds={"sites": 7, "matched": 0}), "card is invalid"),
+        (
+            lambda model: with_card(model, calibration={"slope": 1e300, "intercept": 0, "prior": 0.1}),
+            "card is invalid.*slope",
+        ),
+        (
+            lambda model: with_card(model, calibration={"slope": 1, "intercept": -1e300, "prior": 0.1}),
+            "card is invalid.*intercept",
+        ),
     ],
 )
 def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):

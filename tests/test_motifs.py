@@ -2,7 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
-from helpers import jaspar_text
+from helpers import ORDINARY, SAVED_AGAIN, jaspar_text
 
 from tfscan.errors import TfscanError
 from tfscan.formats.motifs import jaspar_motifs, read_motifs
@@ -72,7 +72,8 @@ def test_probabilities_are_not_taken_for_the_counts_of_one_site(text, tmp_path):
         JASPAR.replace("0 20 0", "20 0"),
         ENCODE + ">M2\n",
         ENCODE + "A 1 0 0",
-        ">TGACTCATCC HOMER's 6.0\n" + "0.7 0.1 0.1 0.1\n" * 8,
+        ">TGACTCATCC HOMER's 6.0\n" + "0.7 0.1 0.1 0.1\n" * 8 + "0.7 0.1",
+        ">M1\n1 2 3 4\n2 3 4 1\n4 1 2 3\n3 4 1 2\n",  # rows and columns both add up alike
         MEME.replace("w= 3", "w= 4"),
     ],
 )
@@ -104,6 +105,8 @@ def test_protein_is_named_as_the_cause(text, tmp_path):
         ("GAT DREME", "GAT"),
         ("M1 CTCF_HUMAN.H11", "CTCF"),
         ("_a_b", "_a"),
+        ("M1 V$CTCF_01", "CTCF"),
+        ("motif_1", "motif_1"),
     ],
 )
 def test_a_pattern_is_the_name_before_an_underscore(title, pattern, tmp_path):
@@ -122,3 +125,31 @@ def test_the_real_files_are_read_whole(data):
     encode = read_motifs(data / "motifs" / "encode_motifs.txt.gz")
     assert (len(encode), encode[0].pattern, encode[0].counts.argmax(axis=1)[:3].tolist()) == (2067, "SIX5", [2, 0, 0])
     assert len(read_motifs(data / "motifs" / "minimal_test.meme")) == 3
+
+
+@pytest.mark.parametrize("save", [str, SAVED_AGAIN["crlf"], SAVED_AGAIN["bom"]])
+@pytest.mark.parametrize("name", ["homer.motif", "hocomoco.pcm", "cisbp.txt", "transfac.txt"])
+def test_other_programs_matrices_are_jaspars_ctcf(name, save, tmp_path):
+    (tmp_path / name).write_bytes(save((ORDINARY / "motifs" / name).read_text()).encode())
+    (found,), (ctcf,) = read_motifs(tmp_path / name), jaspar_motifs("MA0139.1")
+    shares, expected = (each.counts / each.counts.sum(axis=1, keepdims=True) for each in (found, ctcf))
+    np.testing.assert_allclose(shares, expected, atol=1e-3)
+    assert found.pattern == ("motif" if name == "cisbp.txt" else "CTCF")  # CIS-BP's has no name
+
+
+@pytest.mark.parametrize("title", [">CCAS\tCTCF(Zf)/demo/Homer\t8.7", ">CTCF_HUMAN.H11MO.0.A"])
+def test_a_matrix_of_four_positions_is_not_transposed(title, tmp_path):
+    rows = (ORDINARY / "motifs" / "homer.motif").read_text().splitlines()[1:5]
+    (tmp_path / "m").write_text("\n".join([title, *rows]))
+    np.testing.assert_allclose(read_motifs(tmp_path / "m")[0].counts, 20 * np.loadtxt(rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "patterns"),
+    [
+        ("h12.meme", ["CTCF", "CTCF", "GATA1"]),
+        ("modisco.meme", [f"pos_patterns.pattern_{number}" for number in range(3)]),
+    ],
+)
+def test_only_the_matrices_of_one_factor_share_a_pattern(name, patterns):
+    assert [each.pattern for each in read_motifs(ORDINARY / "motifs" / name)] == patterns

@@ -1,13 +1,14 @@
 import gzip
 import logging
+import lzma
 import re
 
 import pytest
-from helpers import write_fasta
+from helpers import ORDINARY, write_fasta
 
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Regions, read_rows
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions, read_intervals
 from tfscan.formats.peaks import read_peaks
 
 NARROW = (
@@ -42,6 +43,10 @@ def columns(count, extra=""):
     return "".join("\t".join(line.split("\t")[:count]) + extra + "\n" for line in NARROW.splitlines())
 
 
+def with_row_names(text, first):
+    return "".join(f"{number}\t{line}\n" for number, line in enumerate(text.splitlines(), first))
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -51,6 +56,12 @@ def columns(count, extra=""):
         "track name=x\nbrowser hide all\n# note\n\nchrom\tstart\tend\n" + NARROW + "\n\n",
         "\ufeff" + NARROW.replace("\n", "\r\n"),
         NARROW.replace("\t", "  "),
+        NARROW.replace("\t", ","),
+        NARROW.replace("\t", ";").replace(".5", ",5"),
+        "chrom\tchromStart\tchromEnd\tname\tscore\tstrand\tsignalValue\tpValue\tqValue\tpeak\n" + NARROW,
+        "".join(f"V{column}\t" for column in range(1, 11)) + "\n" + with_row_names(NARROW, 1),  # R
+        "".join(f",{column}" for column in range(10)) + "\n" + with_row_names(NARROW, 0).replace("\t", ","),  # pandas
+        "end,summit,signal,chr,start\n300,130,9.5,chr1,100\n1101,1050,2.5,chr1,1000\n60,60,4,chrM,10\n",
         NARROW.replace("1000", "1e+03").replace("300", "300.0"),
         NARROW.replace("chr1", '"chr1"').replace("\ta\t", '\t"a peak"\t'),
         NARROW.replace("\ta\t", "\t\t").replace("\n", "\t\n"),
@@ -80,6 +91,20 @@ def test_a_block_count_is_not_a_summit(tail, save, genome):
     assert summits(save(f"chr1\t100\t300\ta\t5\t+\t{tail}\n"), genome) == {"chr1": [200]}
 
 
+def test_gapped_peaks_have_a_signal_and_no_summit(save, genome):
+    rows = [f"chr1 {at} {at + 200} a 5 . 0 0 0 2 50,20 0,180 {signal} 3 2\n" for at, signal in ((100, 7.5), (500, 2))]
+    own = read_peaks(save("".join(rows)), genome)[0]["chr1"]
+    assert (own.summits.tolist(), own.strengths.tolist()) == ([200, 600], [7.5, 2])
+
+
+@pytest.mark.parametrize("name", ["#1", "track", "browser"])
+def test_a_record_may_be_named_like_a_note(name, save, tmp_path):
+    with Genome(write_fasta(tmp_path / "odd.fa", {name: "A" * 500, "b": "A" * 500})) as genome:
+        path = save(f"# a note\n{name}\t10\t30\nb\t50\t70\n")
+        assert summits(path, genome) == {name: [20], "b": [60]}
+        assert Regions(path).on(genome).keys() == {name, "b"}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -87,9 +112,17 @@ def test_a_block_count_is_not_a_summit(tail, save, genome):
         (NARROW.removesuffix("\t3\t50\n"), "line 3: 8 columns"),
         (NARROW.replace("1000", "1000.5"), "line 2.*not an interval"),
         (NARROW.replace("1000", "1200"), "line 2.*not an interval"),
-        (NARROW.replace("\t", ","), "line 1.*tabs or spaces"),
-        (NARROW.encode("utf-16"), "line 1.*UTF-8"),
-        ("chr\tstart\tend\tlength\tabs_summit\nchr1\t5\t9\t5\t6\n", "MACS"),
+        (NARROW.encode("utf-16"), "UTF-16.*UTF-8"),
+        ("chr\tstart\tend\tlength\tabs_summit\nchr1\t5\t9\t5\t16\n", "line 2: the summit"),
+        ("chrom,start,end,summit\nchr1,10,300,50\n", "may be positions or offsets"),
+        ("chrom,start,end,my_summit\nchr1,1000,1300,50\n", "'my_summit', may hold summits"),
+        ("1 1 100 300\n2 1 1000 1101\n", "chromosomes or the numbers of the rows"),
+        ('chr1\t100\t300\t"a\nchr1\t400\t500\tb"\n', "line 1: a quote is not closed"),
+        ("chr1 100 300 9 2 chr1:120-140\n" * 2 + "chr1 400 500 9 2 .\n", "line 3: the summit"),
+        (lzma.compress(NARROW.encode()), "packed with xz"),
+        (b"\xeb\xf2\x89\x87\x04\0", "bigBed.*bigBedToBed"),
+        (b"\x26\xfc\x8f\x88\x04\0", "bigWig.*Call peaks"),
+        ((ORDINARY / "peaks" / "clean.zip").read_bytes(), "a zip archive"),
         ("# nothing\n", "no peaks"),
         ("scaffold7\t1\t2\n", "no record name in common.*scaffold7.*chr1, chrM"),
         (
@@ -116,8 +149,10 @@ def test_respelled_names_get_one_line(save, genome, caplog):
     with caplog.at_level(logging.INFO):
         regions = Regions(save("1\t5\t9\n1\t8\t20\nMT\t7\t7\n")).on(genome)
     assert {record: own.tolist() for record, own in regions.items()} == {"chr1": [[5, 20]], "chrM": [[7, 8]]}
-    assert len(caplog.messages) == 1
-    assert "reading 1 as the genome's chr1" in caplog.text
+    assert [message.partition(": ")[2] for message in caplog.messages] == [
+        "3 rows, read as BED.",
+        "reading 1 as the genome's chr1, and 1 more likewise.",
+    ]
 
 
 def test_an_ambiguous_name_is_not_guessed(save, tmp_path):
@@ -126,9 +161,11 @@ def test_an_ambiguous_name_is_not_guessed(save, tmp_path):
         Regions(save("M\t0\t2\n")).on(genome)
 
 
-def test_valid_bed_from_a_conformance_suite_is_read(data):
+def test_valid_bed_from_a_conformance_suite_is_read(data, genome):
     for path in (data / "formats" / "bed" / "good").iterdir():
-        assert len(list(read_rows(path))) == sum(line.startswith("chr") for line in path.read_text().splitlines())
+        assert len(read_intervals(path, genome)) == sum(
+            line.startswith("chr") for line in path.read_text().splitlines()
+        )
 
 
 PLAIN_MEANING = {  # what is left out of each, and counted

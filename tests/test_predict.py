@@ -1,5 +1,5 @@
 import pytest
-from helpers import defined_logits, example_sequence, logit, other_strand, write_fasta
+from helpers import defined_logits, example_sequence, logit, other_strand, run, write_fasta
 
 import tfscan
 from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
@@ -41,3 +41,8 @@ def test_each_record_gets_its_best_window_or_a_status(batch, each_ctcf, device, 
 def test_records_of_one_name_keep_their_own_rows(ctcf, tmp_path):
     (tmp_path / "s.fa").write_text(f">a\n{'ACGT' * 50}\n>a\nACGT\n")
     assert [row.status for row in tfscan.predict(tmp_path / "s.fa", [ctcf])] == ["ok", "too_short"]
+
+
+def test_scoring_nothing_is_a_failure_that_still_gives_each_status():
+    done = run("predict", "-", "--tf=CTCF", "--arch=kmer-cnn", input=">a\nACGT\n", status=1)
+    assert done.stdout.endswith("\ttoo_short\n") and "Nothing in /dev/stdin can be scored" in done.stderr

@@ -4,6 +4,7 @@ import gzip
 import zlib
 from contextlib import closing, suppress
 from itertools import groupby, pairwise
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -15,8 +16,8 @@ from hypothesis import strategies as some
 from tfscan import dna
 from tfscan.errors import TfscanError
 from tfscan.formats import inputs
-from tfscan.formats.bed import Regions, read_rows
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions, read_intervals
 from tfscan.formats.motifs import read_motifs
 from tfscan.formats.peaks import read_peaks
 from tfscan.formats.vcf import VariantReader
@@ -152,9 +153,12 @@ def test_bed_reads_back_with_its_line_numbers(save, rows, separator, spelling, l
     lines, expected = [], []
     for name, start, width, others in rows:
         lines += [*["", "# note"][:others], separator.join([name, *map(spelling.format, (start, start + width))])]
-        expected.append((len(lines), name, start, start + width, []))
+        expected.append((len(lines), name, start, start + width))
     with patch.object(inputs, "BLOCK", block):
-        assert list(read_rows(save(line_end.join(lines)))) == expected
+        found = read_intervals(save(line_end.join(lines)), SimpleNamespace(lengths={}))
+    assert (
+        list(zip(found.reading.table.lines, found.reading.records, found.starts, found.ends, strict=True)) == expected
+    )
 
 
 @given(some.lists(some.one_of(some.none(), some.integers(1, 1 << 30)), max_size=8), LINE_ENDS, BLOCKS, some.booleans())

@@ -1,4 +1,5 @@
 import json
+import resource
 import shutil
 import subprocess
 from dataclasses import replace
@@ -8,13 +9,24 @@ import numpy as np
 import pybigtools
 import pyBigWig
 import pytest
-from helpers import EXAMPLE, defined_logits, example_sequence, logit, other_strand, read_sites, read_track, write_fasta
+from helpers import (
+    EXAMPLE,
+    contents,
+    defined_logits,
+    example_sequence,
+    logit,
+    other_strand,
+    read_sites,
+    read_track,
+    write_fasta,
+)
 
 import tfscan
 from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
 from tfscan.errors import TfscanError
 from tfscan.models.card import OperatingPoint
 from tfscan.models.file import Model
+from tfscan.scanning import grid
 
 
 def renamed(model, factor, **changes):
@@ -233,3 +245,40 @@ def test_a_precision_takes_the_lowest_validation_threshold_that_reached_it(ctcf,
         with pytest.raises(TfscanError, match=message):
             tfscan.scan([EXAMPLE], models, out=tmp_path / "c", **options)
     assert not (tmp_path / "c").exists()
+
+
+def test_force_removes_an_earlier_runs_bedgraph_but_no_file_of_the_users(genome, cnn, tmp_path):
+    out = tmp_path / "out"
+    tfscan.scan([genome], [cnn], out=out, bedgraph=True)
+    tfscan.scan([genome], [cnn], out=out, force=True)
+    assert sorted(contents(out)) == ["CTCF.bed", "CTCF.bw", "CTCF.json"]
+    (out / "CTCF.bedgraph").write_text("mine")
+    tfscan.scan([genome], [cnn], out=out, force=True)
+    assert (out / "CTCF.bedgraph").read_text() == "mine"
+
+
+def test_a_genome_that_is_written_over_while_it_waits_gets_no_track(genome, cnn, tmp_path, monkeypatch):
+    second, score_chunks = write_fasta(tmp_path / "second.fa", {"x": example_sequence()[:900]}), grid.score_chunks
+
+    def write_over(*arguments):
+        write_fasta(second, {"x": example_sequence()[:5000]})
+        return score_chunks(*arguments)
+
+    monkeypatch.setattr(grid, "score_chunks", write_over)
+    with pytest.raises(TfscanError, match=r"second\.fa changed"):
+        tfscan.scan([genome, second], [cnn], out=tmp_path / "out")
+    assert {name.partition("/")[0] for name in contents(tmp_path / "out")} == {"genome"}
+
+
+def test_a_hundred_models_need_few_open_files_and_each_gets_its_own_results(genome, cnn, scan, tmp_path, request):
+    kinds = [cnn, *(tfscan.bundled_model(factor, "kmer-cnn") for factor in ("SPI1", "YY1", "REST", "USF1"))]
+    options = {"bedgraph": True, "min_probability": 1e-3}
+    expected = [scan(genome, renamed(model, "F"), **options) for model in kinds]
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    request.addfinalizer(lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))  # macOS's
+    models = [renamed(kinds[number % 5], f"F{number}") for number in range(100)]
+    for number, result in enumerate(tfscan.scan([genome], models, out=tmp_path, device="cpu", **options)):
+        alone = expected[number % 5]
+        assert (result.counts, result.sites) == (alone.counts, alone.sites)
+        assert all(result.files[kind].read_bytes() == alone.files[kind].read_bytes() for kind in ("bw", "bedgraph"))

@@ -1,7 +1,10 @@
 import gzip
+import multiprocessing
 import shutil
 import subprocess
+import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pysam
@@ -11,7 +14,7 @@ from helpers import COMMAND, benchmark, defined_logits, example_sequence, logit,
 import tfscan
 from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
 from tfscan.errors import TfscanError
-from tfscan.formats.vcf import VariantReader
+from tfscan.formats.vcf import VariantReader, annotated_writer
 
 HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 SITE = "TGGCCACCAGGGGGCGCTA"
@@ -63,6 +66,37 @@ def test_swapping_alleles_flips_the_sign_and_the_other_strand_changes_nothing(po
     assert abs(row.delta_logit) > 1e-3
     assert (swapped.delta_logit, swapped.ref_probability) == (-row.delta_logit, row.alt_probability)
     assert mirrored[6:9] == pytest.approx(row[6:9], abs=1e-5)
+
+
+@pytest.mark.parametrize("spelling", ["1e+03", "1.0e3", "1000.0"])
+def test_a_position_may_be_written_as_r_or_pandas_do(spelling, cnn, tmp_path):
+    (row,) = score(tmp_path, cnn, SEQUENCE, (spelling, at(1000), "TT"))
+    assert row.status == "ok" and [row] == score(tmp_path, cnn, SEQUENCE, (1000, at(1000), "TT"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_caller_may_fork_while_it_reads(cnn, genome, tmp_path):
+    (tmp_path / "v.vcf").write_text(vcf_text(*[("chr1", CORE, "C", "<DEL>")] * 60_000))
+    rows = tfscan.variants(tmp_path / "v.vcf", [cnn], genome)
+    next(rows)
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(120,))
+    child.start()
+    assert sum(1 for _ in rows) == 59_999
+    assert child.is_alive()  # so the end of the file did not wait for it
+    child.kill()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")
+@pytest.mark.parametrize("name", ["v.vcf", "v.vcf.gz"])
+def test_a_write_that_fails_gives_its_cause(name, tmp_path):
+    (tmp_path / name).symlink_to("/dev/full")
+    (tmp_path / "in").write_text(vcf_text(("chr1", CORE, "C", "T")))
+    with (
+        closing(VariantReader(tmp_path / "in", True)) as reader,
+        pytest.raises(OSError, match="No space left"),
+        annotated_writer(tmp_path / name, name.endswith("gz"), reader, {}),
+    ):
+        list(reader)
 
 
 def test_however_a_change_is_spelled_it_scores_the_same(cnn, tmp_path):
@@ -144,7 +178,11 @@ def test_a_file_gives_the_same_rows_however_it_is_saved(save, cnn, genome, tmp_p
     [
         (b"", "empty, or neither VCF nor BCF"),
         (b"chr1\t5\t6\n", "neither VCF nor BCF"),
-        (vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1e+03", "C", "T")).encode(), "v.vcf, line 4: not a VCF record"),
+        (HEADER.replace("INFO", "INFO\tFORMAT\ta\tb\ta").encode(), "line 2: duplicate sample name 'a'"),
+        (
+            vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1.2E+03", "C", "T")).encode(),
+            "v.vcf, line 4: not a VCF record",
+        ),
         (gzip.compress(vcf_text(*[("chr1", CORE, "C", "T")] * 50).encode())[:-12], "truncated"),
         (
             vcf_text(("1", CORE, "C", "T"), ("1", CORE, "G", "T"))

@@ -7,3 +7,4 @@ Bases = NDArray[np.uint8]  # A, C, G, T as 0 to 3; anything else as 4
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Numbers = NDArray[np.float64]

@@ -16,3 +16,7 @@ def refuse_first(faults: Mapping[str, object]) -> None:
     for message, applies in faults.items():
         if applies:
             raise UsageError(message)
+
+
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]

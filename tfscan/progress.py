@@ -16,7 +16,8 @@ from rich.progress import (
 )
 from rich.text import Text
 
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+stderr_console = partial(Console, stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = stderr_console()
 
 
 class _RateColumn(ProgressColumn):
@@ -33,7 +34,7 @@ def progress_bar(label: str, total: float | None, unit: str, hidden: bool = Fals
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=hidden or not console.is_terminal,
+        disable=hidden or console.quiet or not console.is_terminal,
     ) as progress:
         task = progress.add_task(label, total=total, unit=unit)
         yield (lambda _: None) if progress.disable else partial(progress.advance, task)

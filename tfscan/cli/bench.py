@@ -6,7 +6,7 @@ from typer import Option
 
 import tfscan
 from tfscan.cli.messages import stdout
-from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Stride, Threads
+from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Quiet, Stride, Threads
 from tfscan.models.file import load_model
 from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_model
 from tfscan.text import printable
@@ -20,6 +20,7 @@ def bench(
     threads: Threads = None,
     device: Device = "auto",
     as_json: Annotated[bool, Option("--json", help="Print the rows as a JSON list.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Time each engine on this machine, with the bundled CTCF models unless others are named."""
     factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(BUNDLED_ARCHITECTURES)

@@ -6,14 +6,14 @@ from typer import Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Threads
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Quiet, Threads
 from tfscan.models.library import choose_one_model
 from tfscan.text import printable
 
 
 def evaluate(
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
-    peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, broadPeak or BED.")],
+    peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, BED, or a peak caller's table.")],
     tf: OneFactor = None,
     model: OneModelFile = None,
     arch: Architecture = "deepd2v",
@@ -31,6 +31,7 @@ def evaluate(
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Judge a model on held-out chromosomes, beside the factor's motif matrix."""
     evaluation = tfscan.evaluate(

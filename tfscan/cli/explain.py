@@ -5,7 +5,7 @@ from typer import Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Threads
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Quiet, Threads
 from tfscan.models.library import choose_one_model
 from tfscan.text import a_few
 
@@ -27,6 +27,7 @@ def explain(
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Show which bases make a site, and the motif that a model has learned."""
     explanation = tfscan.explain(

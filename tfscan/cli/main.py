@@ -13,7 +13,7 @@ from tfscan import __version__
 from tfscan.cli.bench import bench
 from tfscan.cli.evaluate import evaluate
 from tfscan.cli.explain import explain
-from tfscan.cli.messages import LogHandler, say
+from tfscan.cli.messages import LogHandler, warn
 from tfscan.cli.models import models
 from tfscan.cli.motifs import motifs
 from tfscan.cli.options import Command
@@ -65,7 +65,7 @@ def run() -> None:
     except Exception as error:
         if os.environ.get("TFSCAN_TRACEBACK"):
             raise
-        say(f"Error: {_describe(error)}", style="red")
+        warn(f"Error: {_describe(error)}", style="red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

@@ -7,7 +7,7 @@ import time
 
 from rich.console import Console
 
-from tfscan.progress import console
+from tfscan.progress import console, stderr_console
 from tfscan.text import printable
 
 _STARTED = time.monotonic()
@@ -17,11 +17,16 @@ stdout = Console(markup=False, highlight=False, emoji=False)  # for tables that 
 
 class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        (say if record.levelno < logging.WARNING else warn)(record.getMessage())
 
 
-def say(line: str, style: str | None = None) -> None:
-    console.print(printable(line), style=style)
+def say(line: str) -> None:
+    console.print(printable(line))
+
+
+def warn(line: str, style: str | None = None) -> None:
+    """Even under --quiet."""
+    (stderr_console() if console.quiet else console).print(printable(line), style=style)
 
 
 def say_time_and_memory() -> None:

@@ -5,7 +5,7 @@ from typer import Option
 
 from tfscan.cli.cards import facts_table, figures_table, library_table
 from tfscan.cli.messages import stdout
-from tfscan.cli.options import AnyArchitecture, Factors, ModelFiles
+from tfscan.cli.options import AnyArchitecture, Factors, ModelFiles, Quiet
 from tfscan.models.library import bundled_models, choose_models
 from tfscan.text import printable
 
@@ -15,6 +15,7 @@ def models(
     model: ModelFiles = None,
     arch: AnyArchitecture = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole cards, as a JSON list.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """List the bundled models beside their baselines, or show the cards of those named."""
     chosen = choose_models(tf or [], model or [], arch or "deepd2v") if tf or model else bundled_models(arch)

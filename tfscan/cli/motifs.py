@@ -6,15 +6,13 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Force, Motifs, PValue, Threads
+from tfscan.cli.options import Force, Motifs, PValue, Quiet, Threads
 
 SHOWN_PAIRS = 15
 
 
 def motifs(
-    peaks: Annotated[
-        list[Path], Argument(metavar="PEAKS", help="narrowPeak, broadPeak or BED. A file's name is its factor's.")
-    ],
+    peaks: Annotated[list[Path], Argument(metavar="PEAKS", help="Peak files, each named after its factor.")],
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
     motifs: Motifs = None,
     pvalue: PValue = None,
@@ -23,7 +21,8 @@ def motifs(
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out/motifs"),
     force: Force = False,
     threads: Threads = None,
-    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="All of this work is done on the CPU.")] = "auto",
+    device: Annotated[str, Option(metavar="auto|cpu", help="This work has no GPU path.")] = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Find which motifs lie in the peaks of one or many factors, and which of them go together."""
     report = tfscan.motifs(

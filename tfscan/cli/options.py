@@ -7,8 +7,11 @@ from typer import Option
 from typer.core import TyperCommand
 
 from tfscan.errors import UsageError
+from tfscan.progress import console
 
 INPUTS = "tf arch genome peaks regions blacklist sites sequences positives negatives motif motifs"
+MAY_BE_STDIN = "vcf peaks regions blacklist sites sequences positives negatives motif motifs"
+STDIN = Path("/dev/stdin")
 
 
 class Command(TyperCommand):
@@ -26,9 +29,18 @@ class Command(TyperCommand):
                 raise UsageError(f"{option.opts[0]} can be given only once. Make a run for each, or join files first.")
         return super().parse_args(ctx, args)
 
-
-def or_stdin(path: Path) -> Path:
-    return Path("/dev/stdin") if str(path) == "-" else path
+    def invoke(self, ctx: Any) -> Any:
+        """Every command takes --quiet, and - for an input that may be a pipe."""
+        console.quiet, piped = ctx.params["quiet"], 0
+        for name in ctx.params.keys() & MAY_BE_STDIN.split():
+            given = ctx.params[name]
+            are_several = isinstance(given, tuple | list)
+            paths = [STDIN if str(each) == "-" else each for each in (given if are_several else [given])]
+            ctx.params[name] = paths if are_several else paths[0]
+            piped += paths.count(STDIN)
+        if piped > 1:
+            raise UsageError("Only one input can come from stdin. Give the others as files.")
+        return super().invoke(ctx)
 
 
 Factors = Annotated[
@@ -51,13 +63,14 @@ AnyArchitecture = Annotated[
 ]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only results, warnings and errors.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads.", show_default="all allowed")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")]
 Motifs = Annotated[
     Path | None,
     Option(
         metavar="FILE",
-        help="Matrices in JASPAR's, MEME's or ENCODE's format.",
+        help="Matrices: JASPAR, MEME, HOMER, TRANSFAC and others.",
         show_default="JASPAR 2020 vertebrates",
         rich_help_panel="Motif words",
     ),

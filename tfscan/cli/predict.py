@@ -7,7 +7,9 @@ from typer import Argument
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Threads, or_stdin
+from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Quiet, Threads
+from tfscan.dna import WINDOW
+from tfscan.errors import TfscanError
 from tfscan.models.library import choose_models
 from tfscan.progress import progress_bar
 from tfscan.text import printable
@@ -20,12 +22,11 @@ def predict(
     arch: Architecture = "deepd2v",
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Score each FASTA record by its best 200-bp window, as a table on stdout."""
     statuses = Counter[str]()
-    rows = tfscan.predict(
-        or_stdin(sequences), choose_models(tf or [], model or [], arch), threads=threads, device=device
-    )
+    rows = tfscan.predict(sequences, choose_models(tf or [], model or [], arch), threads=threads, device=device)
     with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
         for row in rows:
             if not statuses:
@@ -35,5 +36,11 @@ def predict(
             statuses[row.status] += 1
             advance(1)
     sys.stdout.flush()
-    say(f"Rows: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common())}.")
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    if not statuses["ok"]:
+        raise TfscanError(
+            f"Nothing in {sequences} can be scored (rows: {counts}). A record needs {WINDOW} bases of A, C, G and T "
+            "in a row: extend it with its flanks in the genome."
+        )
+    say(f"Rows: {counts}.")
     say_time_and_memory()

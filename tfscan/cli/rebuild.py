@@ -6,7 +6,7 @@ from typer import Option
 import tfscan
 from tfscan.cli.cards import library_table
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import AnyArchitecture, Assembly, CellType, Device, Threads
+from tfscan.cli.options import AnyArchitecture, Assembly, CellType, Device, Quiet, Threads
 from tfscan.progress import console
 
 
@@ -22,6 +22,7 @@ def rebuild(
     force: Annotated[bool, Option("--force", help="Train finished models anew too.")] = False,
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Train the bundled factors from your own genome and peaks. Run it again to resume."""
     models = tfscan.rebuild(

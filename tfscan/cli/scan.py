@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Stride, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Quiet, Stride, Threads
 from tfscan.models.library import choose_models
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def scan(
-    genomes: Annotated[list[Path], Argument(metavar="GENOME", help="FASTA, plain or gzipped.")],
+    genomes: Annotated[list[Path], Argument(metavar="GENOME", help="FASTA, plain or gzipped, or 2bit.")],
     tf: Factors = None,
     model: ModelFiles = None,
     arch: Architecture = "deepd2v",
@@ -26,7 +26,7 @@ def scan(
         list[str] | None,
         Option(metavar="NAME[:START-END]", help="Scan only this. 1-based and inclusive. Repeatable."),
     ] = None,
-    regions: Annotated[Path | None, Option(metavar="BED", help="Scan only these.")] = None,
+    regions: Annotated[Path | None, Option(metavar="BED", help="Scan only these. - is stdin.")] = None,
     blacklist: Annotated[Path | None, Option(metavar="BED", help="Leave these out.")] = None,
     min_probability: Annotated[
         float | None, Option(metavar="P", help="The threshold for sites.", show_default="the model's best F1")
@@ -40,6 +40,7 @@ def scan(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Score on this Dask cluster, whose workers see the genomes.")
     ] = None,
+    quiet: Quiet = False,
 ) -> None:
     """Scan genomes, and write a probability track (bigWig) and sites (BED) for each factor."""
     results = tfscan.scan(

@@ -6,7 +6,7 @@ from typer import Option
 import tfscan
 from tfscan.cli.cards import figures_table
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Threads
+from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Quiet, Threads
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
@@ -24,11 +24,11 @@ def _option(panel: str, metavar: str, text: str, default: str | bool = True) -> 
 
 def train(
     tf: Annotated[str, Option(metavar="NAME", help="The factor, which names a scan's files.")],
-    out: Annotated[Path, Option(metavar="MODEL.safetensors", help="The model file to write.")],
+    out: Annotated[Path, Option(metavar="MODEL.safetensors", help="The model file to write. - is stdout.")],
     cell_type: CellType = None,
     assembly: Assembly = None,
     genome: Annotated[Path | None, _option(PEAKS, "FASTA", "The assembly that the peaks are on.")] = None,
-    peaks: Annotated[Path | None, _option(PEAKS, "BED", "narrowPeak, broadPeak or BED.")] = None,
+    peaks: Annotated[Path | None, _option(PEAKS, "BED", "narrowPeak, BED, or a peak caller's table.")] = None,
     top_peaks: Annotated[int | None, _option(PEAKS, "N", "Learn from the N strongest only.")] = None,
     valid_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Calibrate on it. Repeatable.", "chosen")] = None,
     test_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Test on it. Repeatable.", "chosen")] = None,
@@ -56,6 +56,7 @@ def train(
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Learn where a factor binds, from ChIP-seq peaks and a genome or from sequences."""
     sizes = {

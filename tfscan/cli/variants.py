@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Threads, or_stdin
+from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Quiet, Threads
 from tfscan.models.library import choose_models
 from tfscan.progress import progress_bar
 from tfscan.text import printable
@@ -20,17 +20,17 @@ def variants(
     model: ModelFiles = None,
     arch: Architecture = "deepd2v",
     out: Annotated[
-        Path | None, Option(metavar="FILE.vcf.gz", help="Instead, write the VCF back with the scores as INFO fields.")
+        Path | None, Option(metavar="FILE.vcf.gz", help="Instead, the VCF with the scores as INFO fields. - is stdout.")
     ] = None,
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
+    quiet: Quiet = False,
 ) -> None:
     """Score what each ALT allele does to binding, as a table on stdout."""
     from tfscan.effects.scoring import Effect
     from tfscan.effects.variants import number_texts
 
-    vcf = or_stdin(vcf)
     models = choose_models(tf or [], model or [], arch)
     if out:
         statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)

@@ -18,7 +18,7 @@ from tfscan.effects.placements import PLACEMENTS, REACH, placements
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.names import match_names, no_common_name
+from tfscan.formats.names import RecordNames, no_common_name
 from tfscan.formats.vcf import Variant, VariantReader
 from tfscan.models.file import Model
 from tfscan.parallel import batched, ordered_map
@@ -72,16 +72,18 @@ def score_variants(
 
 def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batch]:
     seen, tally = set[str](), Counter[str]()
-    records = match_names(reader.declared_records, genome, str(reader.path))
+    names = RecordNames(genome, str(reader.path))
+    names.add(reader.declared_records)
+    records, has_match = names.matches, False
     fewest_misfits = 1 if _lengths_differ(records, reader, genome) else FEWEST_MISFITS
-    looked_up = set(reader.declared_records)
     batches = batched(reader, lambda variant: max(len(variant.alts), 1) + len(variant.text) // TEXT_PER_ALLELE, size)
     for batch, following in pairwise(chain(batches, [[]])):
-        seen |= {variant.chrom for variant in batch}
-        records |= match_names(sorted(seen - looked_up), genome, str(reader.path))
-        looked_up |= seen
+        chroms = {variant.chrom for variant in batch}
+        seen |= chroms
+        names.add(sorted(chroms))
+        has_match = has_match or any(chrom in records for chrom in chroms)
         # The genome may hold just the file's last records, so only a header can tell before the end.
-        if seen.isdisjoint(records) and (not following or (reader.declared_records and not records)):
+        if not has_match and (not following or (reader.declared_records and not records)):
             raise no_common_name(sorted(seen), reader.path, genome)
         alleles = []
         for variant in batch:

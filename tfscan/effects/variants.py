@@ -1,19 +1,19 @@
 """Score the alleles of a VCF, as rows or as INFO fields of its records."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from tfscan.arguments import checked
 from tfscan.effects.scoring import Effect, score_variants
 from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
-from tfscan.formats.outputs import check_targets, staged
+from tfscan.formats.outputs import STDOUT, check_targets, staged
 from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
 from tfscan.models.file import Model
 from tfscan.models.library import require_distinct_factors
@@ -25,9 +25,8 @@ MEANINGS = {
     "DELTA": "The log-odds of binding with this allele, less those with REF",
 }
 
-log = logging.getLogger(__name__)
 
-
+@checked
 def variants(
     vcf: File, models: Sequence[Model], genome: File, *, threads: int | None = None, device: str = "auto"
 ) -> Iterator[Effect]:
@@ -38,6 +37,7 @@ def variants(
             yield from rows
 
 
+@checked
 def annotate_variants(
     vcf: File,
     models: Sequence[Model],
@@ -51,15 +51,17 @@ def annotate_variants(
     """Write the scores into the VCF, as `tfscan variants --out` does, and count the alleles by status."""
     require_distinct_factors(models)
     target, fields, statuses = Path(out), _fields(models), Counter[str]()
-    if not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
-        raise UsageError("--out must end in .vcf.gz or .vcf. For the table, leave it out and redirect the output.")
+    if target != STDOUT and not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
+        raise UsageError("--out must end in .vcf.gz or .vcf, or be -. For the table, leave it out and redirect stdout.")
     check_targets([target], [Path(vcf), Path(genome)], force)
+    # With an older index, bcftools would find the wrong records.
+    indexes = [path for path in (Path(f"{target}.csi"), Path(f"{target}.tbi")) if path.exists()]
     with ExitStack() as inputs:
         reader, scored = inputs.enter_context(_scoring(Path(vcf), models, Path(genome), True, threads, device))
         with (
-            staged([target], force) as drafts,
+            staged([target], force, indexes) as drafts,
             inputs,  # closed first, since a genome that has changed raises then
-            annotated_writer(drafts[target], target.suffix.lower() != ".vcf", reader, fields) as write,
+            annotated_writer(drafts[target], target.suffix.lower() in (".gz", ".bgz"), reader, fields) as write,
             progress_bar("Scoring", None, "variants") as advance,
         ):
             for variant, rows in scored:
@@ -67,9 +69,6 @@ def annotate_variants(
                     statuses[row.status] += 1
                 write(variant, _info_values(rows, len(models)))
                 advance(1)
-    for index in filter(Path.exists, (Path(f"{target}.csi"), Path(f"{target}.tbi"))):
-        index.unlink()  # with it, bcftools would find the wrong records
-        log.info(f"Removed {index}, the index of the file that was replaced.")
     return statuses
 
 

@@ -15,7 +15,9 @@ from torch import Tensor
 
 from tfscan import dna
 from tfscan.arrays import Bases, Floats, Ints
-from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn, full_precision
+from tfscan.engines.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn
+from tfscan.engines.hardware import free_gpu_memory
+from tfscan.engines.torch_settings import full_precision, own_threads
 from tfscan.models.sizes import Sizes
 
 CPU_BATCH_BYTES = 1 << 26
@@ -32,16 +34,15 @@ def batch_size(device: str, bytes_per_window: int) -> int:
     """A power of two, which changes only when a GPU is short of memory."""
     budget: float = CPU_BATCH_BYTES
     if device == "cuda":
-        free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        budget = min(SHARE_OF_FREE_MEMORY * free, GPU_BATCH_BYTES)
+        budget = min(SHARE_OF_FREE_MEMORY * free_gpu_memory(), GPU_BATCH_BYTES)
     return min(1 << max(int(budget // bytes_per_window).bit_length() - 1, 0), GPU_WINDOWS_PER_CALL)
 
 
 class BatchedEngine(ABC):
     name: str
 
-    def __init__(self, device: str, bytes_per_window: int) -> None:
-        self._device, self._batch = device, batch_size(device, bytes_per_window)
+    def __init__(self, device: str, bytes_per_window: int, threads: int = 1) -> None:
+        self._device, self._threads, self._batch = device, threads, batch_size(device, bytes_per_window)
         self._gpu = torch.cuda.current_device() if device == "cuda" else -1
         self._uploads = torch.cuda.Stream() if device == "cuda" else None  # type: ignore[no-untyped-call]
         self.workers = 2 if device == "cuda" else 1  # on the CPU, torch brings its own threads
@@ -66,7 +67,7 @@ class BatchedEngine(ABC):
         # Only whole batches, since the rounding of sums depends on a batch's size.
         padded = np.pad(starts, (0, -len(starts) % self._batch))
         sequence, places = self._upload(inputs), self._upload(padded)
-        with _TURN, torch.inference_mode(), full_precision(self._device):
+        with _TURN, torch.inference_mode(), full_precision(self._device), own_threads(self._threads):
             scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)])  # type: ignore[no-untyped-call]
             on_host = scores.to("cpu", non_blocking=True)
             arrival = torch.cuda.current_stream().record_event() if self._device == "cuda" else None
@@ -89,13 +90,13 @@ class TorchEngine(BatchedEngine):
     name = "torch"
 
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
-        torch.set_num_threads(threads)
-        super().__init__(device, 4 * FLOATS_PER_ACTIVATION * sizes.widest_activation)
+        super().__init__(device, 4 * FLOATS_PER_ACTIVATION * sizes.widest_activation, threads)
         self._network: FoldedDeepD2V | FoldedKmerCnn | FoldedMotifCnn = FOLDED[sizes.architecture].from_weights(
             sizes, weights
         )
         self._network.requires_grad_(False)
-        self._network.fixed_tables = self._network.fold().to(device)
+        with _TURN, full_precision("cpu"), own_threads(threads):
+            self._network.fixed_tables = self._network.fold().to(device)
         self._network.to(device)
 
     def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from tfscan.arrays import Floats
 from tfscan.dna import WINDOW
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
+from tfscan.errors import first_line
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardwa
         fused = FusedEngine(sizes, weights, hardware.device)
         error = np.abs(fused.scores(bases, starts) - expected).max()
     except Exception as failure:  # Triton may be missing, lack a C compiler, or not know this GPU
-        cause = f"cannot run here ({type(failure).__name__}: {str(failure).strip().partition(chr(10))[0]})"
+        cause = f"cannot run here ({first_line(failure)})"
     else:
         if error <= PROBE_TOLERANCE:
             return fused

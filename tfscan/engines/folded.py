@@ -1,7 +1,5 @@
 """The networks in PyTorch, with a faster first layer, for training and for GPUs. Same parameters, same results."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -84,18 +82,3 @@ def _later_blocks(pooled: Tensor, convolutions: nn.ModuleList, pool: int, keep_l
         convolved = functional.conv2d(features, weight, layer.get_parameter("bias"), padding=(0, zeros))
         features = functional.max_pool2d(convolved[..., : features.shape[3]], (1, pool)).relu()
     return features[:, :, 0]
-
-
-@contextmanager
-def full_precision(device: str) -> Iterator[None]:
-    """Left alone, a GPU rounds to TF32, too coarse for logits within 1e-3, and varies its order of sums."""
-    if device != "cuda":
-        yield
-        return
-    callers_precision = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
-            yield
-    finally:
-        torch.set_float32_matmul_precision(callers_precision)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__, spans
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import TfscanError, UsageError
+from tfscan.errors import TfscanError
 from tfscan.evaluation import measures, plots
 from tfscan.evaluation.held_out import Ground, choose_ground
 from tfscan.evaluation.page import render_page
@@ -21,8 +22,8 @@ from tfscan.evaluation.report import Evaluation, MatchedFigures, Scorer
 from tfscan.explaining.logos import motif_picture
 from tfscan.explaining.motif import learn_motif
 from tfscan.formats import File
-from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import describe_counts
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
 from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
 from tfscan.formats.peaks import read_peaks
@@ -41,6 +42,7 @@ from tfscan.training.survey import survey
 log = logging.getLogger(__name__)
 
 
+@checked
 def evaluate(
     model: Model,
     genome: File,
@@ -55,8 +57,6 @@ def evaluate(
     device: str = "auto",
 ) -> Evaluation:
     """Judge a model beside its baselines, and write JSON and a page. The options are those of `tfscan evaluate`."""
-    if isinstance(test_chrom, str) or not isinstance(model, Model):
-        raise UsageError("Give one loaded model, and test_chrom as a list.")
     card, hardware = model.card, choose_hardware(device, threads)
     stem = f"{file_stem(card.factor)}.{card.architecture}.evaluation"
     files = {kind: Path(out, f"{stem}.{kind}") for kind in ("html", "json")}
@@ -108,8 +108,9 @@ def evaluate(
             "roc": plots.roc(names, matched),
             "calibration": plots.calibration(evaluation.calibration),
             "history": plots.history(card.training.history),
-            "locus": plots.locus(reference, whole.records, card, rivals[0].motif),
         }
+        if loci := measures.typical_loci(whole.records, card.calibration, card.thresholds.sites):
+            pictures["locus"] = plots.loci(reference, loci, card, rivals[0].motif)
         if learned:
             pictures["motif"] = motif_picture(learned)
 

@@ -1,6 +1,8 @@
 """The figures of an evaluation, from a survey's scores."""
 
 from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +17,18 @@ from tfscan.formats.tracks import Site
 from tfscan.models.card import Calibration
 from tfscan.scanning.sites import SiteCaller
 from tfscan.training.examples import Labelled
-from tfscan.training.survey import STRIDE, SurveyedRecord
+from tfscan.training.survey import BIN, STRIDE, SurveyedRecord
 
 BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
 RESAMPLES = 1000
 BAND_EDGES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8)
+
+
+class Locus(NamedTuple):
+    kind: str
+    among: int
+    record: SurveyedRecord
+    position: int
 
 
 def draw_blocks(random: np.random.Generator) -> Ints:
@@ -68,15 +77,27 @@ def calibration_figures(windows: Labelled, calibration: Calibration) -> Calibrat
 
 
 def site_figures(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> SiteFigures:
-    by_record = []
-    for record in records:
-        sites = _sites(record, calibration, threshold)
-        called, peaks = np.array([site.summit for site in sites]), np.r_[-np.inf, record.summits, np.inf]
-        after = np.searchsorted(peaks, called)
-        by_record.append(np.minimum(peaks[after] - called, called - peaks[after - 1]))
-    distances = np.concatenate(by_record)
+    distances = np.concatenate(
+        [_distances(_summits(_sites(record, calibration, threshold)), record.summits) for record in records]
+    )
     near = distances[distances <= SAME_SITE]
     return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
+
+
+def typical_loci(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> list[Locus]:
+    """A peak that was found, one that was missed and a site without a peak, each of median probability in its kind."""
+    kinds: dict[str, list[tuple[float, int, int]]] = {"A hit": [], "A miss": [], "A false site": []}
+    for number, record in enumerate(records):
+        sites, peaks = _sites(record, calibration, threshold), record.summits
+        for site, distance in zip(sites, _distances(_summits(sites), peaks), strict=True):
+            kinds["A hit" if distance <= SAME_SITE else "A false site"].append((site.probability, number, site.summit))
+        peaks = peaks[np.isin(peaks // BIN, record.bins) & (_distances(peaks, _summits(sites)) > SAME_SITE)]
+        probabilities = calibration.probabilities(record.scores)
+        firsts, ends = (np.searchsorted(record.windows, (peaks + side) // STRIDE) for side in (-SAME_SITE, SAME_SITE))
+        for peak, first, end in zip(peaks.tolist(), firsts, ends, strict=True):
+            kinds["A miss"].append((probabilities[first : end + 1].max(initial=0), number, peak))
+    medians = {kind: median_low(own) for kind, own in kinds.items() if own}
+    return [Locus(kind, len(kinds[kind]), records[number], at) for kind, (_, number, at) in medians.items()]
 
 
 def top_site_windows(
@@ -92,3 +113,15 @@ def top_site_windows(
 def _sites(record: SurveyedRecord, calibration: Calibration, threshold: float) -> list[Site]:
     caller = SiteCaller(threshold, STRIDE)
     return caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()
+
+
+def _summits(sites: Sequence[Site]) -> Ints:
+    return np.array([site.summit for site in sites], np.int64)
+
+
+def _distances(positions: Ints, others: Ints) -> NDArray[np.float64]:
+    """From each position to the nearest of the others, which are in order."""
+    padded = np.r_[-np.inf, others, np.inf]
+    after = np.searchsorted(padded, positions)
+    distances: NDArray[np.float64] = np.minimum(padded[after] - positions, positions - padded[after - 1])
+    return distances

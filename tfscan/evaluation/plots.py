@@ -9,6 +9,7 @@ from matplotlib.ticker import StrMethodFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from tfscan import dna, spans
+from tfscan.evaluation.measures import Locus
 from tfscan.evaluation.report import CalibrationFigures
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
@@ -18,10 +19,10 @@ from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL
 from tfscan.text import plot_label
 from tfscan.training.baselines import match_scores
 from tfscan.training.examples import Labelled
-from tfscan.training.survey import BIN, STRIDE, SurveyedRecord
+from tfscan.training.survey import BIN, STRIDE
 
 SQUARE, WIDE = (4.8, 3.7), (10, 3.7)  # inches
-LOCUS = 20_000
+LOCUS = 2000
 
 
 def precision_recall(names: Sequence[str], samples: Sequence[Labelled]) -> Figure:
@@ -68,41 +69,30 @@ def history(checkpoints: Sequence[Checkpoint]) -> Figure:
     return figure
 
 
-def locus(genome: Genome, records: Sequence[SurveyedRecord], card: Card[Sizes], motif: Motif | None) -> Figure:
-    record, start = _busiest_stretch(records)
-    end = min(start + LOCUS, genome.lengths[record.name])
-    figure, panels = _stacked(2 if motif else 1, WIDE)
-    edges = np.arange(start // STRIDE, -(-end // STRIDE) + 1)
-    shown = spans.cover(spans.single(edges[0], edges[-1]), record.windows)
-    probabilities = np.full(len(edges) - 1, np.nan)
-    probabilities[record.windows[shown] - edges[0]] = card.calibration.probabilities(record.scores[shown])
-    panels[0].stairs(probabilities, edges * STRIDE, fill=True, color=MODEL)
-    panels[0].axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
-    panels[0].set(ylabel="Probability", ylim=(0, None))
-    if motif:
-        bits = match_scores(motif, dna.encode(genome.letters(record.name, start, end)))
-        panels[1].vlines(start + np.flatnonzero(bits > 0), 0, bits[bits > 0], color=MATRIX, linewidth=1)
-        panels[1].set(ylabel="Matrix score, bits", ylim=(0, None))
-    for panel in panels:
-        for summit in record.summits[spans.cover(spans.single(start, end), record.summits)]:
-            panel.axvspan(summit - BIN / 2, summit + BIN / 2, color=FAINT, alpha=0.5, linewidth=0, zorder=0)
-    panels[-1].set(xlim=(start, end), xlabel=plot_label(record.name))
-    panels[-1].xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    panels[-1].locator_params(axis="x", nbins=5)
+def loci(genome: Genome, examples: Sequence[Locus], card: Card[Sizes], motif: Motif | None) -> Figure:
+    figure = Figure(WIDE, layout="constrained")
+    grid = figure.subplots(2 if motif else 1, len(examples), sharex="col", sharey="row", squeeze=False)
+    for (kind, among, record, position), panels in zip(examples, grid.T, strict=True):
+        start, end = max(position - LOCUS // 2, 0), min(position + LOCUS // 2, genome.lengths[record.name])
+        edges = np.arange(start // STRIDE, -(-end // STRIDE) + 1)
+        shown = spans.cover(spans.single(edges[0], edges[-1]), record.windows)
+        probabilities = np.full(len(edges) - 1, np.nan)
+        probabilities[record.windows[shown] - edges[0]] = card.calibration.probabilities(record.scores[shown])
+        panels[0].stairs(probabilities, edges * STRIDE, fill=True, color=MODEL)
+        panels[0].axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
+        panels[0].set_title(f"{kind}, of {among:,}", size=11)
+        if motif:
+            bits = match_scores(motif, dna.encode(genome.letters(record.name, start, end)))
+            panels[1].vlines(start + np.flatnonzero(bits > 0), 0, bits[bits > 0], color=MATRIX, linewidth=1.5)
+        for panel in panels:
+            panel.spines[["top", "right"]].set_visible(False)
+            for summit in record.summits[spans.cover(spans.single(start, end), record.summits)]:
+                panel.axvspan(summit - BIN / 2, summit + BIN / 2, color=FAINT, alpha=0.5, linewidth=0, zorder=0)
+        panels[-1].set(xlim=(start, end), xticks=[position], xlabel=f"{plot_label(record.name)}, {end - start:,} bp")
+        panels[-1].xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    for panel, label in zip(grid[:, 0], ("Probability", "Matrix score, bits"), strict=False):
+        panel.set(ylabel=label, ylim=(0, None))
     return figure
-
-
-def _busiest_stretch(records: Sequence[SurveyedRecord]) -> tuple[SurveyedRecord, int]:
-    """Chosen by the peaks alone, so that it flatters no scorer."""
-    candidates = []
-    for record in records:
-        summits = record.summits[np.isin(record.summits // BIN, record.bins)]
-        if len(summits):
-            counts = np.searchsorted(summits, summits + 0.9 * LOCUS) - np.arange(len(summits))
-            first = counts.argmax()
-            middle = (summits[first] + summits[first + counts[first] - 1]) // 2
-            candidates.append((counts[first], record, max(0, int(middle) - LOCUS // 2)))
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
 
 
 def _colours(names: Sequence[str]) -> list[str]:

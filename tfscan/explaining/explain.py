@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count, takewhile
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engines
 from tfscan.engines.engine import Engine, score_rows
 from tfscan.engines.hardware import choose_hardware
@@ -20,10 +21,9 @@ from tfscan.explaining.motif import learn_motif
 from tfscan.explaining.profile import COLUMNS, Profile
 from tfscan.explaining.targets import SiteRow
 from tfscan.formats import File
-from tfscan.formats.bed import STRAND
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import meme_text
-from tfscan.formats.outputs import check_targets, file_stem, staged
+from tfscan.formats.outputs import check_targets, file_stem, left_over, staged
 from tfscan.models.card import Card, LearnedMotif
 from tfscan.models.file import Model
 from tfscan.models.sizes import Sizes
@@ -31,6 +31,8 @@ from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.strands import strands
 from tfscan.text import a_few
+
+OPTIONAL_FILES = ("motif.png", "meme", "stranded.bed")
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Explanation:
     files: dict[str, Path]  # by what follows the factor in their names
 
 
+@checked
 def explain(
     model: Model,
     *,
@@ -59,7 +62,6 @@ def explain(
 ) -> Explanation:
     """Find the bases that a model's scores rest on. The options are those of `tfscan explain`."""
     faults = {
-        "Give one loaded model, and region as a list.": isinstance(region, str) or not isinstance(model, Model),
         "Give --region or --regions, or else --sites, or else --sequences.": (
             sum(map(bool, (region or regions, sites, sequences))) != 1
         ),
@@ -90,9 +92,10 @@ def explain(
         chosen = _scorable(chosen)
 
         kinds = [f"{number}.png" for number in range(1, min(pictures, len(chosen)) + 1)]
-        kinds += ["motif.png", "meme", "stranded.bed", "importance.tsv"]
+        kinds += [*OPTIONAL_FILES, "importance.tsv"]
         files = {kind: Path(out, f"{stem}.{kind}") for kind in kinds}
         check_targets(list(files.values()), inputs, force)
+        earlier = left_over(_earlier_results(Path(out), stem), inputs, force)
 
         (engine,) = open_engines([model], hardware)
         profiles = []
@@ -112,19 +115,21 @@ def explain(
             contents["stranded.bed"] = _stranded(reference, site_rows, guide).encode()
 
     written = {kind: files[kind] for kind in [*contents, "importance.tsv"]}
-    with staged(list(written.values()), force) as drafts:
+    outdated = [path for path in earlier if path not in written.values()]
+    with staged(list(written.values()), force, outdated) as drafts:
         for kind, content in contents.items():
             drafts[files[kind]].write_bytes(content)
         with drafts[files["importance.tsv"]].open("w", encoding="utf-8") as table:
             table.writelines(chain(["\t".join(COLUMNS) + "\n"], *(profile.lines() for profile in profiles)))
-    if stale := sorted(path.name for path in Path(out).glob(f"{stem}.*") if _is_stale(path, stem, written)):
-        log.warning(f"Left from an earlier run in {out}: {a_few(stale)}.")
     return Explanation(len(profiles), motif, written)
 
 
-def _is_stale(path: Path, stem: str, written: dict[str, Path]) -> bool:
-    kind = path.name.removeprefix(f"{stem}.")
-    return kind not in written and kind.endswith((".png", "meme", "stranded.bed"))
+def _earlier_results(out: Path, stem: str) -> list[Path]:
+    """Without the table, files of these names are someone else's."""
+    if not (out / f"{stem}.importance.tsv").exists():
+        return []
+    pictures = takewhile(Path.exists, (out / f"{stem}.{number}.png" for number in count(1)))
+    return [*pictures, *(out / f"{stem}.{kind}" for kind in OPTIONAL_FILES)]
 
 
 def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
@@ -156,8 +161,5 @@ def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]
 
 def _stranded(genome: Genome, sites: Sequence[SiteRow], motif: LearnedMotif) -> str:
     found = strands(genome, [(site.record, site.summit) for site in sites], motif)
-    rows = (
-        [site.record, site.row.start, site.row.end, *site.row.rest[:STRAND], strand, *site.row.rest[STRAND + 1 :]]
-        for site, strand in zip(sites, found, strict=True)
-    )
-    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    rows = ([site.record, *site.bed[:4], strand, *site.bed[5:]] for site, strand in zip(sites, found, strict=True))
+    return "".join("\t".join(row).rstrip("\t") + "\n" for row in rows)

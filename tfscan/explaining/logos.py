@@ -29,7 +29,10 @@ def region_picture(profile: Profile, card: Card[Sizes]) -> Figure:
     upper.plot(positions, profile.probabilities, ".-", color=MODEL, markersize=dot_size, linewidth=1)
     upper.axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
     upper.set(xlim=(positions[0] - 0.5, positions[-1] + 0.5), ylim=(0, None), ylabel="Probability")
-    upper.set_title(f"{plot_label(target.name)}: {plot_label(card.factor)} ({card.architecture})")
+    # A region's own name counts from 1, unlike the axes and the table.
+    name = "" if target.name in (target.place, target.record) else f"{plot_label(target.name)}: "
+    stretch = f"{plot_label(target.record)}, positions {positions[0]:,} to {positions[-1]:,}"
+    upper.set_title(f"{name}{plot_label(card.factor)} ({card.architecture}) on {stretch}")
 
     first = min(max(profile.focus() - LOGO_BASES // 2, 0), max(target.length - LOGO_BASES, 0))
     shown = slice(first, first + LOGO_BASES)
@@ -37,7 +40,7 @@ def region_picture(profile: Profile, card: Card[Sizes]) -> Figure:
         upper.axvspan(*positions[shown][[0, -1]], color=FAINT, alpha=0.5, linewidth=0, zorder=0)
     heights = np.eye(5)[profile.bases, :4] * np.nan_to_num(profile.importance)[:, None]
     _draw_logo(lower, heights[shown], positions[first])
-    lower.set(ylabel="Importance, log-odds", xlabel=f"{plot_label(target.record)}, from 0")
+    lower.set(ylabel="Importance, log-odds", xlabel="Position, from 0 as in the table")
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -1,5 +1,6 @@
 """The stretches of DNA to explain: regions, a scan's top sites, or sequences."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,17 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Bases, Ints
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import NAME, SCORE, THICK_START, Row, place_and_report, read_rows, whole_number
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import measure_rows
+from tfscan.formats.intervals import Intervals, read_intervals
+from tfscan.formats.layouts import BED
 from tfscan.scanning.selection import parse_region
 
 LONGEST = 10_000
 MOST_BASES = 2_000_000  # each costs 24 windows
 SHORTEN = "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Target:
     def length(self) -> int:
         return len(self.bases) - 2 * dna.WINDOW
 
+    @property
+    def place(self) -> str:
+        """As --region takes it, and so from 1."""
+        return f"{self.record}:{self.start + 1}-{self.start + self.length}"
+
     def window_starts(self) -> Ints:
         """Of the scorable windows that overlap it, in `bases`."""
         starts = np.arange(1, dna.WINDOW + self.length)
@@ -39,10 +47,11 @@ class Target:
 
 @dataclass(frozen=True)
 class SiteRow:
-    row: Row
     record: str  # the genome's name
+    name: str
     summit: int
     strength: float
+    bed: list[str]  # its columns after the first
 
 
 def check_lengths(targets: Iterator[Target]) -> list[Target]:
@@ -61,9 +70,12 @@ def from_texts(genome: Genome, regions: Sequence[str]) -> Iterator[Target]:
 
 
 def from_bed(genome: Genome, path: Path) -> Iterator[Target]:
-    for record, row in _placed_rows(genome, path):
-        end = min(max(row.end, row.start + 1), genome.lengths[record])
-        yield _from_genome(genome, "".join(row.rest[:SCORE]), record, row.start, end)
+    intervals = _read(genome, path)
+    log.info(f"{intervals.describe('rows')}.")
+    names = intervals.names()
+    for row, record in _placed_rows(genome, intervals):
+        start, end = int(intervals.starts[row]), int(intervals.ends[row])
+        yield _from_genome(genome, names[row], record, start, min(max(end, start + 1), genome.lengths[record]))
 
 
 def from_sequences(path: Path) -> Iterator[Target]:
@@ -72,16 +84,21 @@ def from_sequences(path: Path) -> Iterator[Target]:
 
 
 def read_sites(genome: Genome, path: Path) -> list[SiteRow]:
-    """A site's summit is its 1-bp thick part, as a scan writes it, or else that of a peak."""
-    placed, sites = _placed_rows(genome, path), []
-    summits, strengths, _ = measure_rows([row for _, row in placed], path)
-    if np.isnan(list(strengths.values())).any():
-        raise TfscanError(f"{path}: --sites needs a score in column 5, as a scan writes it. Use --regions.")
-    for record, row in placed:
-        first, end = (whole_number(text) for text in [*row.rest[THICK_START:], "", ""][:2])
-        marked = first if first is not None and row.start <= first < row.end and end == first + 1 else None
-        sites.append(SiteRow(row, record, summits[row.line] if marked is None else marked, strengths[row.line]))
-    return sites
+    intervals = _read(genome, path)
+    summits, strengths, names = intervals.summits().tolist(), intervals.strengths(), intervals.names()
+    placed = _placed_rows(genome, intervals)
+    if np.isnan(strengths[[row for row, _ in placed]]).any():
+        raise TfscanError(f"{path}: --sites needs a score or signal for each row, as a scan writes it. Use --regions.")
+    table, layout = intervals.reading.table, intervals.reading.layout
+    if layout.kinds[: len(BED.kinds)] == BED.kinds and not layout.first:
+        rests = [column.tolist() for column in table.columns[3:]]
+    else:
+        rests = [names.tolist(), strengths.tolist(), ["."] * len(table), summits, [summit + 1 for summit in summits]]
+    columns = [intervals.starts.tolist(), intervals.ends.tolist(), *rests]
+    return [
+        SiteRow(record, names[row], summits[row], strengths[row], [str(column[row]) for column in columns])
+        for row, record in placed
+    ]
 
 
 def top_sites(genome: Genome, sites: Sequence[SiteRow], top: int) -> Iterator[Target]:
@@ -89,15 +106,18 @@ def top_sites(genome: Genome, sites: Sequence[SiteRow], top: int) -> Iterator[Ta
     ranked = sorted(sites, key=lambda site: -site.strength)
     for site in ranked[:top]:
         start, end = max(site.summit - dna.WINDOW // 2, 0), site.summit + dna.WINDOW // 2
-        yield _from_genome(genome, site.row.rest[NAME], site.record, start, min(end, genome.lengths[site.record]))
+        yield _from_genome(genome, site.name, site.record, start, min(end, genome.lengths[site.record]))
 
 
-def _placed_rows(genome: Genome, path: Path) -> list[tuple[str, Row]]:
-    """In the order of the file."""
-    placed = place_and_report(list(read_rows(path)), genome, path)
-    if not placed:
+def _read(genome: Genome, path: Path) -> Intervals:
+    if not (intervals := read_intervals(path, genome)):
         raise TfscanError(f"{path} has no rows, so there is nothing to explain.")
-    return sorted(((record, row) for record, rows in placed.items() for row in rows), key=lambda each: each[1].line)
+    return intervals
+
+
+def _placed_rows(genome: Genome, intervals: Intervals) -> list[tuple[int, str]]:
+    """In the order of the file, each with the genome's name for its record."""
+    return sorted((row, record) for record, rows in intervals.place_and_report(genome).items() for row in rows.tolist())
 
 
 def _from_genome(genome: Genome, name: str, record: str, start: int, end: int) -> Target:

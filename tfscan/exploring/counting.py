@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.stats import false_discovery_control, hypergeom
 
-from tfscan.arrays import Flags, Ints
+from tfscan.arrays import Flags, Ints, Numbers
 from tfscan.words.sentences import Sentences
 
 LEAST_FOLD = 2
@@ -16,8 +16,6 @@ LEAST_ASSOCIATION = 0.8  # not 1, since a motif that most windows hold leaves it
 FALSE_PAIR_CHANCE = 0.05  # in a whole run
 LOOK_ALIKE_SHARE = 0.05
 FEWEST_WINDOWS = 5  # that a motif's vector, or an overlap, can be judged by
-
-Numbers = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import logging
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
-from tfscan.engines.hardware import check_device, choose_hardware
-from tfscan.errors import UsageError
+from tfscan.arguments import checked
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import refuse_first
 from tfscan.exploring import plots
 from tfscan.exploring.counting import Enrichment, Presence
 from tfscan.exploring.relations import Neighbour, Pair, Relations
@@ -52,6 +52,7 @@ class MotifReport:
     files: dict[str, Path]  # by name
 
 
+@checked
 def motifs(
     peaks: Sequence[File],
     genome: File,
@@ -66,11 +67,13 @@ def motifs(
     device: str = "auto",
 ) -> MotifReport:
     """Find which motifs go together in peaks. The options are those of `tfscan motifs`."""
-    if isinstance(peaks, str | PathLike) or not peaks:
-        raise UsageError("Give the peak files as a list, with at least one.")
+    faults = {
+        "Give at least one peak file.": not peaks,
+        "motifs runs on the CPU alone. Leave out --device.": device not in ("auto", "cpu"),
+    }
+    refuse_first(faults)
     check_sampling(top_peaks, seed)
     paths, motifs_path = name_factors([Path(file) for file in peaks]), Path(motifs) if motifs else None
-    check_device(device)  # nothing here runs on a GPU
     hardware, files = choose_hardware("cpu", threads), {name: Path(out, name) for name in FILES}
     check_targets(list(files.values()), [Path(genome), *paths.values(), *filter(None, [motifs_path])], force)
     library, random = load_library(motifs_path, pvalue), np.random.default_rng(seed)

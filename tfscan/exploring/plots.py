@@ -1,5 +1,7 @@
 """The heat map and the map. Neither can name hundreds of motifs, so the most telling go first."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import textalloc
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -8,8 +10,8 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from tfscan.arrays import Ints
-from tfscan.exploring.counting import Enrichment, Numbers
+from tfscan.arrays import Ints, Numbers
+from tfscan.exploring.counting import Enrichment
 from tfscan.exploring.relations import Relations
 from tfscan.exploring.sites import own_pattern
 from tfscan.text import plot_label
@@ -24,13 +26,20 @@ SCALE_INCHES = 4.6  # long enough for its label
 SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
 
 
+def leading_motifs(enrichment: Enrichment, names: Sequence[str]) -> list[int]:
+    """Each factor's most enriched motif, by evidence and by fold, and its own if that is enriched."""
+    leading = []
+    folds = np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
+    for factor, evidence, own_folds in zip(enrichment.factors, enrichment.evidence().T, folds.T, strict=True):
+        leading += [int(evidence.argmax()), *[int(own_folds.argmax())] * bool(own_folds.max() > 0)]
+        if (own := own_pattern(factor, names)) is not None and own_folds[own] >= 1:
+            leading.append(own)
+    return list(dict.fromkeys(leading))
+
+
 def telling_motifs(enrichment: Enrichment, relations: Relations) -> tuple[list[int], list[int]]:
-    """Each factor's own motif if it is enriched, then the best of each factor in turn; and apart, their look-alikes."""
-    distinct: list[int] = []
-    for factor, folds in zip(enrichment.factors, enrichment.log2_folds().T, strict=True):
-        own = own_pattern(factor, relations.names)
-        if own is not None and own in relations.common and folds[own] >= 1 and own not in distinct:
-            distinct.append(own)
+    """Of those with a vector: the leading ones, then the best of each factor in turn; and apart, their look-alikes."""
+    distinct = [motif for motif in leading_motifs(enrichment, relations.names) if motif in relations.common]
     evidence = enrichment.evidence()[relations.common]
     ranked = np.argsort(-evidence, axis=0, kind="stable")
     # Within a turn, the factor with the strongest evidence goes first.
@@ -44,8 +53,9 @@ def telling_motifs(enrichment: Enrichment, relations: Relations) -> tuple[list[i
 
 def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
     factors, (distinct, repeats) = enrichment.factors, telling_motifs(enrichment, relations)
-    room = min(max(ROWS_PER_FACTOR * len(factors), FEWEST_ROWS), MOST_ROWS)
-    rows = np.array((distinct + repeats)[:room])
+    leading = leading_motifs(enrichment, relations.names)
+    room = max(min(ROWS_PER_FACTOR * len(factors), MOST_ROWS), FEWEST_ROWS, len(leading))
+    rows = np.array(list(dict.fromkeys(leading + distinct + repeats))[:room])
     folds = np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
     columns = _similar_together(folds[rows].T)
     if len(factors) > 1:

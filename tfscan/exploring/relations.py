@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import cosine_similarity
 
-from tfscan.arrays import Bases, Flags, Floats, Ints
+from tfscan.arrays import Bases, Flags, Floats, Ints, Numbers
 from tfscan.errors import TfscanError
-from tfscan.exploring.counting import FEWEST_WINDOWS, Meetings, Numbers, compare_pairs
+from tfscan.exploring.counting import FEWEST_WINDOWS, Meetings, compare_pairs
 from tfscan.exploring.sites import MOST_DISTINCT, shuffled
 from tfscan.models.sizes import MotifCnnSizes
 from tfscan.parallel import ordered_map

@@ -9,8 +9,8 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Bases
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.bed import describe_counts
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import describe_counts
 from tfscan.formats.peaks import factor_of, read_peaks
 from tfscan.models.library import same_factor
 from tfscan.text import printable

@@ -1,4 +1,4 @@
-"""Stream FASTA in blocks, so that memory follows neither the length of a record nor that of a line."""
+"""Stream FASTA, or 2bit, in blocks, so that memory follows neither the length of a record nor that of a line."""
 
 import codecs
 import re
@@ -10,17 +10,19 @@ from typing import NamedTuple
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import read_blocks
 from tfscan.formats.limits import LONGEST_LINE, LONGEST_NAME, MOST_RECORDS
+from tfscan.formats.twobit import is_twobit, read_twobit
 
 _WHITESPACE = b" \t\r\n"
-_NUCLEOTIDES = b"ACGTUNRYKMSWBDHVXacgtunrykmswbdhvx-."
+_NUCLEOTIDES = b"ACGTNRYKMSWBDHVXacgtnrykmswbdhvx-."
 _AMINO_ACIDS = b"EFILPQJOZefilpqjoz*"
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 class Header(NamedTuple):
     name: str
-    line: int
-    end: int  # the offset of the first byte after this line
+    line: int  # in 2bit, the number of the record
+    end: int = 0  # the offset of the first byte after this line
+    description: str = ""
 
 
 class Stretch(NamedTuple):
@@ -53,7 +55,7 @@ def read_limited_parts(path: Path) -> Iterator[Header | Stretch]:
     for part in read_parts(path):
         if isinstance(part, Header):
             records += 1
-            is_suspect = records == MOST_RECORDS // 100 and path.is_file()
+            is_suspect = records == MOST_RECORDS // 100 and path.is_file() and not is_twobit(path)
             if records > MOST_RECORDS or (is_suspect and _has_too_many_records(path)):
                 raise TfscanError(
                     f"{path} has over {MOST_RECORDS:,} records. Split it, or leave out the shortest. "
@@ -68,7 +70,22 @@ def _has_too_many_records(path: Path) -> bool:
 
 
 def read_parts(path: Path) -> Iterator[Header | Stretch]:
-    """Each header, then its sequence in any number of stretches. Raises on anything but DNA in FASTA."""
+    """Each header, then its sequence in any number of stretches. Raises on anything but DNA."""
+    is_empty = True
+    for part in _twobit_parts(path) if is_twobit(path) else _fasta_parts(path):
+        is_empty = False
+        yield part
+    if is_empty:
+        raise TfscanError(f"{path} is empty. Give a FASTA file with at least one record.")
+
+
+def _twobit_parts(path: Path) -> Iterator[Header | Stretch]:
+    for number, (name, blocks) in enumerate(read_twobit(path), 1):
+        yield Header(name, number)
+        yield from (Stretch(letters, letters) for letters in blocks)
+
+
+def _fasta_parts(path: Path) -> Iterator[Header | Stretch]:
     line, offset, in_record, line_has_bases = 1, 0, False, False
     for raw in _split_at_headers(path):
         text = raw.removeprefix(codecs.BOM_UTF8) if offset == 0 else raw
@@ -79,7 +96,7 @@ def read_parts(path: Path) -> Iterator[Header | Stretch]:
                     f"{path}, line {line}: '>' in the middle of a line. "
                     "If files were joined here, put a line break between them."
                 )
-            yield Header(_name(text, path, line), line, offset)
+            yield _header(text, path, line, offset)
             in_record = True
         elif in_record:
             letters = text.translate(None, _WHITESPACE)
@@ -90,8 +107,6 @@ def read_parts(path: Path) -> Iterator[Header | Stretch]:
         elif content := text.lstrip():
             raise _not_fasta(path, line + text.count(b"\n", 0, len(text) - len(content)), content)
         line += text.count(b"\n")
-    if not in_record:
-        raise TfscanError(f"{path} is empty. Give a FASTA file with at least one record.")
 
 
 def _split_at_headers(path: Path) -> Iterator[bytes]:
@@ -116,7 +131,7 @@ def _split_at_headers(path: Path) -> Iterator[bytes]:
         yield unfinished
 
 
-def _name(header: bytes, path: Path, line: int) -> str:
+def _header(header: bytes, path: Path, line: int, end: int) -> Header:
     if len(header) > LONGEST_LINE:
         raise TfscanError(f"{path}, line {line}: a header of over {LONGEST_LINE:,} bytes. Is it FASTA?")
     words = header[1:].split(maxsplit=1)
@@ -124,10 +139,13 @@ def _name(header: bytes, path: Path, line: int) -> str:
         raise TfscanError(f"{path}, line {line}: a header without a usable name. Put one after the '>'.")
     if len(words[0]) > LONGEST_NAME:
         raise TfscanError(f"{path}, line {line}: a name of over {LONGEST_NAME:,} bytes. Put a space after a short one.")
-    return words[0].decode("utf-8", "backslashreplace")
+    name, *description = (word.decode("utf-8", "backslashreplace").rstrip("\r\n") for word in words)
+    return Header(name, line, end, *description)
 
 
 def _not_dna(path: Path, line: int, byte: int) -> TfscanError:
+    if byte in b"Uu":
+        return TfscanError(f"{path}, line {line}: it has U, so it looks like RNA. Give DNA, with T for each U.")
     remedy = "It looks like protein: give DNA." if byte in _AMINO_ACIDS else "Remove it, or fetch the file again."
     return TfscanError(f"{path}, line {line}: {chr(byte)!a} is not a nucleotide code. {remedy}")
 
@@ -138,7 +156,7 @@ def _not_fasta(path: Path, line: int, content: bytes) -> TfscanError:
     elif re.match(rb"track|browser|\S+\s+\d+\s+\d+", content):
         kind = "It looks like BED."
     elif b"\0" in content[:100] or not content[:30].isascii():
-        kind = "It is binary or UTF-16: unpack a tar, zip or xz file first, and convert 2bit with twoBitToFa."
+        kind = "It is binary, or UTF-16."
     else:
         kind = f"It starts with {content.splitlines()[0][:30].decode('utf-8', 'replace')!r}."
     return TfscanError(f"{path}, line {line}: not FASTA. {kind} Give FASTA, which starts with '>name'.")

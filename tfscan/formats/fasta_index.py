@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+import msgspec
 import numpy as np
 
 from tfscan.errors import TfscanError
+from tfscan.formats.chromosomes import chromosome_of
 from tfscan.formats.fasta import Header, Stretch, read_limited_parts
 from tfscan.formats.inputs import is_gzipped
+from tfscan.formats.twobit import is_twobit
 
 # The two indexes differ in name so that, if the copy is purged, its index is never used on the original.
 OWN_INDEX = "original.fai"
 COPY, COPY_INDEX = "copy.fa", "copy.fai"
+CHROMOSOMES = "chromosomes.json"  # of the records that are named by an accession
 
 _COMPRESSED_FOR_PYFAIDX = (".gz", ".bgz", ".bz2", ".zip")  # it goes by the name
 
@@ -25,7 +29,7 @@ log = logging.getLogger(__name__)
 class Layout:
     """Where a record's bases lie in a file: one row of a .fai."""
 
-    name: str
+    header: Header
     offset: int
     length: int = 0
     line_bases: int | None = None  # unknown until the first line ends
@@ -55,12 +59,13 @@ class Layout:
     def row(self) -> str:
         """The name is percent-encoded, because pyfaidx reads the index in the locale's encoding."""
         line_bases = self.line_bases or self.length
-        return f"{quote(self.name)}\t{self.length}\t{self.offset}\t{line_bases}\t{line_bases + self.line_break}\n"
+        name = quote(self.header.name)
+        return f"{name}\t{self.length}\t{self.offset}\t{line_bases}\t{line_bases + self.line_break}\n"
 
 
 def build_index(path: Path, folder: Path) -> None:
-    """Write OWN_INDEX into `folder`, or else COPY and COPY_INDEX."""
-    is_compressed = is_gzipped(path) or path.name.lower().endswith(_COMPRESSED_FOR_PYFAIDX)
+    """Write CHROMOSOMES into `folder`, and OWN_INDEX or else COPY and COPY_INDEX."""
+    is_compressed = is_gzipped(path) or is_twobit(path) or path.name.lower().endswith(_COMPRESSED_FOR_PYFAIDX)
     layouts = None if is_compressed else _lay_out_in_place(path)
     index = COPY_INDEX if layouts is None else OWN_INDEX
     if layouts is None:
@@ -68,6 +73,8 @@ def build_index(path: Path, folder: Path) -> None:
         log.info(f"{path} {reason}, so a plain copy goes to the cache, once.")
         layouts = _copy(path, folder / COPY)
     (folder / index).write_text("".join(layout.row() for layout in layouts), "ascii")
+    stated = ((each.header.name, chromosome_of(each.header.name, each.header.description)) for each in layouts)
+    (folder / CHROMOSOMES).write_bytes(msgspec.json.encode({name: found for name, found in stated if found}))
 
 
 def indexed_files(path: Path, folder: Path) -> tuple[Path, Path]:
@@ -79,7 +86,7 @@ def _lay_out_in_place(path: Path) -> list[Layout] | None:
     layouts = []
     for part in _parts_with_unique_names(path):
         if isinstance(part, Header):
-            layouts.append(Layout(part.name, part.end))
+            layouts.append(Layout(part, part.end))
         elif not layouts[-1].extend(part):
             return None
     return layouts
@@ -91,7 +98,7 @@ def _copy(path: Path, target: Path) -> list[Layout]:
         for part in _parts_with_unique_names(path):
             if isinstance(part, Header):
                 copy.write(b"\n" * bool(layouts) + f">{part.name}\n".encode())
-                layouts.append(Layout(part.name, copy.tell()))
+                layouts.append(Layout(part, copy.tell()))
             else:
                 layouts[-1].length += copy.write(part.letters)
         copy.write(b"\n")

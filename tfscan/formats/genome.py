@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
+import msgspec
 import pyfaidx
 
 from tfscan import dna, spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
-from tfscan.formats.fasta_index import build_index, indexed_files
+from tfscan.formats.fasta_index import CHROMOSOMES, build_index, indexed_files
 from tfscan.formats.inputs import BLOCK, changed_meanwhile
 
 
@@ -23,10 +24,12 @@ class Genome:
 
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_file():
-            raise TfscanError(f"{path} is a folder or a pipe. Give the genome as a FASTA file, which may be gzipped.")
+            raise TfscanError(f"{path} is a folder or a pipe. Give the genome as a FASTA or 2bit file.")
         path.open("rb").close()  # so that an unreadable genome is not blamed on the cache
-        self.path = path
-        fasta, index = indexed_files(path, cache.entry(path, partial(build_index, path)))
+        self.path, status = path, path.stat()
+        folder = cache.entry(path, partial(build_index, path))
+        fasta, index = indexed_files(path, folder)
+        self.chromosomes = msgspec.json.decode((folder / CHROMOSOMES).read_bytes(), type=dict[str, str])
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Index file")  # the cache's key vouches for it, whatever the clock
             self._file = pyfaidx.Faidx(
@@ -36,23 +39,22 @@ class Genome:
                 rebuild=False,
                 build_index=False,
             )
-        self._stamp = self._current_stamp()
+        self._stamp = _stamp(os.fstat(self._file.file.fileno()))
         self._close = weakref.finalize(self, self._file.close)
         self.lengths: dict[str, int] = {name: record.rlen for name, record in self._file.index.items()}
+        self.version = _stamp(status), hash(tuple(self.lengths.items()))  # for work that opens it again later
+        if _stamp(path.stat()) != _stamp(status):  # the index may be the earlier file's
+            raise changed_meanwhile(path)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         """So publish results only after this: a file that is written over in place gives a mix of two genomes."""
-        has_changed = self._current_stamp() != self._stamp
+        has_changed = _stamp(os.fstat(self._file.file.fileno())) != self._stamp
         self._close()
         if has_changed and not failure:
             raise changed_meanwhile(self.path)
-
-    def _current_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._file.file.fileno())
-        return status.st_size, status.st_mtime_ns
 
     def letters(self, record: str, start: int, end: int) -> bytes:
         """The sequence of [start, end) as written, with N for what lies outside the record."""
@@ -71,3 +73,7 @@ class Genome:
             bases = dna.encode(self.letters(record, start, min(start + BLOCK, length)))
             found.append(start + spans.of_runs(bases == dna.UNKNOWN))
         return spans.merge(*found)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns

@@ -1,37 +1,59 @@
 """The bytes of users' files, plain or gzipped."""
 
-import gzip
 import hashlib
-import zlib
+import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
+from typing import Any
 
-import pysam
+from isal import igzip, isal_zlib
 
 from tfscan.errors import TfscanError
 from tfscan.formats.limits import LONGEST_LINE, TextLimit
 
 BLOCK = 1 << 20
+TWOBIT_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}  # by a file's first bytes
 
-_BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+# By how a file starts, once any gzip is undone: what it is, and what to do.
+FOREIGN = {
+    rb"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    rb"\xfd7zXZ": "packed with xz. Unpack it, or pack it with gzip",
+    rb"BZh\d1AY": "packed with bzip2. Unpack it, or pack it with gzip",
+    rb"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or pack it with gzip",
+    rb"\x1f\x8b": "gzipped twice. Unpack it once",
+    rb".{257}ustar[\0 ]": "a tar archive. Unpack it",
+    rb"\xeb\xf2\x89\x87|\x87\x89\xf2\xeb": "bigBed. Convert it with bigBedToBed",
+    rb"\x26\xfc\x8f\x88|\x88\x8f\xfc\x26": "bigWig, a signal track. Call peaks first, as with MACS",
+    rb"BAM\x01|CRAM[\x01-\x04]": "BAM or CRAM, which hold reads. Call peaks first, as with MACS",
+    rb"RD[XAB]\d\n|X\n\0\0": "R data. Save it with write.table",
+    b"|".join(TWOBIT_ORDERS): "2bit, which is read only in place of FASTA, and neither gzipped nor from a pipe",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text. Save it as UTF-8",
+}
 
-pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
+_GZIP = b"\x1f\x8b"
+_BROKEN_GZIP: Any = (igzip.BadGzipFile, EOFError, isal_zlib.error)
+_BGZIP_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\0(..)", re.DOTALL)  # with its size, less 1
+_LARGEST_BGZIP_BLOCK = 1 << 16
 
 
 def read_blocks(path: Path) -> Iterator[bytes]:
     """The file's content, decompressed. It is read once, so it may be a pipe."""
     with path.open("rb") as file:
-        cut_short = TfscanError(f"{path} is truncated or corrupt: its gzip data is broken. Fetch it again.")
-        if file.seekable() and _lacks_bgzip_end(path):
-            raise cut_short
         try:
-            with _decompressed(file) as stream:
-                while block := stream.read(BLOCK):
+            with igzip.IGzipFile(fileobj=_WholeGzip(file)) if file.peek(1)[:1] == _GZIP[:1] else file as stream:
+                block = stream.read(BLOCK)
+                for start, verdict in FOREIGN.items():
+                    if re.match(start, block, re.DOTALL):
+                        raise TfscanError(f"{path} is {verdict}.")
+                while block:
                     yield block
-        except (OSError, EOFError, zlib.error) as error:
-            raise cut_short from error
+                    block = stream.read(BLOCK)
+        except _BROKEN_GZIP as error:
+            raise TfscanError(f"{path} is truncated or corrupt: its gzip data is broken. Fetch it again.") from error
 
 
 def read_lines(path: Path, limit: TextLimit) -> Iterator[str]:
@@ -39,7 +61,7 @@ def read_lines(path: Path, limit: TextLimit) -> Iterator[str]:
     for number, lines in enumerate(split_lines(_within(limit, path), path, LONGEST_LINE)):
         if number == 2 and path.is_file():
             deque(_within(limit, path), maxlen=0)
-        yield from (line.decode("utf-8-sig", "replace") for line in lines)
+        yield from (line.decode(errors="replace").removeprefix("\ufeff") for line in lines)
 
 
 def split_lines(blocks: Iterable[bytes], path: Path, longest: int) -> Iterator[list[bytes]]:
@@ -71,7 +93,7 @@ def changed_meanwhile(path: Path) -> TfscanError:
 
 def is_gzipped(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(2) == _BGZIP_END[:2]
+        return file.read(2) == _GZIP
 
 
 def sha256(path: Path) -> str:
@@ -79,34 +101,25 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _decompressed(file: BufferedReader) -> pysam.BGZFile | BufferedIOBase:
-    """pysam is the faster, but it crashes on a path that it cannot open, and hangs on reopening a named pipe."""
-    if file.seekable():
-        return pysam.BGZFile(f"/dev/fd/{file.fileno()}", "rb", None)
-    return gzip.GzipFile(fileobj=_GzipPipe(file)) if file.peek(1)[:1] == _BGZIP_END[:1] else file
+class _WholeGzip(BufferedIOBase):
+    """bgzip cut between two blocks is still valid gzip, but lacks the empty block that ends it."""
 
-
-class _GzipPipe(BufferedIOBase):
-    """Makes the check of `_lacks_bgzip_end` once the end arrives."""
-
-    def __init__(self, pipe: BufferedReader) -> None:
-        self._pipe, self._start, self._end = pipe, b"", b""
+    def __init__(self, file: BufferedReader) -> None:
+        self._file, self._end = file, b""
+        if file.seekable():  # then it can be told before any work
+            start = max(os.fstat(file.fileno()).st_size - _LARGEST_BGZIP_BLOCK, 0)
+            self._require_whole(os.pread(file.fileno(), _LARGEST_BGZIP_BLOCK, start))
 
     def read(self, size: int | None = -1) -> bytes:
-        data = self._pipe.read(size)
-        self._start, self._end = self._start + data[: 16 - len(self._start)], (self._end + data)[-len(_BGZIP_END) :]
-        if size and not data and _is_bgzip(self._start) and self._end != _BGZIP_END:
-            raise EOFError
+        data = self._file.read(size)
+        self._end = (self._end + data)[-_LARGEST_BGZIP_BLOCK:]
+        if size and not data:
+            self._require_whole(self._end)
         return data
 
-
-def _is_bgzip(start: bytes) -> bool:
-    return start[:4] == _BGZIP_END[:4] and start[12:16] == _BGZIP_END[12:16]
-
-
-def _lacks_bgzip_end(path: Path) -> bool:
-    """bgzip writes whole blocks, so a file cut short can still be valid gzip."""
-    with path.open("rb") as file:
-        start = file.read(16)
-        file.seek(max(0, path.stat().st_size - len(_BGZIP_END)))
-        return _is_bgzip(start) and file.read() != _BGZIP_END
+    @staticmethod
+    def _require_whole(end: bytes) -> None:
+        """Only the last block counts, since `cat` may have put plain gzip after bgzip."""
+        block_ends = (each.start() + int.from_bytes(each[1], "little") + 1 for each in _BGZIP_BLOCK.finditer(end))
+        if any(block_end >= len(end) for block_end in block_ends) and end[-4:] != bytes(4):
+            raise EOFError

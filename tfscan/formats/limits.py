@@ -14,5 +14,5 @@ LONGEST_VCF_LINE = 1 << 26  # a biobank's genotypes take megabytes
 LONGEST_NAME = 4096  # a bigWig pads every record's name to the longest
 MOST_RECORDS = 5_000_000
 LONGEST_EXAMPLE = 1_000_000  # of the sequences to train on
-BED = TextLimit("BED", 10_000_000, 2_000_000_000)
+INTERVALS = TextLimit("peaks and regions", 10_000_000, 2_000_000_000)
 MOTIFS = TextLimit("motifs", 2_000_000, 100_000_000)

@@ -1,7 +1,11 @@
 """Write results so that a final name never holds a partial file."""
 
+import logging
 import os
 import re
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +14,12 @@ import msgspec
 
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.staging import PUBLISHING, staging_folder
+from tfscan.text import a_few
 
 LONGEST_STEM = 200  # bytes; file systems allow 255
+STDOUT = Path("-")
+
+log = logging.getLogger(__name__)
 
 
 def file_stem(name: str) -> str:
@@ -23,6 +31,10 @@ def file_stem(name: str) -> str:
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     """Refuse, before the work starts, what could not be published after it."""
     sources = set(map(_identity, inputs))  # also, a missing file should not wait for a genome's index
+    if list(targets) == [STDOUT]:
+        return
+    if any(STDOUT in target.parents for target in targets):
+        raise UsageError("--out - means stdout, but this writes several files. Give a folder.")
     for target in filter(Path.exists, targets):
         if _identity(target) in sources:
             raise UsageError(f"{target} is one of the inputs, and a result would replace it. Choose another --out.")
@@ -36,10 +48,19 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) 
             raise TfscanError(f"Cannot write in {folder}: {error.strerror}. Choose another --out.") from error
 
 
+def left_over(earlier: Iterable[Path], inputs: Sequence[Path], force: bool) -> list[Path]:
+    """Those of an earlier run's results that `--force` removes, as they would be taken for the new run's."""
+    sources = set(map(_identity, inputs))
+    found = [path for path in earlier if path.is_file() and _identity(path) not in sources]
+    _refuse_existing(found, force)
+    return found
+
+
 @contextmanager
-def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
-    """Map targets in one folder to temporary paths, and rename those, in order, if the block succeeds."""
-    folder = targets[0].parent
+def staged(targets: Sequence[Path], force: bool, outdated: Sequence[Path] = ()) -> Iterator[dict[Path, Path]]:
+    """Map targets in one folder to temporary paths. If the block succeeds, they are renamed and `outdated` go."""
+    is_stdout = list(targets) == [STDOUT]
+    folder = Path(tempfile.gettempdir()) if is_stdout else targets[0].parent
     folder.mkdir(parents=True, exist_ok=True)
     with staging_folder(folder) as staging:
         drafts = {target: staging / f"{number}.part" for number, target in enumerate(targets)}
@@ -50,20 +71,30 @@ def staged(targets: Sequence[Path], force: bool) -> Iterator[dict[Path, Path]]:
         except OSError as error:
             error.filename = error.filename or str(folder)  # a failed write names no file
             raise
+        if is_stdout:
+            return _print_bytes(drafts[STDOUT])
         _refuse_existing(targets, force)  # another run may have finished meanwhile
         with PUBLISHING:
             try:
-                _publish(drafts)
+                _publish(drafts, outdated)
             except (KeyboardInterrupt, SystemExit):  # too late to keep the earlier results
-                _publish({target: draft for target, draft in drafts.items() if draft.exists()})
+                _publish({target: draft for target, draft in drafts.items() if draft.exists()}, outdated)
                 raise
+    if outdated:
+        log.info(f"Removed what belonged to the results that were replaced: {a_few(list(map(str, outdated)))}.")
 
 
-def _publish(drafts: Mapping[Path, Path]) -> None:
+def _print_bytes(path: Path) -> None:
+    sys.stdout.flush()
+    with path.open("rb") as file:
+        shutil.copyfileobj(file, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+def _publish(drafts: Mapping[Path, Path], outdated: Sequence[Path]) -> None:
     """A JSON file vouches for the files before it, so the old ones go first."""
-    for target in list(drafts)[1:]:
-        if target.suffix == ".json":
-            target.unlink(missing_ok=True)
+    for path in (*(target for target in list(drafts)[1:] if target.suffix == ".json"), *outdated):
+        path.unlink(missing_ok=True)
     for target, draft in drafts.items():
         draft.replace(target)
 

@@ -1,23 +1,26 @@
 """Read VCF and BCF through pysam, and write the records back with more INFO fields."""
 
-import codecs
 import os
 import shutil
+import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
 
 import pysam
+from Bio.bgzf import BgzfWriter
 
 from tfscan.errors import TfscanError
-from tfscan.formats.inputs import read_blocks, split_lines
-from tfscan.formats.limits import LONGEST_VCF_LINE
+from tfscan.formats.inputs import read_blocks
+from tfscan.formats.vcf_text import COLUMNS, VcfText, not_vcf
 
 STAND_IN = b"tfscan\t"  # for every CHROM that pysam sees: it takes quadratic time over many undeclared ones
+
+pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
 
 
 class Variant(NamedTuple):
@@ -37,7 +40,7 @@ class InfoField(NamedTuple):
 
 
 class VariantReader:
-    """pysam reads from a pipe that we fill, since alone it refuses plain gzip, blank lines and a byte-order mark.
+    """pysam reads from a stream that we fill, since alone it refuses plain gzip and all that `VcfText` mends.
 
     A VCF's own lines are kept for writing back. pysam's would differ: to it, a p-value of 1e-60 is 0.
     """
@@ -46,21 +49,22 @@ class VariantReader:
         self.path, self._keep_text = path, keep_text
         self._failure: Exception | None = None
         self._header: list[bytes] = []
-        self._records = deque[tuple[int, bytes]]()  # the lines in the pipe, numbered; both stay empty for BCF
+        self._records = deque[tuple[int, bytes]]()  # the lines on their way, numbered; both stay empty for BCF
         self._chroms: dict[bytes, str] = {}
-        source, sink = os.pipe()
+        source, sink = socket.socketpair()  # a pipe would never end if the caller forked: the child keeps it open
+        for end in (source, sink):
+            end.setblocking(True)  # whatever the caller's default timeout
         Thread(target=self._fill, args=(sink,), daemon=True).start()
-        with os.fdopen(source, "rb") as pipe:
+        with os.fdopen(source.detach(), "rb") as stream:
             try:
-                self._file = pysam.VariantFile(pipe, drop_samples=not keep_text)
+                self._file = pysam.VariantFile(stream, drop_samples=not keep_text)
             except (ValueError, OSError) as error:
-                raise self._failure or TfscanError(
-                    f"{path} is empty, or neither VCF nor BCF. A VCF starts with ##fileformat=VCF, and has a #CHROM "
-                    "line with tabs between its columns."
-                ) from error
+                raise self._failure or not_vcf(path) from error
         self._declarations = len(self._file.header.records)
+        # PLINK knows no lengths, and writes the last position + 1.
+        is_plink = any(line.startswith(b"##source=PLINK") for line in self._header or self.header_lines())
         self.declared_records: dict[str, int | None] = {
-            each.name: each.length for each in self._file.header.contigs.values()
+            each.name: None if is_plink else each.length for each in self._file.header.contigs.values()
         }  # with their lengths
 
     def close(self) -> None:
@@ -74,7 +78,7 @@ class VariantReader:
                 ref, *alts = record.alleles or (".",)
                 if self._header:
                     text = self._records[0][1]
-                    if self._keep_text and text.count(b"\t") < 7:  # some versions of htslib let a line end early
+                    if self._keep_text and text.count(b"\t") < len(COLUMNS) - 1:  # htslib may let a line end early
                         raise ValueError
                     name = text[: text.index(b"\t")]
                     if name not in self._chroms:
@@ -105,12 +109,16 @@ class VariantReader:
         contigs = [f"##contig=<ID={name}>" for name in self._chroms.values() if name not in self.declared_records]
         return [*self._header[:-1], *map(str.encode, contigs + tags), self._header[-1]]
 
-    def _fill(self, sink: int) -> None:
-        with suppress(BrokenPipeError), os.fdopen(sink, "wb") as pipe:
+    def _fill(self, sink: socket.socket) -> None:
+        with suppress(OSError), sink:  # the reader may have stopped
             try:
-                pipe.writelines(self._tidy_blocks())
-            except Exception as error:  # recorded before the pipe closes, so the reader finds it
+                for block in self._tidy_blocks():
+                    sink.sendall(block)
+            except ConnectionError:  # it stopped at a fault, which it can name
+                return
+            except Exception as error:  # recorded before the stream ends, so the reader finds it
                 self._failure = error
+            sink.shutdown(socket.SHUT_WR)
 
     def _tidy_blocks(self) -> Iterator[bytes]:
         blocks = read_blocks(self.path)
@@ -118,17 +126,12 @@ class VariantReader:
         if first.startswith(b"BCF"):
             yield from chain([first], blocks)
             return
-        done, in_header = 0, True
-        for lines in split_lines(chain([first.removeprefix(codecs.BOM_UTF8)], blocks), self.path, LONGEST_VCF_LINE):
-            numbered = deque(each for each in enumerate(map(bytes.rstrip, lines), done + 1) if each[1])
-            known = len(self._header)
-            while in_header and numbered:
-                self._header.append(numbered.popleft()[1])
-                in_header = not self._header[-1].startswith(b"#CHROM")
+        text = VcfText(self.path, chain([first], blocks), self._keep_text)
+        self._header += text.header
+        yield b"\n".join([*text.header, b""])
+        for numbered in text.records():
             self._records += numbered
-            done += len(lines)
-            records = (STAND_IN + line.partition(b"\t")[2] for _, line in numbered)
-            yield b"\n".join([*self._header[known:], *records, b""])
+            yield b"".join([STAND_IN + line.partition(b"\t")[2] + b"\n" for _, line in numbered])
 
 
 @contextmanager
@@ -160,6 +163,7 @@ def annotated_writer(
         for name, field in fields.items():
             meta.append(f'##INFO=<ID={name},Number=A,Type={field.type},Description="{field.description}">'.encode())
         body.seek(0)
-        with closing(pysam.BGZFile(str(path), "wb", None)) if compressed else path.open("wb") as file:
-            file.write(b"\n".join([*meta, titles, b""]))
-            shutil.copyfileobj(body, file)
+        # Biopython's bgzip, since pysam's does not say why a write failed.
+        with path.open("wb") as file, BgzfWriter(fileobj=file) if compressed else nullcontext(file) as writer:
+            writer.write(b"\n".join([*meta, titles, b""]))
+            shutil.copyfileobj(body, writer)

@@ -13,11 +13,12 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from tfscan.arrays import Floats
-from tfscan.errors import UsageError
+from tfscan.errors import TfscanError, UsageError
 from tfscan.models.sizes import ARCHITECTURES, OwnSizes, Sizes
 from tfscan.text import a_few
 
 FORMAT_VERSION = 1
+LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
 CONTENT_BASELINE = "GC and CpG"  # the other is "matrix" and its ID
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -27,12 +28,16 @@ Count = Annotated[int, Meta(ge=0, le=10**9)]
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     """logit = slope * score + intercept."""
 
-    slope: Annotated[float, Meta(gt=0)]
-    intercept: float
+    slope: Annotated[float, Meta(ge=1 / LARGEST_FACTOR, le=LARGEST_FACTOR)]
+    intercept: Annotated[float, Meta(ge=-LARGEST_FACTOR, le=LARGEST_FACTOR)]
     prior: Probability | None  # the share of windows taken to be bound, where peaks could not show it
 
     def logits(self, scores: Floats) -> Floats:
-        return np.float32(self.slope) * scores + np.float32(self.intercept)
+        with np.errstate(all="ignore"):
+            logits = np.float32(self.slope) * scores + np.float32(self.intercept)
+        if not np.isfinite(logits).all():
+            raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
+        return logits
 
     def probabilities(self, scores: Floats) -> Floats:
         probabilities: Floats = np.exp(-np.logaddexp(0, -self.logits(scores).astype(float))).astype(np.float32)

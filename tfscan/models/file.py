@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from tfscan.arguments import checked
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
@@ -43,6 +44,7 @@ def weights_sha256(weights: Mapping[str, Floats]) -> str:
     return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
 
 
+@checked
 def load_model(path: File) -> Model:
     """Read and check a model file that `train` wrote."""
     path = Path(path)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.file import Model, load_model
 from tfscan.models.sizes import ARCHITECTURES
@@ -51,6 +52,7 @@ def file_name(factor: str, arch: str) -> str:
     return f"{factor}.{arch}.safetensors"
 
 
+@checked
 def bundled_models(arch: str | None = None) -> list[Model]:
     """Every model that comes with tfscan, or those of one architecture."""
     if arch is not None:
@@ -58,6 +60,7 @@ def bundled_models(arch: str | None = None) -> list[Model]:
     return [load_model(path) for path in sorted(FOLDER.glob(file_name("*", arch or "*")))]
 
 
+@checked
 def bundled_model(tf: str, arch: str = "deepd2v") -> Model:
     """The bundled model of a factor, by its symbol or another common name."""
     check_bundled(arch)
@@ -89,8 +92,8 @@ def choose_one_model(factors: Sequence[str], files: Sequence[Path], arch: str) -
 
 
 def require_distinct_factors(models: Sequence[Model]) -> None:
-    if isinstance(models, Model) or not models or not all(isinstance(model, Model) for model in models):
-        raise UsageError("Give a list of loaded models, with at least one.")
+    if not models:
+        raise UsageError("Give at least one model.")
     if len({model.card.factor for model in models}) < len(models):
         raise UsageError("Give models of different factors, or run one at a time: only the tf column tells rows apart.")
 

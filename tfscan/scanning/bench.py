@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfscan import spans
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.formats import cache
+from tfscan.formats.genome import Genome
 from tfscan.models.file import Model
 from tfscan.scanning import grid
 from tfscan.scanning.results import ScanOptions, name_results
 from tfscan.scanning.scan import scan_selection
-from tfscan.scanning.selection import Selection
+from tfscan.scanning.selection import select_bins
 
 HUMAN_GENOME = 3.1e9
 RECORD = "random"
@@ -39,6 +40,7 @@ class Speed(NamedTuple):
     human_genome_seconds: float
 
 
+@checked
 def bench(
     models: Sequence[Model], *, stride: int = grid.DEFAULT_STRIDE, threads: int | None = None, device: str = "auto"
 ) -> list[Speed]:
@@ -70,7 +72,8 @@ def _windows_per_second(genome: Path, model: Model, engine: Engine, options: Sca
     (files,) = name_results(genome.parent, [genome], [model], bedgraph=False)
 
     def timed(bins: int) -> tuple[int, float]:
-        selection = Selection({RECORD: spans.single(0, bins)}, blacklisted=0)
+        with Genome(genome) as opened:
+            selection = select_bins(opened, options.stride, [f"{RECORD}:1-{bins * options.stride}"], None, None)
         started = time.perf_counter()
         (result,) = scan_selection(genome, selection, [model], grid.Threads([engine]), files, options, force=True)
         return result.counts.windows_scored, time.perf_counter() - started

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ CONNECT_SECONDS = 10
 CALLS_PER_TASK = 4  # so that a task takes far longer than its messages
 TASKS_PER_THREAD = 8
 RECOUNT_SECONDS = 2
+SEAT = "tfscan-seat"
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +149,7 @@ class _Kit:
         for path, stamp in stamps.items():
             _require_same(path, stamp)
         threads = Threads(self._opened_engines())
-        return choose_hardware(self._device).device, threads.engine_names, threads.windows_per_task
+        return self._hardware.device, threads.engine_names, threads.windows_per_task
 
     def score(self, path: Path, stamp: tuple[int, int], chunks: list[Chunk]) -> list[ScoredChunk]:
         with self._lock:
@@ -160,8 +162,22 @@ class _Kit:
     def _opened_engines(self) -> list[Engine]:
         with self._lock:
             if not self._engines:
-                self._engines = open_engines(self._models, choose_hardware(self._device, 1))  # the threads are Dask's
+                self._hardware = choose_hardware(self._device, 1, seat)  # the threads are Dask's
+                self._engines = open_engines(self._models, self._hardware)
             return self._engines
+
+
+def seat() -> int:
+    """On a worker: a number from 0 that no other live worker of its machine has."""
+    from distributed import get_client, get_worker
+
+    return int(get_client().run_on_scheduler(_take_seat, get_worker().address))
+
+
+def _take_seat(address: str, dask_scheduler: Any) -> int:
+    workers = dask_scheduler.workers
+    taken = {other.extra.get(SEAT) for other in workers.values() if other.host == workers[address].host}
+    return int(workers[address].extra.setdefault(SEAT, next(number for number in count() if number not in taken)))
 
 
 def _stamp(path: Path) -> tuple[int, int]:

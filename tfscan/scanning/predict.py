@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tfscan import dna, spans
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engines
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
@@ -53,6 +54,7 @@ class _Best(NamedTuple):
 _UNSCORED = _Best(-np.inf, 0, 0, 0)
 
 
+@checked
 def predict(
     sequences: File,
     models: Sequence[Model],

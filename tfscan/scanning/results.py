@@ -1,9 +1,8 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
-import logging
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +18,6 @@ from tfscan.models.file import Model
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import site_threshold
-
-log = logging.getLogger(__name__)
 
 
 class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,6 +69,20 @@ def name_results(
     return [[{kind: out / folder / f"{stem}.{kind}" for kind in extensions} for stem in stems] for folder in folders]
 
 
+def earlier_bedgraphs(files: Sequence[Mapping[str, Path]]) -> Iterator[Path]:
+    """That these results would not replace. Only a scan's own record tells them from a user's file of that name."""
+    for by_kind in files:
+        bedgraph = by_kind["json"].with_suffix(".bedgraph")
+        with suppress(OSError, msgspec.DecodeError):
+            record = msgspec.json.decode(by_kind["json"].read_bytes(), type=_Listing)
+            if "bedgraph" not in by_kind and bedgraph.name in record.files:
+                yield bedgraph
+
+
+class _Listing(msgspec.Struct):
+    files: list[str]
+
+
 def _refuse_twins(names: Sequence[str], sources: Sequence[Path], remedy: str) -> None:
     seen: dict[str, Path] = {}
     for name, source in zip(names, sources, strict=True):
@@ -89,17 +100,19 @@ class ResultWriter:
         self,
         stack: ExitStack,
         model: Model,
-        drafts: Mapping[str, Path],
+        files: dict[str, Path],
+        drafts: Mapping[Path, Path],
         genome: Genome,
         options: ScanOptions,
     ) -> None:
-        self._model, self._drafts, self._options, self._genome = model, drafts, options, genome
+        self._model, self._files, self._options, self._genome = model, files, options, genome
+        self._drafts = {kind: drafts[path] for kind, path in files.items()}
         self._threshold = site_threshold(model, options.min_probability, options.precision)
         self._caller = SiteCaller(self._threshold, options.stride)
-        self._write_sites = stack.enter_context(sites_writer(drafts["bed"], model.card.factor))
-        self._tracks = [stack.enter_context(bigwig_writer(drafts["bw"], genome.lengths, options.threads))]
+        self._write_sites = stack.enter_context(sites_writer(self._drafts["bed"], model.card.factor))
+        self._tracks = [stack.enter_context(bigwig_writer(self._drafts["bw"], genome.lengths, options.threads))]
         if options.bedgraph:
-            self._tracks.append(stack.enter_context(bedgraph_writer(drafts["bedgraph"])))
+            self._tracks.append(stack.enter_context(bedgraph_writer(self._drafts["bedgraph"])))
 
     def add(self, record: str, bins: Ints, scores: Floats) -> None:
         probabilities = self._model.card.calibration.probabilities(scores)
@@ -111,7 +124,8 @@ class ResultWriter:
         summits = [(site.record, site.summit) for site in sites]
         return self._write_sites(sites, strands(self._genome, summits, self._model.card.learned_motif))
 
-    def finish(self, genome: Path, engine: str, counts: Counts, files: dict[str, Path]) -> ScanResult:
+    def finish(self, engine: str, counts: Counts) -> ScanResult:
+        genome, files = self._genome.path, self._files
         card, sites = self._model.card, self._add_sites(self._caller.finish())
         record = {
             "tfscan_version": __version__,
@@ -130,6 +144,4 @@ class ResultWriter:
             "files": [path.name for path in files.values()],
         }
         self._drafts["json"].write_bytes(json_bytes(record))
-        if "bedgraph" not in files and (stale := files["bed"].with_suffix(".bedgraph")).exists():
-            log.warning(f"{stale} is from an earlier run. Delete it, or add --bedgraph to replace it.")
         return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)

@@ -1,27 +1,38 @@
 """Scan genomes with models, in one pass over each genome."""
 
+import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from tfscan import dna, spans
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import check_device, choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats import File
-from tfscan.formats.bed import Regions
 from tfscan.formats.genome import Genome
-from tfscan.formats.outputs import check_targets, staged
+from tfscan.formats.inputs import changed_meanwhile
+from tfscan.formats.intervals import Regions
+from tfscan.formats.outputs import check_targets, left_over, staged
 from tfscan.models.file import Model
+from tfscan.progress import progress_bar
 from tfscan.scanning import grid
 from tfscan.scanning.cluster import Cluster, connect
-from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, name_results
+from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_bedgraphs, name_results
 from tfscan.scanning.selection import Selection, nothing_to_score, select_bins
+from tfscan.scanning.spool import ScoredBins, Spool
 from tfscan.scanning.threshold import check_threshold
 
+# An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
+MOST_OPEN_TRACKS = 12
+MOST_OPEN_RECORDS = 100_000
 
+
+@checked
 def scan(
     genomes: Sequence[File],
     models: Sequence[Model],
@@ -40,8 +51,8 @@ def scan(
     scheduler: str | None = None,
 ) -> list[ScanResult]:
     """Write each model's probability track and sites for each genome. The options are those of `tfscan scan`."""
-    if isinstance(genomes, str | PathLike) or isinstance(region, str) or not genomes or not models:
-        raise UsageError("Give the genomes, models and regions as lists, with at least one genome and model.")
+    if not genomes or not models:
+        raise UsageError("Give at least one genome and one model.")
     grid.check_stride(stride)
     check_threshold(models, min_probability, precision)
     check_device(device)
@@ -89,39 +100,62 @@ def scan_selection(
 ) -> list[ScanResult]:
     """One pass over one genome, with files for each model."""
     targets = [target for by_kind in files for target in by_kind.values()]
-    with staged(targets, force) as drafts, Genome(path) as genome, ExitStack() as stack:
-        writers = [
-            ResultWriter(stack, model, {kind: drafts[to] for kind, to in by_kind.items()}, genome, options)
-            for model, by_kind in zip(models, files, strict=True)
-        ]
-        counts = _score_selection(genome, selection, options.stride, workers, writers)
-        return [
-            writer.finish(path, engine, counts, by_kind)
-            for writer, engine, by_kind in zip(writers, workers.engine_names, files, strict=True)
-        ]
+    inputs = [path, *filter(None, [options.regions, options.blacklist])]
+    with (
+        staged(targets, force, left_over(earlier_bedgraphs(files), inputs, force)) as drafts,
+        Genome(path) as genome,
+        tempfile.TemporaryFile(dir=drafts[targets[0]].parent) as spool_file,
+    ):
+        if genome.version != selection.genome_version:
+            raise changed_meanwhile(path)
+        at_once = min(max(MOST_OPEN_RECORDS // len(genome.lengths), 1), MOST_OPEN_TRACKS)
+        spool, scored, results = Spool(spool_file), Counter[str](), []
+        for first in range(0, len(models), at_once):
+            group = range(len(models))[first : first + at_once]
+            with ExitStack() as stack:
+                writers = [
+                    ResultWriter(stack, models[number], files[number], drafts, genome, options) for number in group
+                ]
+                if first:
+                    stack.enter_context(progress_bar(f"Writing track {first + 1} of {len(models)}", None, ""))
+                    chunks = spool.replay(range(group.start - at_once, group.stop - at_once))
+                else:
+                    chunks = _scan(genome, selection, options.stride, workers, at_once, spool, scored)
+                for record, bins, scores in stack.enter_context(closing(chunks)):
+                    for writer, own in zip(writers, scores, strict=True):
+                        writer.add(record, bins, own)
+                counts = _count(genome, selection, scored)
+                for number, writer in zip(group, writers, strict=True):
+                    results.append(writer.finish(workers.engine_names[number], counts))
+        return results
 
 
-def _score_selection(
+def _scan(
     genome: Genome,
     selection: Selection,
     stride: int,
     workers: grid.Workers,
-    writers: Sequence[ResultWriter],
-) -> Counts:
-    selected = sum(map(spans.total, selection.bin_spans.values()))
-    scored = Counter[str]()
+    at_once: int,
+    spool: Spool,
+    scored: Counter[str],
+) -> Generator[ScoredBins, None, None]:
+    """The scores of the first models. The others' go to the spool, and each record's windows are counted."""
     with closing(grid.score_bins(genome, workers, selection.bin_spans, stride, "Scanning")) as finished:
         for done in finished:
             if len(done.bins):
                 scored[done.chunk.record] += len(done.bins)
-                for writer, scores in zip(writers, done.scores, strict=True):
-                    writer.add(done.chunk.record, done.bins, scores)
+                if waiting := done.scores[at_once:]:
+                    spool.add(done.chunk.record, done.bins, waiting)
+                yield done.chunk.record, done.bins, done.scores[:at_once]
+
+
+def _count(genome: Genome, selection: Selection, scored: Counter[str]) -> Counts:
     if not scored:
         raise nothing_to_score(genome, "every selected window holds an unknown base or leaves its record")
     too_short = sum(genome.lengths[record] < dna.WINDOW for record in selection.bin_spans)
     return Counts(
         windows_scored=scored.total(),
-        windows_skipped=selected - scored.total(),
+        windows_skipped=spans.total(np.concatenate(list(selection.bin_spans.values()))) - scored.total(),
         bins_blacklisted=selection.blacklisted,
         records=len(selection.bin_spans),
         records_too_short=too_short,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tfscan import dna, spans
 from tfscan.arrays import Ints
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.bed import Regions
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions
 from tfscan.formats.names import find_record
 from tfscan.formats.tracks import LONGEST_RECORD, track_order
 
@@ -19,6 +19,7 @@ _REGION = re.compile(r"(?P<name>.+):(?P<start>\d[\d,]*)(-(?P<end>\d[\d,]*)?)?")
 class Selection:
     bin_spans: dict[str, Ints]  # by record, in the order of the tracks
     blacklisted: int
+    genome_version: object
 
 
 def select_bins(
@@ -48,7 +49,7 @@ def select_bins(
             blacklisted += spans.total(bins) - spans.total(bin_spans[record])
     if blacklist_bed and not any(map(len, bin_spans.values())):
         raise TfscanError(f"{blacklist_bed.path} covers all that was to be scanned. Check --blacklist and the regions.")
-    return Selection(bin_spans, blacklisted)
+    return Selection(bin_spans, blacklisted, genome.version)
 
 
 def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:

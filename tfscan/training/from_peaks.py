@@ -11,8 +11,8 @@ import numpy as np
 from tfscan import spans
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Regions, describe_counts
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions, describe_counts
 from tfscan.formats.peaks import Peaks, read_peaks
 from tfscan.models.card import Data, Part, SplitRecord
 from tfscan.training.background import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background

@@ -10,9 +10,9 @@ from tfscan import dna, spans
 from tfscan.arrays import Bases, Ints
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
-from tfscan.formats.bed import Regions, describe_counts
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions, describe_counts
 from tfscan.formats.limits import LONGEST_EXAMPLE
 from tfscan.models.card import Data, Part, SplitRecord
 from tfscan.training.background import (

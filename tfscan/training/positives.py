@@ -103,8 +103,8 @@ def read_positives(
 def _strongest(positives: Positives, count: int, path: Path, random: np.random.Generator) -> Positives:
     if not positives.strengths.min() < positives.strengths.max():  # also if one is NaN
         raise TfscanError(
-            f"{path}: --top-peaks ranks by signal (column 7) or score (column 5), but here those are all alike, "
-            "or not all are numbers. Leave the option out, or cut the file to the peaks you want."
+            f"{path}: --top-peaks ranks by signal or score, but here those are missing, all alike, or not all "
+            "numbers. Head a column `score`, leave the option out, or cut the file to the peaks you want."
         )
     tie_breaks = random.random(len(positives))  # scores are often capped, and position would favour some records
     return positives[np.sort(np.lexsort((tie_breaks, -positives.strengths))[:count])]

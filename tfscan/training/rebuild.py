@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfscan import __version__
+from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
@@ -25,6 +26,7 @@ VALIDATION, TEST = "chr20", "chr21"
 log = logging.getLogger(__name__)
 
 
+@checked
 def rebuild(
     genome: File,
     peaks: File,
@@ -40,8 +42,6 @@ def rebuild(
     device: str = "auto",
 ) -> list[Model]:
     """Train the models that `out` still lacks. The options are those of `tfscan rebuild`."""
-    if isinstance(tf, str):
-        raise UsageError("Give tf as a list.")
     if arch is not None:
         check_bundled(arch)
     peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.lr_scheduler import LRScheduler
 
-from tfscan.engines.folded import full_precision
 from tfscan.engines.hardware import Hardware
+from tfscan.engines.torch_settings import full_precision, own_threads
 from tfscan.models.network import Network
 from tfscan.training.recipes import Recipe
+
+CUBLAS_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
 
 
 def take_steps(network: Network[Any], recipe: Recipe, schedule: LRScheduler, count: int) -> Iterator[Tensor]:
@@ -33,18 +35,21 @@ def take_steps(network: Network[Any], recipe: Recipe, schedule: LRScheduler, cou
 
 @contextmanager
 def repeatable(hardware: Hardware, seed: int) -> Iterator[None]:
-    """Seed torch and fix its order of sums, and leave both as they were for a caller that uses torch too."""
-    on_gpu, was_deterministic = hardware.device == "cuda", torch.are_deterministic_algorithms_enabled()
-    if on_gpu:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS varies without it
-    torch.set_num_threads(hardware.threads)
+    """Seed torch and fix its order of sums, and leave it as it was for a caller that uses torch too."""
+    on_gpu = hardware.device == "cuda"
     with (
         torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []),
         full_precision(hardware.device),
+        own_threads(hardware.threads),
+        torch.enable_grad(),
+        ExitStack() as restore,
     ):
-        torch.manual_seed(seed)
-        torch.use_deterministic_algorithms(on_gpu or was_deterministic, warn_only=True)
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(was_deterministic)
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would seed every GPU too
+        if on_gpu:
+            torch.cuda.manual_seed(seed)
+            restore.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
+            torch.set_deterministic_debug_mode("warn")
+            if CUBLAS_WORKSPACE not in os.environ:
+                os.environ[CUBLAS_WORKSPACE] = ":4096:8"  # cuBLAS varies without it
+                restore.callback(os.environ.pop, CUBLAS_WORKSPACE)
+        yield

@@ -1,6 +1,7 @@
 """Train a model and write its file."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
+from tfscan.arguments import checked
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import refuse_first
@@ -19,7 +21,7 @@ from tfscan.explaining.motif import learn_motif
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs
-from tfscan.formats.outputs import check_targets, staged
+from tfscan.formats.outputs import STDOUT, check_targets, staged
 from tfscan.models.card import FORMAT_VERSION, Card, MotifRecord, Training, read_sizes
 from tfscan.models.file import Model, model_bytes, weights_sha256
 from tfscan.models.library import check_architecture, symbol_of
@@ -40,6 +42,7 @@ LARGEST_RATIO = 100
 log = logging.getLogger(__name__)
 
 
+@checked
 def train(
     tf: str,
     out: File,
@@ -82,7 +85,7 @@ def train(
             positives and peak_options
         ),
         "--blacklist needs --genome.": blacklist and not genome,
-        "Give valid_chrom and test_chrom as lists.": isinstance(valid_chrom, str) or isinstance(test_chrom, str),
+        "--out - would write a model file to the terminal. Redirect it.": Path(out) == STDOUT and sys.stdout.isatty(),
         "--motifs and --pvalue go with --arch motif-cnn.": not reads_motifs and (motifs or pvalue is not None),
         f"The sizes {', '.join(MotifCnnSizes.derived)} follow from the data, and cannot be set.": (
             reads_motifs and set(sizes or {}).intersection(MotifCnnSizes.derived)

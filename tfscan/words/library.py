@@ -57,7 +57,7 @@ def load_library(path: Path | None, pvalue: float | None) -> MotifLibrary:
     patterns, numbers = np.unique(names, return_inverse=True)
     log.info(f"Motifs from {source}: matrices {len(kept):,}, patterns {len(patterns):,}, p <= {pvalue:.3g}.")
     if merged := [f"{name} ({count})" for name, count in Counter(names).most_common() if count > 1]:
-        log.info(f"Matrices with one name, up to an underscore or a space, are one pattern: {a_few(merged)}.")
+        log.info(f"Matrices named after one factor are one pattern: {a_few(merged)}.")
     if skipped:
         log.info(f"Skipped {len(skipped):,} too short or too vague for that p-value: {a_few(skipped)}.")
     widths = np.array([len(each) for each in scores])

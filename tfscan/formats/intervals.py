@@ -1,0 +1,185 @@
+"""Read peaks and regions in any known layout, and place them on a genome."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfscan import spans
+from tfscan.arrays import Flags, Ints, Numbers
+from tfscan.errors import TfscanError
+from tfscan.formats import limits
+from tfscan.formats.columns import Reading
+from tfscan.formats.genome import Genome
+from tfscan.formats.inputs import read_lines
+from tfscan.formats.layouts import find_layout, is_header
+from tfscan.formats.names import match_names, no_common_name
+from tfscan.formats.table import Texts, looks_like_note, read_table
+from tfscan.text import a_few
+
+MOST_PAST_THE_END = 0.05  # a larger share means another assembly
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The rows of a file, in its order. Positions count from 0."""
+
+    reading: Reading
+    starts: Ints
+    ends: Ints
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def path(self) -> Path:
+        return self.reading.table.path
+
+    def describe(self, rows: str) -> str:
+        layout = self.reading.layout
+        return f"{self.path}: {len(self):,} {rows}, read as {layout.name}{' (1-based)' * layout.first}"
+
+    def summits(self) -> Ints:
+        """Or midpoints, if the file has none. One line says which."""
+        reading, table, column = self.reading, self.reading.table, self.reading.layout.summit_column
+        if reading.layout.doubt:
+            raise TfscanError(f"{self.path}: {reading.layout.doubt}")
+        if column is None:
+            log.info(f"{self.describe('peaks')}. It has no summits, so they are centred on their midpoints.")
+            return (self.starts + self.ends) // 2
+        widths, summits = table.widths(), reading.summits(column)
+        table.require(
+            widths > column,
+            lambda row: (
+                f"{widths[row]} columns, where other rows have a summit in column {column + 1}. "
+                "Complete or remove the row."
+            ),
+        )
+        table.require(
+            ~np.isnan(summits),
+            lambda row: (
+                f"the summit in column {column + 1}, {table.text(column)[row][:30]!r}, is not within this "
+                f"peak of {self.ends[row] - self.starts[row]:,} bp. Mend the row, or keep only the intervals' columns."
+            ),
+        )
+        if reading.layout.is_closed:
+            table.require(widths <= len(reading.layout.kinds), self._is_unlike_the_others)
+        table.require(reading.fit(column), self._is_unlike_the_others)
+        log.info(f"{self.describe('peaks')}, centred on the summits in column {column + 1}.")
+        return summits.clip(0).astype(np.int64)
+
+    def _is_unlike_the_others(self, _: int) -> str:
+        return f"this row is not {self.reading.layout.name}, as others are. Give a file of one format."
+
+    def strengths(self) -> Numbers:
+        """The signal, or the score if every signal is the same. NaN where there is none."""
+        strengths = np.full(len(self), np.nan)
+        for column in (self.reading.layout.column("signal", "ranking"), self.reading.layout.column("score")):
+            if column is not None and len(np.unique(strengths)) < 2:
+                numbers = self.reading.table.numbers(column)
+                strengths = strengths if np.isnan(numbers).all() else numbers
+        return strengths
+
+    def names(self) -> Texts:
+        table, column = self.reading.table, self.reading.layout.column("name", "id")
+        return table.text(len(table.columns) if column is None else column)
+
+    def place(self, genome: Genome) -> tuple[dict[str, Ints], Counter[str]]:
+        """The numbers of the rows on each of the genome's records, and how many are left out for each reason."""
+        if not len(self):
+            return {}, Counter()
+        own_names = self.reading.records.tolist()
+        names = dict.fromkeys(own_names)
+        matches = match_names(names, genome, str(self.path))
+        if not matches:
+            raise no_common_name(names, self.path, genome)
+        records = sorted(set(matches.values()))
+        number_of = {record: number for number, record in enumerate(records)}
+        numbers = np.array([number_of[matches[name]] if name in matches else -1 for name in own_names])
+        lengths = np.array([genome.lengths[record] for record in records])
+        is_matched = numbers >= 0
+        is_past = is_matched & (self.starts >= lengths[numbers])
+        if is_matched.mean() < 0.5 and 2 * lengths.sum() < sum(genome.lengths.values()):
+            unknown = [name for name in names if name not in matches]
+            unused = [record for record in genome.lengths if record not in number_of]
+            raise TfscanError(
+                f"{self.path}: {(~is_matched).sum():,} of {len(self):,} rows are on records that {genome.path} lacks "
+                f"({a_few(unknown)}), and most of that genome has no row ({a_few(unused)}). "
+                "Name the records alike in both."
+            )
+        self._require_assembly(is_past, int(is_matched.sum()), lengths[numbers], genome)
+
+        kept = np.flatnonzero(is_matched & ~is_past)
+        kept = kept[np.argsort(numbers[kept], kind="stable")]
+        groups = np.split(kept, np.searchsorted(numbers[kept], range(1, len(records))))
+        skipped = {"on records that the genome lacks": (~is_matched).sum(), "past the end of a record": is_past.sum()}
+        placed = {record: rows for record, rows in zip(records, groups, strict=True) if len(rows)}
+        return placed, +Counter({reason: int(count) for reason, count in skipped.items()})
+
+    def place_and_report(self, genome: Genome) -> dict[str, Ints]:
+        placed, skipped = self.place(genome)
+        if skipped:
+            log.info(f"{self.path}: skipped {describe_counts(skipped)}.")
+        return placed
+
+    def _require_assembly(self, is_past: Flags, matched: int, lengths: Ints, genome: Genome) -> None:
+        if (past := int(is_past.sum())) > max(MOST_PAST_THE_END * matched, 2) or past == matched:
+            row = int(is_past.argmax())
+            raise TfscanError(
+                f"{self.path}: {past:,} of {matched:,} rows lie past the end of their record. Line "
+                f"{self.reading.table.lines[row]} starts at {self.starts[row]:,}, but {self.reading.records[row]} has "
+                f"{lengths[row]:,} bases in {genome.path}. Is it from another assembly?"
+            )
+
+
+class Regions:
+    """A file that is read once, since it may be a pipe, and then placed on any number of genomes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lines = path, list(read_lines(path, limits.INTERVALS))
+        self._intervals = {frozenset[str](): _parse(path, self._lines, frozenset())}
+        if intervals := self._intervals[frozenset()]:
+            log.info(f"{intervals.describe('rows')}.")
+
+    def on(self, genome: Genome) -> dict[str, Ints]:
+        """The merged spans on each of the genome's records."""
+        if (odd_names := _odd_names(genome)) not in self._intervals:
+            self._intervals[odd_names] = _parse(self.path, self._lines, odd_names)
+        intervals = self._intervals[odd_names]
+        # A row of no length marks a point, as for an insertion.
+        covered = np.column_stack([intervals.starts, np.maximum(intervals.ends, intervals.starts + 1)])
+        return {record: spans.merge(covered[rows]) for record, rows in intervals.place_and_report(genome).items()}
+
+
+def read_intervals(path: Path, genome: Genome) -> Intervals:
+    return _parse(path, list(read_lines(path, limits.INTERVALS)), _odd_names(genome))
+
+
+def describe_counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.most_common() if count)
+
+
+def _odd_names(genome: Genome) -> frozenset[str]:
+    """Records such as `#1` and `track`, whose rows would be taken for notes."""
+    return frozenset(filter(looks_like_note, genome.lengths))
+
+
+def _parse(path: Path, lines: list[str], odd_names: frozenset[str]) -> Intervals:
+    table = read_table(path, lines, is_header, odd_names)
+    reading = Reading(table, find_layout(table))
+    columns = [reading.layout.kinds.index(kind) for kind in ("chrom", "start", "end")]
+    table.require(
+        reading.are_intervals(),
+        lambda row: (
+            f"{lines[table.lines[row] - 1].strip()[:60]!r} is not an interval. In {reading.layout.name}, "
+            "columns {}, {} and {} are a record's name and two whole numbers, with 0 <= start <= end. ".format(
+                *(column + 1 for column in columns)
+            )
+            + "Any other table needs a header with chrom, start and end."
+        ),
+    )
+    return Intervals(reading, reading.starts.clip(0).astype(np.int64), reading.ends.astype(np.int64))
