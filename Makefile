@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all test-lowest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/tfscan scan examples/hg19_chr21_excerpt.fa.gz --tf CTCF --out tfscan-out/demo --force
@@ -12,6 +12,15 @@ test: $(VENV)/.dev-installed
 
 test-all: $(VENV)/.dev-installed
 	$(BIN)/pytest
+
+# With the oldest release of each dependency that pyproject.toml allows.
+test-lowest: $(VENV)/.dev-installed
+	$(PYTHON) -m venv --clear $(VENV)/lowest
+	$(BIN)/python -c "from importlib.metadata import requires; \
+		print(*(each.split(';')[0].replace('>=', '==').replace('[distributed]', '') \
+		for each in requires('tfscan') if '>=' in each), sep='\n')" > $(VENV)/lowest/constraints.txt
+	$(VENV)/lowest/bin/pip install --quiet --constraint $(VENV)/lowest/constraints.txt --editable '.[dev]'
+	$(VENV)/lowest/bin/pytest
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -127,7 +127,7 @@ def test_the_real_files_are_read_whole(data):
     assert len(read_motifs(data / "motifs" / "minimal_test.meme")) == 3
 
 
-@pytest.mark.parametrize("save", [str, SAVED_AGAIN["crlf"], SAVED_AGAIN["bom"]])
+@pytest.mark.parametrize("save", SAVED_AGAIN.values())
 @pytest.mark.parametrize("name", ["homer.motif", "hocomoco.pcm", "cisbp.txt", "transfac.txt"])
 def test_other_programs_matrices_are_jaspars_ctcf(name, save, tmp_path):
     (tmp_path / name).write_bytes(save((ORDINARY / "motifs" / name).read_text()).encode())

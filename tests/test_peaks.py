@@ -58,7 +58,7 @@ def with_row_names(text, first):
         NARROW.replace("\t", "  "),
         NARROW.replace("\t", ","),
         NARROW.replace("\t", ";").replace(".5", ",5"),
-        "chrom\tchromStart\tchromEnd\tname\tscore\tstrand\tsignalValue\tpValue\tqValue\tpeak\n" + NARROW,
+        "chrom\tchromStart\tchromEnd\tname\tscore\tstrand\tSIGNALVALUE\tpValue\tqValue\tPeak\n" + NARROW,
         "".join(f"V{column}\t" for column in range(1, 11)) + "\n" + with_row_names(NARROW, 1),  # R
         "".join(f",{column}" for column in range(10)) + "\n" + with_row_names(NARROW, 0).replace("\t", ","),  # pandas
         "end,summit,signal,chr,start\n300,130,9.5,chr1,100\n1101,1050,2.5,chr1,1000\n60,60,4,chrM,10\n",

@@ -50,7 +50,7 @@ TITLES = {
 class Source(NamedTuple):
     name: str
     first: int
-    titles: set[str]  # that it is known by, as it spells them
+    titles: set[str]  # that it is known by, in lower case
     summit: tuple[str, str] | None = None  # a title and its kind
 
 
@@ -58,12 +58,12 @@ SOURCES = [
     Source("MACS's table", 1, {"abs_summit"}, ("abs_summit", "position")),
     Source("MACS 1's table", 1, {"summit", "tags"}, ("summit", "offset_from_1")),
     Source("MACS's table", 1, {"length", "pileup"}),
-    Source("HOMER's peaks", 1, {"PeakID"}),
-    Source("HOMER's merged peaks", 1, {"Stat", "Parent files"}),
-    Source("an R table of narrowPeak", 1, {"seqnames", "signalValue", "peak"}, ("peak", "offset")),
+    Source("HOMER's peaks", 1, {"peakid"}),
+    Source("HOMER's merged peaks", 1, {"stat", "parent files"}),
+    Source("an R table of narrowPeak", 1, {"seqnames", "signalvalue", "peak"}, ("peak", "offset")),
     Source("an R table", 1, {"seqnames"}),
-    Source("narrowPeak", 0, {"signalValue", "peak"}, ("peak", "offset")),
-    Source("SAF", 1, {"GeneID", "Chr", "Strand"}),
+    Source("narrowPeak", 0, {"signalvalue", "peak"}, ("peak", "offset")),
+    Source("SAF", 1, {"geneid", "chr", "strand"}),
     Source("FIMO's table", 1, {"sequence_name", "motif_id"}),
     Source("a table with a header", 0, set()),
 ]
@@ -129,7 +129,7 @@ def _fits(reading: Reading) -> bool:
 
 
 def _by_header(sample: Table, titles: list[str]) -> Layout:
-    spelled = [title.partition(" (")[0] for title in titles]
+    spelled = [title.partition(" (")[0].lstrip("#").lower() for title in titles]
     source, kinds = next(each for each in SOURCES if each.titles <= set(spelled)), _kinds_of(titles)
     if source.summit:
         kinds = ["-" if kind == "summit" else kind for kind in kinds]

@@ -60,7 +60,7 @@ def jaspar_core(group: str | None = None) -> list[Motif]:
 
 
 def read_motifs(path: Path) -> list[Motif]:
-    text = "".join(f"{' '.join(line.split())}\n" for line in read_lines(path, limits.MOTIFS))
+    text = "".join(" ".join(line.replace('"', "").split()) + "\n" for line in read_lines(path, limits.MOTIFS))
     if PROTEIN.search(text):
         raise TfscanError(f"{path} holds protein motifs. {REMEDY}")
     own_format, found = next(each for each in FORMATS if each.is_in(text)), []
