@@ -16,7 +16,7 @@ from tfscan.arrays import Bases, Floats, Ints
 from tfscan.dna import windows
 from tfscan.formats.genome import Genome
 from tfscan.formats.tracks import bigwig_writer, track_order
-from tfscan.scanning.grid import DEFAULT_STRIDE, Threads, score_bins
+from tfscan.scoring.grid import DEFAULT_STRIDE, Threads, score_bins
 
 
 def one_hot(rows: Bases) -> Floats:
@@ -36,7 +36,7 @@ class GkmEngine:
 
 
 def train(hg19: str, peaks: str, model: str) -> None:
-    from tfscan.training.from_peaks import dataset_from_peaks
+    from tfscan.datasets.from_peaks import dataset_from_peaks
 
     with Genome(Path(hg19)) as genome:
         examples = dataset_from_peaks(

@@ -20,16 +20,16 @@ from safetensors.numpy import load_file
 
 from tfscan import dna
 from tfscan.arrays import Bases, Floats
+from tfscan.datasets.examples import Examples, NegativePools, Windows
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.engine import Engine, score_all
-from tfscan.engines.folded import FOLDED
 from tfscan.engines.hardware import Hardware, choose_hardware
-from tfscan.engines.torch_settings import full_precision
+from tfscan.engines.torch.folded import FOLDED
+from tfscan.engines.torch.settings import full_precision
 from tfscan.errors import TfscanError
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
 from tfscan.models.sizes import ARCHITECTURES, Sizes
-from tfscan.training.examples import Examples, NegativePools, Windows
 from tfscan.training.recipes import PRESETS
 from tfscan.training.steps import repeatable, take_steps
 

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 import tfscan
 from tfscan.dna import WINDOW
 from tfscan.engines.choice import open_engine
-from tfscan.engines.deepd2v_cpu import RUN_LENGTHS
-from tfscan.engines.deepd2v_plan import Operation, operations_per_window
+from tfscan.engines.cpu.deepd2v import RUN_LENGTHS
+from tfscan.engines.cpu.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.hardware import Hardware
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
 

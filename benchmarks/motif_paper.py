@@ -20,13 +20,13 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
-from tfscan.engines.folded import FoldedMotifCnn
-from tfscan.exploring.sites import name_factors
+from tfscan.commands.motifs.sites import name_factors
+from tfscan.datasets.positives import read_positives
+from tfscan.engines.torch.folded import FoldedMotifCnn
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import read_peaks
 from tfscan.models.motif_cnn import MotifCnn
 from tfscan.models.sizes import VECTORS, MotifCnnSizes
-from tfscan.training.positives import read_positives
 from tfscan.training.vocabulary import prepare_words
 from tfscan.words.library import MotifLibrary, load_library
 from tfscan.words.matching import Matcher

@@ -10,7 +10,7 @@ import time
 import torch
 
 import tfscan
-from tfscan.engines.folded import FoldedKmerCnn
+from tfscan.engines.torch.folded import FoldedKmerCnn
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import Network
 

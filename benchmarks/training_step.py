@@ -9,7 +9,7 @@ import torch
 from gpu import DEFINITIONS
 from torch.nn import functional
 
-from tfscan.engines.folded import FOLDED
+from tfscan.engines.torch.folded import FOLDED
 from tfscan.models.network import Network
 from tfscan.training.recipes import PRESETS
 

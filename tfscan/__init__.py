@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tfscan.effects.variants import annotate_variants, variants
+    from tfscan.commands.bench.bench import bench
+    from tfscan.commands.evaluate.evaluate import evaluate
+    from tfscan.commands.explain.explain import explain
+    from tfscan.commands.motifs.motifs import motifs
+    from tfscan.commands.predict.predict import predict
+    from tfscan.commands.rebuild.rebuild import rebuild
+    from tfscan.commands.scan.scan import scan
+    from tfscan.commands.train.train import train
+    from tfscan.commands.variants.variants import annotate_variants, variants
     from tfscan.errors import TfscanError
-    from tfscan.evaluation.evaluate import evaluate
-    from tfscan.explaining.explain import explain
-    from tfscan.exploring.motifs import motifs
     from tfscan.models.file import load_model
     from tfscan.models.library import bundled_model, bundled_models
-    from tfscan.scanning.bench import bench
-    from tfscan.scanning.predict import predict
-    from tfscan.scanning.scan import scan
-    from tfscan.training.rebuild import rebuild
-    from tfscan.training.train import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,19 +37,19 @@ __all__ = [
 
 _HOMES = {
     "TfscanError": "errors",
-    "annotate_variants": "effects.variants",
-    "bench": "scanning.bench",
+    "annotate_variants": "commands.variants.variants",
+    "bench": "commands.bench.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
-    "evaluate": "evaluation.evaluate",
-    "explain": "explaining.explain",
+    "evaluate": "commands.evaluate.evaluate",
+    "explain": "commands.explain.explain",
     "load_model": "models.file",
-    "motifs": "exploring.motifs",
-    "predict": "scanning.predict",
-    "rebuild": "training.rebuild",
-    "scan": "scanning.scan",
-    "train": "training.train",
-    "variants": "effects.variants",
+    "motifs": "commands.motifs.motifs",
+    "predict": "commands.predict.predict",
+    "rebuild": "commands.rebuild.rebuild",
+    "scan": "commands.scan.scan",
+    "train": "commands.train.train",
+    "variants": "commands.variants.variants",
 }
 
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from tfscan.engines.folded import FoldedDeepD2V
-from tfscan.engines.lstm_gradients import last_states
+from tfscan.engines.cpu.lstm_gradients import last_states
+from tfscan.engines.torch.folded import FoldedDeepD2V
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import kmer_numbers
 from tfscan.models.sizes import DeepD2VSizes

@@ -10,14 +10,14 @@ import numpy as np
 
 from benchmarks.commands import data
 from tfscan import dna, spans
+from tfscan.datasets.background import TRAINING_BASES, Background, read_background
+from tfscan.datasets.examples import MAX_SHIFT, Examples, NegativePools, Windows
+from tfscan.datasets.from_peaks import unbound_territory
+from tfscan.datasets.positives import Positives, read_positives, usable_peaks
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import sha256
 from tfscan.formats.outputs import file_stem
 from tfscan.formats.peaks import read_peaks
-from tfscan.training.background import TRAINING_BASES, Background, read_background
-from tfscan.training.examples import MAX_SHIFT, Examples, NegativePools, Windows
-from tfscan.training.from_peaks import unbound_territory
-from tfscan.training.positives import Positives, read_positives, usable_peaks
 
 FOLDS = 3
 EIGHTHS = 8

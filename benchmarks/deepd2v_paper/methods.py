@@ -12,14 +12,14 @@ from torch.nn import functional
 
 from benchmarks.deepd2v_paper.folds import Fold
 from benchmarks.deepd2v_paper.rivals import one_hot
+from tfscan.datasets.examples import Examples, Labelled
 from tfscan.engines.choice import open_engine
-from tfscan.engines.folded import FoldedDeepD2V
 from tfscan.engines.hardware import choose_hardware
+from tfscan.engines.torch.folded import FoldedDeepD2V
+from tfscan.metrics.figures import auroc
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.sizes import DeepD2VSizes
-from tfscan.training.examples import Examples, Labelled
 from tfscan.training.fit import fit
-from tfscan.training.metrics import auroc
 from tfscan.training.recipes import PRESETS, PaperRecipe, start_with_xavier, trainable
 from tfscan.training.vocabulary import prepare_words
 from tfscan.words.word2vec import kmer_vectors

@@ -28,8 +28,8 @@ def variants(
     quiet: Quiet = False,
 ) -> None:
     """Score what each ALT allele does to binding, as a table on stdout."""
-    from tfscan.effects.scoring import Effect
-    from tfscan.effects.variants import number_texts
+    from tfscan.commands.variants.scoring import Effect
+    from tfscan.commands.variants.variants import number_texts
 
     models = choose_models(tf or [], model or [], arch)
     if out:

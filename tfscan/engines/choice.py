@@ -38,7 +38,7 @@ def open_engines(models: Sequence["Model"], hardware: Hardware) -> list[Engine]:
 def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
     """The fastest."""
     if hardware.device == "cpu" and isinstance(sizes, KmerCnnSizes):
-        from tfscan.engines.kmer_cnn_cpu import KmerCnnCpuEngine
+        from tfscan.engines.cpu.kmer_cnn import KmerCnnCpuEngine
 
         return KmerCnnCpuEngine(sizes, weights, hardware.threads)
 
@@ -46,7 +46,7 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
         return open_torch_engine(sizes, weights, hardware)
 
     if hardware.device == "cpu":
-        from tfscan.engines.deepd2v_cpu import DeepD2VCpuEngine
+        from tfscan.engines.cpu.deepd2v import DeepD2VCpuEngine
 
         return DeepD2VCpuEngine(sizes, weights, hardware.threads)
 
@@ -54,7 +54,7 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
 
 
 def open_torch_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
-    from tfscan.engines.batched import MotifEngine, TorchEngine
+    from tfscan.engines.torch.batched import MotifEngine, TorchEngine
 
     kind = MotifEngine if isinstance(sizes, MotifCnnSizes) else TorchEngine
     return kind(sizes, weights, hardware.device, hardware.threads)
@@ -67,7 +67,7 @@ def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardwa
     starts = np.arange(PROBE_WINDOWS) * WINDOW
     expected = trusted.scores(bases, starts)
     try:
-        from tfscan.engines.deepd2v_fused import FusedEngine
+        from tfscan.engines.torch.deepd2v_fused import FusedEngine
 
         fused = FusedEngine(sizes, weights, hardware.device)
         error = np.abs(fused.scores(bases, starts) - expected).max()

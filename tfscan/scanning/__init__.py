@@ -1,1 +1,1 @@
-"""From a genome or sequences to scores, tracks and sites."""
+"""From a genome's scores to its tracks and sites."""

@@ -1,1 +1,1 @@
-"""From peaks or sequences to a calibrated model."""
+"""From a dataset to a calibrated model."""

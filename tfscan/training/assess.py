@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfscan.datasets.dataset import Dataset
+from tfscan.datasets.examples import Labelled
+from tfscan.datasets.survey import Survey
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
+from tfscan.metrics import figures
+from tfscan.metrics.baselines import baselines
 from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
-from tfscan.training import metrics
-from tfscan.training.baselines import baselines
-from tfscan.training.dataset import Dataset
-from tfscan.training.examples import Labelled
-from tfscan.training.survey import Survey
 
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
 
@@ -25,19 +25,19 @@ def assess(
     validation, test = dataset.validation.scored(engine), dataset.test.scored(engine)
     _require_skill(Labelled.join([validation, test]))
     survey = dataset.survey_validation(engine)
-    calibration = metrics.calibrate(survey.windows, dataset.prior)
+    calibration = figures.calibrate(survey.windows, dataset.prior)
     if calibration.slope <= 0:
         raise _at_chance("On validation data, higher scores are not bound more often")
     thresholds = Thresholds(
-        sites=metrics.best_f1_threshold(survey.bins, calibration, dataset.prior),
-        matched=metrics.best_f1_threshold(validation, calibration),
-        curve=metrics.operating_points(survey.bins, calibration, dataset.prior),
+        sites=figures.best_f1_threshold(survey.bins, calibration, dataset.prior),
+        matched=figures.best_f1_threshold(validation, calibration),
+        curve=figures.operating_points(survey.bins, calibration, dataset.prior),
     )
 
-    def figures(matched: Labelled, whole: Survey | None) -> HeldOutFigures:
+    def held_out(matched: Labelled, whole: Survey | None) -> HeldOutFigures:
         return HeldOutFigures(
-            metrics.figures(matched, calibration, thresholds.matched),
-            metrics.figures(whole.bins, calibration, thresholds.sites) if whole else None,
+            figures.measure(matched, calibration, thresholds.matched),
+            figures.measure(whole.bins, calibration, thresholds.sites) if whole else None,
         )
 
     test_survey = dataset.survey_test(engine) if dataset.survey_test else None
@@ -46,9 +46,9 @@ def assess(
         calibration,
         thresholds,
         Metrics(
-            figures(validation, survey if dataset.prior is None else None),
-            figures(test, test_survey),
-            {rival.name: round(metrics.auprc(rival.bins), 4) for rival in rivals},
+            held_out(validation, survey if dataset.prior is None else None),
+            held_out(test, test_survey),
+            {rival.name: round(figures.auprc(rival.bins), 4) for rival in rivals},
         ),
     )
 
@@ -59,7 +59,7 @@ def _require_skill(held_out: Labelled) -> None:
             "Training collapsed: every held-out window gets the same score, so no model was written. "
             "Try another --seed, and check that the peaks and the genome are of one assembly."
         )
-    found, least = metrics.auroc(held_out), metrics.least_credible_auroc(held_out.labels)
+    found, least = figures.auroc(held_out), figures.least_credible_auroc(held_out.labels)
     if found < least:
         raise _at_chance(f"Its held-out AUROC is {found:.2f}, where {least:.2f} is needed")
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tfscan import dna
 from tfscan.arrays import Bases, Ints
+from tfscan.datasets.examples import Windows
 from tfscan.models.network import Network
-from tfscan.training.examples import Windows
 
 MOST_SEEDS = 8  # and at most half of the filters
 MOST_WINDOWS = 4000

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.optim.lr_scheduler import LRScheduler
 
 from tfscan.engines.hardware import Hardware
-from tfscan.engines.torch_settings import full_precision, own_threads
+from tfscan.engines.torch.settings import full_precision, own_threads
 from tfscan.models.network import Network
 from tfscan.training.recipes import Recipe
 

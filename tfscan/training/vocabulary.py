@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from tfscan.arrays import Bases, Floats
-from tfscan.engines.folded import FOLDED
+from tfscan.engines.torch.folded import FOLDED
 from tfscan.errors import TfscanError
 from tfscan.models.sizes import LARGEST_LAYER, VECTORS, MotifCnnSizes, Sizes
 from tfscan.words.library import MotifLibrary

@@ -1,0 +1,42 @@
+import platform
+import re
+
+import numba
+import numpy as np
+import pytest
+from llvmlite import binding
+
+from tfscan.engines.choice import open_engine
+from tfscan.engines.cpu import deepd2v_kernel, kmer_cnn_kernel
+from tfscan.engines.hardware import Hardware
+
+KERNELS = {"deepd2v": (deepd2v_kernel, "score_runs"), "kmer-cnn": (kmer_cnn_kernel, "score_windows")}
+X86 = {"vector": r"(mul|fmadd\d+)ps\t", "scalar": r"(add|mul|div|max|fmadd\d+)ss\t", "integer": r"paddw\t"}
+ARM = {"vector": r"fmla\tv\d+\.4s", "scalar": r"f(add|mul|div|maxnm|madd)\ts\d", "integer": r"add\tv\d+\.8h"}
+
+
+def compiled_for_arm(code):
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    machine = binding.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine()
+    module = binding.parse_assembly(code.replace("llvm.x86.atomic", "count"))  # LLVM made these of reference counts
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    return machine.emit_assembly(module)
+
+
+@pytest.mark.slow
+def test_all_of_a_kernels_arithmetic_is_vector_code_on_x86_and_arm(each_ctcf, monkeypatch):
+    module, name = KERNELS[each_ctcf.card.architecture]
+    kernel = numba.njit(getattr(module, name).py_func, error_model="numpy")  # a cached one has no assembly
+    monkeypatch.setattr(module, name, kernel)
+    engine = open_engine(each_ctcf.card.sizes, each_ctcf.weights, Hardware("cpu", 1))
+    engine.scores(np.zeros(200, np.uint8), np.array([0]))
+    (signature,) = kernel.signatures
+    targets = [(compiled_for_arm(kernel.inspect_llvm(signature)), ARM)]
+    if platform.machine() == "x86_64":
+        targets.append((kernel.inspect_asm(signature), X86))
+    for assembly, patterns in targets:
+        counts = {kind: len(re.findall(pattern, assembly)) for kind, pattern in patterns.items()}
+        assert counts["vector"] >= 24
+        assert counts["scalar"] == 0
+        assert counts["integer"] >= 7 or module is deepd2v_kernel

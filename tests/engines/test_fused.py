@@ -1,0 +1,83 @@
+import logging
+import os
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_matches_definition, assert_pass_under, example_sequence, lively_weights
+
+from tfscan import dna
+from tfscan.engines import choice
+from tfscan.engines.hardware import Hardware
+from tfscan.engines.torch import batched
+from tfscan.models.sizes import DeepD2VSizes
+
+triton = pytest.importorskip("triton")
+
+from triton.backends.compiler import GPUTarget  # noqa: E402
+from triton.runtime.jit import mangle_type  # noqa: E402
+
+from tfscan.engines.torch.deepd2v_fused import LAUNCH_OPTIONS, FusedEngine  # noqa: E402
+from tfscan.engines.torch.deepd2v_triton import strand_logits  # noqa: E402
+
+UNEVEN_SIZES = DeepD2VSizes(kernels=(5, 2, 4), filters=(12, 20, 7), lstm=9, dense=40)
+INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))
+
+
+@pytest.mark.skipif(not INTERPRETED and not torch.cuda.is_available(), reason="the next test runs it without a GPU")
+@pytest.mark.parametrize(("kind", "windows"), [("bundled", 29), ("uneven", 35)])  # a program takes 32
+def test_the_kernel_matches_the_definition(kind, windows, ctcf, random, monkeypatch):
+    monkeypatch.setattr(batched, "batch_size", lambda *_: windows)
+    sizes, weights = (
+        (ctcf.card.sizes, ctcf.weights) if kind == "bundled" else (UNEVEN_SIZES, lively_weights(UNEVEN_SIZES))
+    )
+    bases = dna.encode(example_sequence().encode())
+    engine = FusedEngine(sizes, weights, "cpu" if INTERPRETED else "cuda")
+    assert_matches_definition(engine, sizes, weights, bases, random.integers(len(bases) - 200, size=windows))
+
+
+@pytest.mark.slow
+def test_the_kernel_in_tritons_interpreter():
+    assert_pass_under({"TRITON_INTERPRET": "1"}, f"{__file__}::test_the_kernel_matches_the_definition")
+
+
+def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(ctcf, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    engine = FusedEngine(ctcf.card.sizes, ctcf.weights, "cpu")
+    arguments = engine.arguments(torch.zeros(200, dtype=torch.uint8), torch.zeros(1, dtype=torch.int64))
+    constants = {name: value for name, value in arguments.items() if name.isupper()}
+    kinds = {
+        name: "constexpr" if name in constants else mangle_type(arguments[name]) for name in strand_logits.arg_names
+    }
+    aligned = {(at,): [["tt.divisibility", 16]] for at, kind in enumerate(kinds.values()) if kind.startswith("*")}
+    source = triton.compiler.ASTSource(strand_logits, kinds, constants, aligned)
+    compiled = triton.compile(source, GPUTarget("cuda", 90, 32), LAUNCH_OPTIONS)
+    assert compiled.asm["cubin"]
+    assert ".target sm_90" in compiled.asm["ptx"]
+    assert "wgmma" in compiled.asm["ptx"]
+    assert compiled.asm["ttgir"].count(".barrier") >= 4  # the interpreter is serial, and would not miss one
+    assert compiled.metadata.shared <= 48 << 10  # what every GPU has
+
+
+def fail(_):
+    raise RuntimeError("Failed to find C compiler.\nMore lines")
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "message"),
+    [
+        (lambda scores: scores, "triton", ""),
+        (lambda scores: scores + 1e-3 * (np.arange(len(scores)) == 7), "torch", "differs from PyTorch by 0.001"),
+        (lambda scores: scores * np.nan, "torch", "differs from PyTorch by nan"),
+        (fail, "torch", "cannot run here (RuntimeError: Failed to find C compiler.)"),
+    ],
+)
+def test_the_kernel_is_used_only_once_it_has_agreed_with_pytorch(fault, name, message, ctcf, monkeypatch, caplog):
+    sizes, weights, hardware = ctcf.card.sizes, ctcf.weights, Hardware("cpu", 2)
+    stand_in = choice.open_engine(sizes, weights, hardware)
+    monkeypatch.setattr(choice, "PROBE_WINDOWS", 10)
+    monkeypatch.setattr(FusedEngine, "scores", lambda _, bases, starts: fault(stand_in.scores(bases, starts)))
+    with caplog.at_level(logging.INFO, "tfscan"):
+        assert choice.open_fused_engine(sizes, weights, hardware).name == name
+    assert message in caplog.text
+    assert len(caplog.records) == bool(message)

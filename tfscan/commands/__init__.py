@@ -1,0 +1,1 @@
+"""A folder for each command. None imports another."""

@@ -1,0 +1,134 @@
+"""The figures of an evaluation, from a survey's scores."""
+
+from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_curve
+
+from tfscan import dna
+from tfscan.arrays import Bases, Ints
+from tfscan.commands.evaluate.report import (
+    RECALLS,
+    SAME_SITE,
+    CalibrationBand,
+    CalibrationFigures,
+    Interval,
+    SiteFigures,
+)
+from tfscan.datasets.examples import Labelled
+from tfscan.datasets.survey import BIN, STRIDE, SurveyedRecord
+from tfscan.formats.genome import Genome
+from tfscan.formats.tracks import Site
+from tfscan.models.card import Calibration
+from tfscan.mutagenesis.alignment import MOST_SITES
+from tfscan.scanning.sites import SiteCaller
+
+BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
+RESAMPLES = 1000
+BAND_EDGES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8)
+
+
+class Locus(NamedTuple):
+    kind: str
+    among: int
+    record: SurveyedRecord
+    position: int
+
+
+def draw_blocks(random: np.random.Generator) -> Ints:
+    """How often each block is in each resample. Scorers that share these can be compared resample by resample."""
+    return random.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
+
+
+def resampled_auprc(sample: Labelled, draws: Ints) -> NDArray[np.float64]:
+    """Average precision needs only the counts at or above each positive's score, so each block is counted once."""
+    thresholds = np.unique(-sample.scores[sample.labels])
+    levels, blocks = len(thresholds) + 1, draws.shape[1]
+    cells = np.arange(len(sample.scores)) * blocks // len(sample.scores) * levels
+    cells += np.searchsorted(thresholds, -sample.scores)
+    every, bound = (
+        np.bincount(chosen, minlength=blocks * levels).reshape(blocks, levels)[:, :-1].astype(float)
+        for chosen in (cells, cells[sample.labels])
+    )
+    found = []
+    for counts in draws.astype(float):
+        hits, called = counts @ bound, np.cumsum(counts @ every)
+        found.append(hits @ (np.cumsum(hits) / np.maximum(called, 1)) / max(hits.sum(), 1))
+    return np.array(found)
+
+
+def interval(resampled: NDArray[np.float64]) -> Interval:
+    low, high = np.quantile(resampled, [0.025, 0.975]).round(4).tolist()
+    return low, high
+
+
+def precision_at_recalls(sample: Labelled) -> dict[float, float]:
+    """At the highest threshold that reaches each."""
+    precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
+    return {least: round(float(precision[recall >= least][-1]), 4) for least in RECALLS}
+
+
+def calibration_figures(windows: Labelled, calibration: Calibration) -> CalibrationFigures:
+    probabilities = calibration.probabilities(windows.scores)
+    band = np.searchsorted(BAND_EDGES, probabilities)
+    sizes, bound, expected = (np.bincount(band, weights) for weights in (None, windows.labels, probabilities))
+    bands = [
+        CalibrationBand(int(size), int(own_bound), float(own_expected / size))
+        for size, own_bound, own_expected in zip(sizes, bound, expected, strict=True)
+        if size
+    ]
+    return CalibrationFigures(round(float(expected.sum()), 1), int(bound.sum()), bands)
+
+
+def site_figures(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> SiteFigures:
+    distances = np.concatenate(
+        [_distances(_summits(_sites(record, calibration, threshold)), record.summits) for record in records]
+    )
+    near = distances[distances <= SAME_SITE]
+    return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
+
+
+def typical_loci(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> list[Locus]:
+    """A peak that was found, one that was missed and a site without a peak, each of median probability in its kind."""
+    kinds: dict[str, list[tuple[float, int, int]]] = {"A hit": [], "A miss": [], "A false site": []}
+    for number, record in enumerate(records):
+        sites, peaks = _sites(record, calibration, threshold), record.summits
+        for site, distance in zip(sites, _distances(_summits(sites), peaks), strict=True):
+            kinds["A hit" if distance <= SAME_SITE else "A false site"].append((site.probability, number, site.summit))
+        peaks = peaks[np.isin(peaks // BIN, record.bins) & (_distances(peaks, _summits(sites)) > SAME_SITE)]
+        probabilities = calibration.probabilities(record.scores)
+        firsts, ends = (np.searchsorted(record.windows, (peaks + side) // STRIDE) for side in (-SAME_SITE, SAME_SITE))
+        for peak, first, end in zip(peaks.tolist(), firsts, ends, strict=True):
+            kinds["A miss"].append((probabilities[first : end + 1].max(initial=0), number, peak))
+    medians = {kind: median_low(own) for kind, own in kinds.items() if own}
+    return [Locus(kind, len(kinds[kind]), records[number], at) for kind, (_, number, at) in medians.items()]
+
+
+def top_site_windows(
+    genome: Genome, records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float
+) -> Bases:
+    """The windows on the summits of the best sites, the best first."""
+    sites = [site for record in records for site in _sites(record, calibration, threshold)]
+    best, half = sorted(sites, key=lambda site: -site.probability)[:MOST_SITES], dna.WINDOW // 2
+    letters = b"".join(genome.letters(site.record, site.summit - half, site.summit + half) for site in best)
+    return dna.encode(letters).reshape(-1, dna.WINDOW)
+
+
+def _sites(record: SurveyedRecord, calibration: Calibration, threshold: float) -> list[Site]:
+    caller = SiteCaller(threshold, STRIDE)
+    return caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()
+
+
+def _summits(sites: Sequence[Site]) -> Ints:
+    return np.array([site.summit for site in sites], np.int64)
+
+
+def _distances(positions: Ints, others: Ints) -> NDArray[np.float64]:
+    """From each position to the nearest of the others, which are in order."""
+    padded = np.r_[-np.inf, others, np.inf]
+    after = np.searchsorted(padded, positions)
+    distances: NDArray[np.float64] = np.minimum(padded[after] - positions, positions - padded[after - 1])
+    return distances

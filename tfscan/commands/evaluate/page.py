@@ -1,0 +1,35 @@
+"""An evaluation as one HTML file, which loads nothing else and runs no script."""
+
+import base64
+import warnings
+from collections.abc import Mapping
+from io import BytesIO
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from tfscan.commands.evaluate.report import Evaluation
+from tfscan.models.card import Card
+from tfscan.models.sizes import Sizes
+from tfscan.text import printable
+
+
+def render_page(evaluation: Evaluation, card: Card[Sizes], pictures: Mapping[str, Figure]) -> str:
+    templates = Environment(
+        loader=PackageLoader("tfscan.commands.evaluate", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(str(value)),
+    )
+    sources = {name: _data_address(figure) for name, figure in pictures.items()}
+    return templates.get_template("page.html").render(evaluation=evaluation, card=card, pictures=sources)
+
+
+def _data_address(figure: Figure) -> str:
+    svg = BytesIO()
+    # The browser draws the text, so it has the glyphs that matplotlib's own font lacks.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tfscan"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

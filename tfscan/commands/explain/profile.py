@@ -1,0 +1,66 @@
+"""One stretch of DNA as a model sees it, base by base."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from tfscan import dna
+from tfscan.arrays import Bases, Floats
+from tfscan.commands.explain.targets import Target
+from tfscan.engines.engine import Engine, score_all
+from tfscan.models.card import Calibration
+from tfscan.mutagenesis.alignment import CORE
+from tfscan.mutagenesis.mutations import importance, placed_effects
+from tfscan.text import printable
+
+COLUMNS = ("name", "chrom", "position", "base", "probability", "importance", "A", "C", "G", "T")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Each array has an entry for each base of the target, which is NaN where it cannot be scored."""
+
+    target: Target
+    probabilities: Floats  # of the window centred there
+    effects: Floats  # (bases, ACGT), in log-odds
+
+    @classmethod
+    def measure(cls, target: Target, engine: Engine, calibration: Calibration) -> Self:
+        positions = dna.WINDOW + np.arange(target.length)
+        starts = positions - dna.WINDOW // 2
+        scorable, probabilities = dna.scorable(target.bases, starts), np.full(target.length, np.nan, np.float32)
+        probabilities[scorable] = calibration.probabilities(score_all(engine, target.bases, starts[scorable]))
+        effects = np.float32(calibration.slope) * placed_effects(engine, target.bases, positions)
+        return cls(target, probabilities, effects)
+
+    @property
+    def bases(self) -> Bases:
+        return self.target.bases[dna.WINDOW : -dna.WINDOW]
+
+    @property
+    def importance(self) -> Floats:
+        return importance(self.effects)
+
+    def focus(self) -> int:
+        """The middle of the bases that matter most, near the highest probability if there is one."""
+        sums = uniform_filter1d(np.nan_to_num(self.importance).clip(0), CORE, mode="constant")
+        if np.isfinite(self.probabilities).any():
+            sums[abs(np.arange(len(sums)) - np.nanargmax(self.probabilities)) > dna.WINDOW // 2] = -1
+        return int(sums.argmax())
+
+    def best_window(self) -> Bases:
+        """Centred on the bases that matter most, as far as known bases allow."""
+        starts = self.target.window_starts()
+        wanted = dna.WINDOW // 2 + self.focus()
+        return dna.windows(self.target.bases, starts[abs(starts - wanted).argmin()])
+
+    def lines(self) -> Iterator[str]:
+        target = self.target
+        place = f"{printable(target.name)}\t{printable(target.record)}"
+        numbers = np.column_stack([self.importance, self.effects]).tolist()
+        for offset, base in enumerate(dna.decode(self.bases)):
+            texts = "\t".join([f"{self.probabilities[offset]:.6g}", *(f"{each:.4f}" for each in numbers[offset])])
+            yield f"{place}\t{target.start + offset}\t{base}\t{texts.replace('nan', 'NA')}\n"

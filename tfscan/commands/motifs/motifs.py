@@ -1,0 +1,156 @@
+"""Turn peaks into sentences, relate their motifs, and write the tables and pictures."""
+
+import logging
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfscan import __version__
+from tfscan.arguments import checked
+from tfscan.commands.motifs import plots
+from tfscan.commands.motifs.counting import Enrichment, Presence
+from tfscan.commands.motifs.relations import Neighbour, Pair, Relations
+from tfscan.commands.motifs.sites import distinct_windows, name_factors, own_pattern, read_sites, shuffled
+from tfscan.datasets.dataset import describe_files
+from tfscan.datasets.positives import HALF, Positives, check_sampling
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import refuse_first
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.outputs import check_targets, json_bytes, staged
+from tfscan.pictures import png_bytes
+from tfscan.progress import progress_bar
+from tfscan.text import a_few, printable
+from tfscan.words.library import MotifLibrary, load_library
+from tfscan.words.matching import Matcher
+
+FILES = (
+    "sentences.tsv",
+    "vectors.txt",
+    "neighbours.tsv",
+    "pairs.tsv",
+    "enrichment.tsv",
+    "heatmap.png",
+    "map.png",
+    "motifs.json",
+)
+SHUFFLES_PER_FACTOR = 4000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class MotifReport:
+    peaks: dict[str, int]  # used, by factor
+    windows: int  # that the vectors and pairs are from
+    neighbours: list[Neighbour]
+    pairs: list[Pair]
+    files: dict[str, Path]  # by name
+
+
+@checked
+def motifs(
+    peaks: Sequence[File],
+    genome: File,
+    *,
+    motifs: File | None = None,
+    pvalue: float | None = None,
+    top_peaks: int | None = None,
+    seed: int = 0,
+    out: File = "tfscan-out/motifs",
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> MotifReport:
+    """Find which motifs go together in peaks. The options are those of `tfscan motifs`."""
+    faults = {
+        "Give at least one peak file.": not peaks,
+        "motifs runs on the CPU alone. Leave out --device.": device not in ("auto", "cpu"),
+    }
+    refuse_first(faults)
+    check_sampling(top_peaks, seed)
+    paths, motifs_path = name_factors([Path(file) for file in peaks]), Path(motifs) if motifs else None
+    hardware, files = choose_hardware("cpu", threads), {name: Path(out, name) for name in FILES}
+    check_targets(list(files.values()), [Path(genome), *paths.values(), *filter(None, [motifs_path])], force)
+    library, random = load_library(motifs_path, pvalue), np.random.default_rng(seed)
+    with Genome(Path(genome)) as reference:
+        factors = {factor: read_sites(reference, path, top_peaks, random) for factor, path in paths.items()}
+    if unnamed := [factor for factor in factors if own_pattern(factor, library.patterns) is None]:
+        log.info(f"No motif of the library has the name of {a_few(unnamed)}.")
+    windows, matcher = distinct_windows(factors, random), Matcher(library.matrices)
+
+    with threadpool_limits(hardware.threads):
+        with progress_bar("Learning vectors", None, ""):
+            relations = Relations.learn(windows, library, matcher, hardware.threads, random)
+        counts = {factor: len(sites) for factor, sites in factors.items()}
+        report = MotifReport(counts, len(windows), list(relations.neighbours()), list(relations.pairs()), files)
+        record = {
+            "tfscan_version": __version__,
+            "inputs": describe_files(genome=Path(genome), motifs=motifs_path),
+            "peak_files": describe_files(**paths),
+            "library": library.source,
+            "options": {"pvalue": library.pvalue, "top_peaks": top_peaks, "seed": seed},
+            "matrices_skipped": library.skipped,
+            "peaks": counts,
+            "windows": len(windows),
+        }
+        with staged(list(files.values()), force) as staging, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # as the labels are measured
+            drafts = {name: staging[target] for name, target in files.items()}
+            enrichment = _write_sentences(drafts["sentences.tsv"], factors, library, matcher, random)
+            _write_rows(drafts["vectors.txt"], _vector_rows(relations), " ")
+            _write_rows(drafts["neighbours.tsv"], [Neighbour._fields, *report.neighbours])
+            _write_rows(drafts["pairs.tsv"], [Pair._fields, *report.pairs])
+            _write_rows(drafts["enrichment.tsv"], _enrichment_rows(library, enrichment))
+            drafts["heatmap.png"].write_bytes(png_bytes(plots.heat_map(enrichment, relations)))
+            drafts["map.png"].write_bytes(png_bytes(plots.motif_map(enrichment, relations)))
+            drafts["motifs.json"].write_bytes(json_bytes(record))
+    return report
+
+
+def _write_sentences(
+    path: Path, factors: Mapping[str, Positives], library: MotifLibrary, matcher: Matcher, random: np.random.Generator
+) -> Enrichment:
+    """Counts them on the way, so that only one factor's are in memory."""
+    real, control, patterns = [], [], len(library.patterns)
+    _write_rows(path, [("factor", "chrom", "start", "end", "words")])
+    with progress_bar("Making sentences", sum(map(len, factors.values())), "peaks") as advance:
+        for factor, sites in factors.items():
+            windows = sites.windows.rows()
+            sentences = matcher.of_rows(windows)
+            rows = (
+                (factor, printable(str(record)), summit - HALF, summit + HALF, " ".join(library.word_names(words)))
+                for record, summit, words in zip(sites.records, sites.summits, sentences.lists(), strict=True)
+            )
+            _write_rows(path, rows)
+            real.append(Presence.count(sentences, patterns))
+            control.append(Presence.count(matcher.of_rows(shuffled(windows, SHUFFLES_PER_FACTOR, random)), patterns))
+            advance(len(sites))
+    return Enrichment(list(factors), Presence.side_by_side(real), Presence.side_by_side(control))
+
+
+def _vector_rows(relations: Relations) -> Iterator[Sequence[object]]:
+    yield relations.vectors[relations.common].shape
+    for motif in relations.common:
+        yield relations.names[motif], *relations.vectors[motif]
+
+
+def _enrichment_rows(library: MotifLibrary, enrichment: Enrichment) -> Iterator[Sequence[object]]:
+    yield "factor", "motif", "peaks", "share", "shuffled_share", "log2_fold", "q_value"
+    shares = (enrichment.real.shares().round(4), enrichment.control.shares().round(4))
+    columns, evidence = (enrichment.real.having, *shares, enrichment.log2_folds().round(2)), enrichment.evidence()
+    q_values = enrichment.q_values()
+    for number, factor in enumerate(enrichment.factors):
+        for motif in np.argsort(-evidence[:, number], kind="stable"):
+            figures = (column[motif, number] for column in columns)
+            yield factor, library.patterns[motif], *figures, f"{q_values[motif, number]:.2g}"
+
+
+def _write_rows(path: Path, rows: Iterable[Sequence[object]], separator: str = "\t") -> None:
+    """Appends."""
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(separator.join(map(str, row)) + "\n" for row in rows)

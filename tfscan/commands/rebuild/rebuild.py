@@ -1,0 +1,132 @@
+"""Train the bundled library again, from a genome and a folder of peaks."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfscan import __version__
+from tfscan.arguments import checked
+from tfscan.commands.train.train import train
+from tfscan.datasets.dataset import describe_files
+from tfscan.errors import TfscanError, UsageError
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.names import bare_name, match_names
+from tfscan.formats.outputs import check_targets
+from tfscan.formats.peaks import PEAK_SUFFIXES, factor_of, read_peaks
+from tfscan.models.card import Card
+from tfscan.models.file import Model, load_model
+from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS, bundled_factor, check_bundled, file_name, symbol_of
+from tfscan.models.sizes import Sizes
+from tfscan.text import a_few
+from tfscan.training.recipes import PRESETS, ScanningRecipe
+
+VALIDATION, TEST = "chr20", "chr21"
+
+log = logging.getLogger(__name__)
+
+
+@checked
+def rebuild(
+    genome: File,
+    peaks: File,
+    out: File,
+    *,
+    tf: Sequence[str] = (),
+    arch: str | None = None,
+    cell_type: str | None = None,
+    assembly: str | None = None,
+    steps: int | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> list[Model]:
+    """Train the models that `out` still lacks. The options are those of `tfscan rebuild`."""
+    if arch is not None:
+        check_bundled(arch)
+    peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))
+    jobs = {
+        Path(out, file_name(factor, kind)): (factor, kind)
+        for factor in peak_files
+        for kind in ([arch] if arch else BUNDLED_ARCHITECTURES)
+    }
+    finished = {target: load_model(target) for target in jobs if target.is_file() and not force}
+    check_targets([target for target in jobs if target not in finished], [Path(genome)], force)
+    with Genome(Path(genome)) as reference:
+        if len(match_names([VALIDATION, TEST], reference, "rebuild")) < 2:
+            raise TfscanError(f"{genome} lacks {VALIDATION} or {TEST}, which are held out. Give a whole human genome.")
+        for path in peak_files.values():  # a fault in the last file should not wait for the other models
+            read_peaks(path, reference)
+    if finished:
+        files = describe_files(genome=Path(genome), **peak_files)
+        for target, model in finished.items():
+            factor, kind = jobs[target]
+            checksums = {"genome": files["genome"].sha256, "peaks": files[factor].sha256}
+            if differences := _differences(model.card, kind, checksums, steps, (cell_type, assembly)):
+                raise TfscanError(
+                    f"{target} differs from this rebuild in its {', '.join(differences)}. "
+                    "Delete it, choose another --out, or use --force to train all the models anew."
+                )
+        log.info(f"Keeping {a_few([target.name for target in finished])}, already made in this way.")
+
+    for number, (target, (factor, kind)) in enumerate(jobs.items(), 1):
+        if target not in finished:
+            log.info(f"Model {number} of {len(jobs)}: {target}.")
+            finished[target] = train(
+                factor,
+                target,
+                genome=genome,
+                peaks=peak_files[factor],
+                valid_chrom=[VALIDATION],
+                test_chrom=[TEST],
+                cell_type=cell_type,
+                assembly=assembly,
+                arch=kind,
+                steps=steps,
+                force=force,
+                threads=threads,
+                device=device,
+            )
+    return [finished[target] for target in jobs]
+
+
+def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file. Give --peaks the folder that holds one for each factor.")
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        is_peaks = any(suffix.lower() in PEAK_SUFFIXES for suffix in path.suffixes)
+        if is_peaks and (factor := symbol_of(factor_of(path))) in factors:
+            if factor in found:
+                raise TfscanError(f"{found[factor]} and {path} are both peaks of {factor}. Keep one in the folder.")
+            found[factor] = path
+    if missing := [factor for factor in factors if factor not in found]:
+        raise TfscanError(
+            f"{folder} has no peaks for {', '.join(missing)}. Name each file like {missing[0]}.narrowPeak or "
+            f"{missing[0]}.bed, gzipped or not, or choose the factors with --tf."
+        )
+    return {factor: found[factor] for factor in factors}
+
+
+def _differences(
+    card: Card[Sizes], arch: str, checksums: dict[str, str], steps: int | None, notes: tuple[str | None, str | None]
+) -> list[str]:
+    """How a finished model differs from the one that would be trained in its place."""
+    split, training = card.split, card.training
+    held_out = [list(map(bare_name, part.territory)) for part in (split.validation, split.test)]
+    recipe = (
+        card.tfscan_version,
+        card.sizes,
+        training.preset,
+        training.seed,
+        training.top_peaks,
+        training.negative_ratio,
+    )
+    comparisons = {
+        "genome or peaks": ({option: file.sha256 for option, file in card.data.files.items()}, checksums),
+        "held-out chromosomes": (held_out, [[bare_name(VALIDATION)], [bare_name(TEST)]]),
+        "recipe": (recipe, (__version__, PRESETS[arch]["default"][0], "default", 0, None, None)),
+        "steps": (training.history[-1].step, steps or ScanningRecipe.usual_steps(split.training.positives)),
+        "cell type or assembly": ((card.data.cell_type, card.data.assembly), notes),
+    }
+    return [name for name, (found, wanted) in comparisons.items() if found != wanted]

@@ -1,0 +1,1 @@
+"""Tracks and sites for whole genomes, on this machine or a cluster."""

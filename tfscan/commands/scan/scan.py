@@ -1,0 +1,78 @@
+"""Scan genomes with models, in one pass over each genome."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from tfscan.arguments import checked
+from tfscan.commands.scan.cluster import Cluster, connect
+from tfscan.engines.choice import open_engines
+from tfscan.engines.hardware import check_device, choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions
+from tfscan.formats.outputs import check_targets
+from tfscan.models.file import Model
+from tfscan.scanning.genome_pass import scan_selection
+from tfscan.scanning.results import ScanOptions, ScanResult, name_results
+from tfscan.scanning.selection import select_bins
+from tfscan.scanning.threshold import check_threshold
+from tfscan.scoring import grid
+
+
+@checked
+def scan(
+    genomes: Sequence[File],
+    models: Sequence[Model],
+    *,
+    out: File = "tfscan-out",
+    force: bool = False,
+    stride: int = grid.DEFAULT_STRIDE,
+    bedgraph: bool = False,
+    region: Sequence[str] = (),
+    regions: File | None = None,
+    blacklist: File | None = None,
+    min_probability: float | None = None,
+    precision: float | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+    scheduler: str | None = None,
+) -> list[ScanResult]:
+    """Write each model's probability track and sites for each genome. The options are those of `tfscan scan`."""
+    if not genomes or not models:
+        raise UsageError("Give at least one genome and one model.")
+    grid.check_stride(stride)
+    check_threshold(models, min_probability, precision)
+    check_device(device)
+    hardware = choose_hardware(device if scheduler is None else "cpu", threads)
+    paths, beds = [Path(genome) for genome in genomes], [Path(bed) if bed else None for bed in (regions, blacklist)]
+    files = name_results(Path(out), paths, models, bedgraph)
+    targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
+    check_targets(targets, [*paths, *filter(None, beds)], force)
+    wanted, unwanted = (Regions(bed) if bed else None for bed in beds)
+
+    with nullcontext() if scheduler is None else connect(scheduler) as client:
+        selections = []
+        for path in paths:  # a fault in the last genome should not wait for the scan of the first
+            with Genome(path) as genome:
+                selections.append(select_bins(genome, stride, region, wanted, unwanted))
+        cluster = Cluster(client, models, device, paths) if client else None
+        options = ScanOptions(
+            stride=stride,
+            region=list(region),
+            regions=beds[0],
+            blacklist=beds[1],
+            min_probability=min_probability,
+            precision=precision,
+            bedgraph=bedgraph,
+            device=cluster.device if cluster else hardware.device,
+            threads=hardware.threads,
+            scheduler=scheduler,
+        )
+        workers = cluster or grid.Threads(open_engines(models, hardware))
+        return [
+            result
+            for path, selection, own_files in zip(paths, selections, files, strict=True)
+            for result in scan_selection(path, selection, models, workers, own_files, options, force)
+        ]

@@ -1,0 +1,113 @@
+"""Score the alleles of a VCF, as rows or as INFO fields of its records."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from tfscan.arguments import checked
+from tfscan.commands.variants.scoring import Effect, score_variants
+from tfscan.engines.choice import open_engines
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import UsageError
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.outputs import STDOUT, check_targets, staged
+from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
+from tfscan.models.file import Model
+from tfscan.models.library import require_distinct_factors
+from tfscan.progress import progress_bar
+
+MEANINGS = {
+    "REF": "The probability of binding with the REF allele",
+    "ALT": "The probability of binding with this allele",
+    "DELTA": "The log-odds of binding with this allele, less those with REF",
+}
+
+
+@checked
+def variants(
+    vcf: File, models: Sequence[Model], genome: File, *, threads: int | None = None, device: str = "auto"
+) -> Iterator[Effect]:
+    """Yield a row for each ALT allele and model, in the order of the file, as `tfscan variants` prints them."""
+    require_distinct_factors(models)
+    with _scoring(Path(vcf), models, Path(genome), False, threads, device) as (_, scored):
+        for _, rows in scored:
+            yield from rows
+
+
+@checked
+def annotate_variants(
+    vcf: File,
+    models: Sequence[Model],
+    genome: File,
+    out: File,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Counter[str]:
+    """Write the scores into the VCF, as `tfscan variants --out` does, and count the alleles by status."""
+    require_distinct_factors(models)
+    target, fields, statuses = Path(out), _fields(models), Counter[str]()
+    if target != STDOUT and not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
+        raise UsageError("--out must end in .vcf.gz or .vcf, or be -. For the table, leave it out and redirect stdout.")
+    check_targets([target], [Path(vcf), Path(genome)], force)
+    # With an older index, bcftools would find the wrong records.
+    indexes = [path for path in (Path(f"{target}.csi"), Path(f"{target}.tbi")) if path.exists()]
+    with ExitStack() as inputs:
+        reader, scored = inputs.enter_context(_scoring(Path(vcf), models, Path(genome), True, threads, device))
+        with (
+            staged([target], force, indexes) as drafts,
+            inputs,  # closed first, since a genome that has changed raises then
+            annotated_writer(drafts[target], target.suffix.lower() in (".gz", ".bgz"), reader, fields) as write,
+            progress_bar("Scoring", None, "variants") as advance,
+        ):
+            for variant, rows in scored:
+                for row in rows[:: len(models)]:
+                    statuses[row.status] += 1
+                write(variant, _info_values(rows, len(models)))
+                advance(1)
+    return statuses
+
+
+def _info_values(rows: Sequence[Effect], models: int) -> Iterator[str]:
+    by_allele = []
+    for first in range(0, len(rows), models):
+        texts: list[str] = [rows[first].status]
+        for row in rows[first : first + models]:
+            texts += number_texts(row, ".")
+        by_allele.append(texts)
+    return map(",".join, zip(*by_allele, strict=True))
+
+
+def number_texts(row: Effect, missing: str) -> tuple[str, str, str]:
+    if row.status != "ok":
+        return missing, missing, missing
+    return f"{row.ref_probability:.6g}", f"{row.alt_probability:.6g}", f"{row.delta_logit:.5f}"
+
+
+@contextmanager
+def _scoring(
+    vcf: Path, models: Sequence[Model], genome: Path, keep_text: bool, threads: int | None, device: str
+) -> Iterator[tuple[VariantReader, Iterator[tuple[Variant, list[Effect]]]]]:
+    hardware = choose_hardware(device, threads)
+    with (
+        closing(VariantReader(vcf, keep_text)) as reader,
+        Genome(genome) as reference,
+        closing(score_variants(reader, reference, models, open_engines(models, hardware))) as scored,
+    ):
+        yield reader, scored
+
+
+def _fields(models: Sequence[Model]) -> dict[str, InfoField]:
+    fields = {"TFSCAN_STATUS": InfoField("String", "ok, or why tfscan did not score this allele")}
+    for model in models:
+        card, stem = model.card, f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', model.card.factor)}"
+        if f"{stem}_REF" in fields:
+            raise UsageError(f"Two models would both write {stem}_DELTA. Run one at a time, each with its own --out.")
+        for suffix, meaning in MEANINGS.items():
+            source = f"{card.architecture} model {card.weights_sha256[:12]}"
+            fields[f"{stem}_{suffix}"] = InfoField("Float", f"{meaning}, by tfscan's {source}")
+    return fields

@@ -1,0 +1,1 @@
+"""Bound and unbound windows, to learn from and to be judged on."""

@@ -1,0 +1,118 @@
+"""A dataset from ChIP-seq peaks and a genome."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tfscan import spans
+from tfscan.datasets.background import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background
+from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, Dataset, describe_files, require_enough
+from tfscan.datasets.examples import Examples
+from tfscan.datasets.positives import HALF, Positives, read_positives, usable_peaks
+from tfscan.datasets.split import Territory, split_genome
+from tfscan.datasets.survey import Survey, survey
+from tfscan.engines.engine import Engine
+from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Regions, describe_counts
+from tfscan.formats.peaks import Peaks, read_peaks
+from tfscan.models.card import Data, Part, SplitRecord
+
+log = logging.getLogger(__name__)
+
+
+def dataset_from_peaks(
+    genome: Genome,
+    peaks_path: Path,
+    *,
+    blacklist_path: Path | None,
+    top_peaks: int | None,
+    valid_chroms: Sequence[str],
+    test_chroms: Sequence[str],
+    negative_ratio: float,
+    random: np.random.Generator,
+) -> Dataset:
+    peaks, skipped = read_peaks(peaks_path, genome)
+    blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
+    positives = usable_peaks(genome, peaks, peaks_path, blacklist, top_peaks, skipped, random)
+    if skipped.total():
+        log.info(f"Skipped {describe_counts(skipped)}.")
+    if len(positives) < FEWEST_TRAINING + 2 * FEWEST_HELD_OUT:
+        raise TfscanError(
+            f"{peaks_path}: too few usable peaks ({len(positives)}). Training needs a hundred or so, and does "
+            "better with thousands. If many were skipped, check that the genome is the peaks' assembly."
+        )
+
+    split = split_genome(genome, positives.summits_by_record(), valid_chroms, test_chroms)
+    territories = (split.training, split.validation, split.test)
+    parts = [positives.within(territory) for territory in territories]
+    require_enough(peaks_path, "peaks", *map(len, parts))
+    if between := len(positives) - sum(map(len, parts)):
+        skipped["at the edge of a held-out block"] = between
+        log.info(f"Skipped {between:,} at the edge of a held-out block.")
+
+    backgrounds = [
+        read_background(genome, unbound_territory(territory, peaks, blacklist), most_bases, random)
+        for territory, most_bases in zip(territories, (TRAINING_BASES, HELD_OUT_BASES, HELD_OUT_BASES), strict=True)
+    ]
+    training, validation, test = (
+        Examples(part.windows, background.matched(part.strata, negative_ratio, random))
+        for part, background in zip(parts, backgrounds, strict=True)
+    )
+
+    def surveyor(territory: Territory) -> Callable[[Engine], Survey] | None:
+        known = {record: part for record, part in territory.items() if record not in split.patchy}
+        summits = {record: own.summits for record, own in peaks.items()}
+        return partial(survey, genome, known, summits) if known.keys() & summits.keys() else None
+
+    survey_validation = surveyor(split.validation)
+    if survey_validation is None:
+        raise TfscanError("--valid-chrom: no record that is mostly known sequence has peaks. Choose another.")
+    held_out = split.validation.keys() | split.test.keys()
+    return Dataset(
+        training,
+        backgrounds[0].pools(parts[0].strata, random),
+        validation,
+        test,
+        survey_validation,
+        surveyor(split.test),
+        prior=None,
+        data=Data(
+            describe_files(genome=genome.path, peaks=peaks_path, blacklist=blacklist_path),
+            "genome",
+            dict(+skipped),
+        ),
+        split=SplitRecord(
+            "blocks" if held_out & split.training.keys() else "records",
+            *(_describe(part, territory) for part, territory in zip(parts, territories, strict=True)),
+        ),
+    )
+
+
+def matched_examples(
+    genome: Genome, peaks: Mapping[str, Peaks], territory: Territory, skipped: Counter[str], random: np.random.Generator
+) -> Examples:
+    """The usable peaks of a territory, and a matched negative for each. Adds the others to `skipped`."""
+    own_peaks = {record: own for record, own in peaks.items() if record in territory}
+    positives = read_positives(genome, own_peaks, {}, skipped).within(territory)
+    background = read_background(genome, unbound_territory(territory, peaks, {}), HELD_OUT_BASES, random)
+    return Examples(positives.windows, background.matched(positives.strata, 1, random))
+
+
+def unbound_territory(territory: Territory, peaks: Mapping[str, Peaks], blacklist: Territory) -> Territory:
+    """Where negatives may lie. Every peak counts here, also those too weak to train on."""
+    unbound = {}
+    for record, part in territory.items():
+        own = peaks.get(record)
+        bound = spans.merge(own.extent, own.summits[:, None] + np.array([-HALF, HALF])) if own else spans.NONE
+        avoided = spans.merge(spans.widen(bound, PEAK_MARGIN), blacklist.get(record, spans.NONE))
+        unbound[record] = spans.subtract(part, avoided)
+    return unbound
+
+
+def _describe(positives: Positives, territory: Territory) -> Part:
+    return Part(len(positives), {record: part.tolist() for record, part in territory.items()})

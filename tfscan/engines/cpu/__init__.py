@@ -1,0 +1,1 @@
+"""Kernels in numba, which need no torch to score."""

@@ -1,0 +1,248 @@
+"""DeepD2V's scores, compiled by numba.
+
+Layout. LANES windows run side by side, one in each lane of a vector, and lanes never mix. Each lane works through
+a run of evenly spaced windows, by the instructions of `deepd2v_plan`. An activation is a slot of [channel][lane],
+reused as soon as it is dead so that all of them stay in cache. Convolutions, LSTM gates and dense layers are
+all the product `accumulate`. Its matrices are [group][bias, then each input][GROUP outputs], read once from front
+to back.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfscan.arrays import Bases, Floats, Ints
+from tfscan.dna import WINDOW
+from tfscan.engines.cpu.deepd2v_plan import Operation, Plan
+from tfscan.engines.cpu.simd import (
+    LANES,
+    SHORT,
+    Pointer,
+    Vector,
+    address,
+    ahead,
+    entry_point,
+    load,
+    load_short,
+    low_bits_as_exponent,
+    maximum,
+    minimum,
+    multiply_add,
+    rectify,
+    splat,
+    step,
+    store,
+    transpose,
+)
+from tfscan.models.sizes import COMBINED
+
+GROUP = 4
+SIGMOID_SCALE = -math.log2(math.e)  # the gates' weights are scaled beforehand, to give powers of 2
+TANH_SCALE = 2 * SIGMOID_SCALE
+SATURATED = 30.0  # as a power of 2; a product of three stays finite
+ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float32's whole part in the low bits, biased as an exponent is
+
+Sums = tuple[Vector, ...]  # one for each output of a group
+
+
+class Network(NamedTuple):
+    tables: Floats  # [part][table][word][SHORT channels]
+    table_offsets: Ints
+    word_length: int
+    second: Floats
+    third: Floats
+    lstm: Floats  # by direction; inputs: features, then state; a group is a unit's input, forget, cell and output gates
+    dense: Floats
+    output: Floats  # padded to one group
+    slot_floats: int
+
+
+@step
+def one_plus_exp2(x: Vector) -> Vector:
+    """1 + 2**x, within 3e-6 of it: a whole power, times a minimax polynomial of the rest."""
+    x = minimum(maximum(x, splat(-SATURATED)), splat(SATURATED))
+    rounded = x + splat(ROUNDER)
+    rest = x - (rounded - splat(ROUNDER))
+    power = multiply_add(rest, splat(0.00958285364), splat(0.0559064259))
+    power = multiply_add(rest, power, splat(0.240240986))
+    power = multiply_add(rest, power, splat(0.693124193))
+    power = multiply_add(rest, power, splat(1.0))
+    return multiply_add(power, low_bits_as_exponent(rounded), splat(1.0))
+
+
+@step
+def biases(weights: Pointer) -> Sums:
+    return splat(weights[0]), splat(weights[1]), splat(weights[2]), splat(weights[3])
+
+
+@step
+def accumulate(sums: Sums, weights: Pointer, inputs: Pointer, count: int) -> Sums:
+    a, b, c, d = sums
+    for row in range(count):
+        x = load(inputs, row)
+        a, b = multiply_add(splat(weights[0]), x, a), multiply_add(splat(weights[1]), x, b)
+        c, d = multiply_add(splat(weights[2]), x, c), multiply_add(splat(weights[3]), x, d)
+        weights = ahead(weights, GROUP)
+    return a, b, c, d
+
+
+@step
+def store_group(out: Pointer, group: int, sums: Sums) -> None:
+    own = ahead(out, group * GROUP * LANES)
+    store(own, 0, sums[0]), store(own, 1, sums[1]), store(own, 2, sums[2]), store(own, 3, sums[3])
+
+
+@step
+def width(matrix: Floats) -> int:
+    return len(matrix) * GROUP
+
+
+@step
+def affine(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, out: Pointer) -> None:
+    """Its inputs are the channels of `slots`, end to end."""
+    groups, rows, _ = matrix.shape
+    channels = (rows - 1) // len(slots)
+    for group in range(groups):
+        weights = address(matrix, group * rows * GROUP)
+        sums = biases(weights)
+        for tap in range(len(slots)):
+            inputs = ahead(memory, slots[tap] * slot_floats)
+            sums = accumulate(sums, ahead(weights, (1 + tap * channels) * GROUP), inputs, channels)
+        store_group(out, group, sums)
+
+
+@step
+def pool_and_rectify(first: Pointer, second: Pointer, channels: int, out: Pointer) -> None:
+    for channel in range(channels):
+        store(out, channel, rectify(maximum(load(first, channel), load(second, channel))))
+
+
+@step
+def read_words(bases: Bases, starts: Ints, word_length: int, strands: Bases, words: Any) -> None:
+    """Fill [base][lane] `words` for both combined strands, end to end."""
+    for lane in range(LANES):
+        window = bases[starts[lane] :]
+        for place in range(WINDOW):
+            strands[place, lane] = window[place] & 3
+    for place in range(WINDOW):
+        mirrored = WINDOW - 1 - place
+        for lane in range(LANES):
+            base = strands[place, lane]
+            strands[WINDOW + place, lane] = strands[6 * WINDOW + place, lane] = 3 - base
+            strands[2 * WINDOW + mirrored, lane] = strands[5 * WINDOW + mirrored, lane] = base
+            strands[3 * WINDOW + mirrored, lane] = strands[4 * WINDOW + mirrored, lane] = 3 - base
+            strands[7 * WINDOW + place, lane] = base
+    words[:] = 0
+    for place in range(word_length):
+        shifted = strands.ravel()[place * LANES :]
+        for index in range(len(shifted)):
+            words[index] = words[index] * 4 + shifted[index]
+
+
+@step
+def table_rows(table: Pointer, word: Pointer) -> tuple[Vector, ...]:
+    """The rows for two neighbouring bases of two neighbouring lanes."""
+    a, b = load_short(table, word[0]), load_short(table, word[LANES])
+    return a, b, load_short(table, word[1]), load_short(table, word[LANES + 1])
+
+
+@step
+def look_up(network: Network, words: Pointer, rows: Pointer, out: Pointer) -> None:
+    """The first block. A table row holds channels, so sums are made lane by lane, and then transposed."""
+    parts, tables, vocabulary, _ = network.tables.shape
+    offsets = address(network.table_offsets, 0)
+    for part in range(parts):
+        for lane in range(0, LANES, 2):
+            table = address(network.tables, part * tables * vocabulary * SHORT)
+            a, b, c, d = table_rows(table, ahead(words, lane))
+            for number in range(1, tables):
+                table = ahead(table, vocabulary * SHORT)
+                e, f, g, h = table_rows(table, ahead(words, offsets[number] * LANES + lane))
+                a, b, c, d = a + e, b + f, c + g, d + h
+            store(rows, lane, rectify(maximum(a, b))), store(rows, lane + 1, rectify(maximum(c, d)))
+        for lane in range(0, LANES, SHORT):
+            transpose(ahead(rows, lane * SHORT), ahead(out, part * SHORT * LANES + lane))
+
+
+@step
+def update_units(gates: Pointer, units: int, cells: Pointer, state: Pointer) -> None:
+    """With d = 1 + exp(-x), sigmoid(x) is 1 / d and tanh(x / 2) is (2 - d) / d, so gates can share a division.
+
+    Short loops, because the processor overlaps the long chains of their rounds only if it can see several.
+    """
+    for gate in range(GROUP * units):
+        store(gates, gate, one_plus_exp2(load(gates, gate)))
+    for unit in range(units):
+        own = ahead(gates, unit * GROUP * LANES)
+        kept, new = load(own, 1), load(own, 2)
+        added = load(own, 0) * new
+        store(cells, unit, multiply_add(load(cells, unit), added, (splat(2.0) - new) * kept) / (added * kept))
+    for unit in range(units):
+        store(state, unit, one_plus_exp2(load(cells, unit) * splat(TANH_SCALE)))
+    for unit in range(units):
+        shown = load(state, unit)
+        store(state, unit, (splat(2.0) - shown) / (shown * load(gates, unit * GROUP + 3)))
+
+
+@step
+def recur(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, scratch: Pointer, state: Pointer) -> None:
+    """One direction of the LSTM over the features in `slots`. Leaves its last `state`."""
+    units, rows, _ = matrix.shape
+    channels = rows - 1 - units
+    cells, gates = scratch, ahead(scratch, units * LANES)
+    for unit in range(units):
+        store(state, unit, splat(0.0)), store(cells, unit, splat(0.0))
+    for slot in slots:
+        features = ahead(memory, slot * slot_floats)
+        for unit in range(units):
+            weights = address(matrix, unit * rows * GROUP)
+            sums = accumulate(biases(weights), ahead(weights, GROUP), features, channels)
+            store_group(gates, unit, accumulate(sums, ahead(weights, (1 + channels) * GROUP), state, units))
+        update_units(gates, units, cells, state)
+
+
+@step
+def window_scores(network: Network, memory: Pointer, slots: Ints, states: Pointer, scratch: Pointer) -> Vector:
+    """The mean logit of two strands, whose steps are in `slots`, end to end."""
+    units, steps, whole, total = network.lstm.shape[1], len(slots) // 2, np.zeros(1, np.int64), splat(0.0)
+    for strand in range(2):
+        own = slots[strand * steps : (strand + 1) * steps]
+        for direction in range(2):
+            state = ahead(states, direction * units * LANES)
+            recur(network.lstm[direction], memory, own[:: 1 - 2 * direction], network.slot_floats, scratch, state)
+        affine(network.dense, states, whole, 0, scratch)
+        pool_and_rectify(scratch, scratch, width(network.dense), scratch)
+        affine(network.output, scratch, whole, 0, states)
+        total = total + load(states, 0)
+    return total * splat(0.5)
+
+
+@entry_point
+def score_runs(network: Network, plan: Plan, bases: Bases, starts: Ints, buffers: tuple[Floats, ...]) -> Floats:
+    """Scores for `starts`, which is [batch][window of the run][lane]."""
+    memory, states, scratch = address(buffers[0], 0), address(buffers[1], 0), address(buffers[2], 0)
+    code, slot_floats = plan.code, network.slot_floats
+    strands = np.empty((2 * COMBINED, LANES), np.uint8)
+    words = np.empty(strands.size, np.uint16)
+    scores = np.empty(starts.shape, np.float32)
+    for batch in range(len(starts)):
+        at = 0
+        while at < len(code):
+            operation, where, out = code[at], code[at + 1], ahead(memory, code[at + 2] * slot_floats)
+            slots = code[at + 4 : at + 4 + code[at + 3]]
+            at += 4 + len(slots)
+            if operation == Operation.READ:
+                read_words(bases, starts[batch, where], network.word_length, strands, words)
+            elif operation == Operation.LOOK_UP:
+                look_up(network, address(words, where * LANES), scratch, out)
+            elif operation == Operation.RECUR:
+                store(address(scores[batch, where], 0), 0, window_scores(network, memory, slots, states, scratch))
+            else:
+                matrix = network.second if operation < Operation.THIRD else network.third
+                if operation in (Operation.SECOND, Operation.THIRD):
+                    affine(matrix, memory, slots, slot_floats, out)
+                else:
+                    first, second = ahead(memory, slots[0] * slot_floats), ahead(memory, slots[1] * slot_floats)
+                    pool_and_rectify(first, second, width(matrix), out)
+    return scores

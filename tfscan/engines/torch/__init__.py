@@ -1,0 +1,1 @@
+"""PyTorch on any device, and Triton on a GPU."""

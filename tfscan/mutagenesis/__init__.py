@@ -1,0 +1,1 @@
+"""What a change of bases does to a score, and the motif that this reveals."""

@@ -1,0 +1,44 @@
+"""What each base of some DNA is worth to a model, found by changing it to each of the other three."""
+
+import numpy as np
+
+from tfscan import dna, spans
+from tfscan.arrays import Bases, Floats, Ints
+from tfscan.engines.engine import Engine, score_all, score_rows
+from tfscan.mutagenesis.placements import PLACEMENTS, placements
+
+WINDOWS_AT_ONCE = 20_000  # each becomes three
+
+
+def mutation_effects(engine: Engine, bases: Bases, positions: Ints, starts: Ints) -> Floats:
+    """(positions, ACGT): the change in the score of the window at each start, if its position held that base."""
+    effects = np.zeros((len(positions), 4), np.float32)
+    distinct, which = np.unique(starts, return_inverse=True)
+    unchanged = score_all(engine, bases, distinct)[which]
+    for own in np.split(np.arange(len(positions)), range(WINDOWS_AT_ONCE, len(positions), WINDOWS_AT_ONCE)):
+        others = (bases[positions[own], None] + np.arange(1, 4)) % 4
+        mutants = np.repeat(dna.windows(bases, starts[own]), 3, axis=0)
+        mutants[np.arange(len(mutants)), np.repeat(positions[own] - starts[own], 3)] = others.ravel()
+        scores = score_rows(engine, mutants)
+        effects[own[:, None], others] = scores.reshape(-1, 3) - unchanged[own, None]
+    return effects
+
+
+def placed_effects(engine: Engine, bases: Bases, positions: Ints) -> Floats:
+    """As for a variant, over its placements. Near an N or an end they move inwards, and NaN is where none fits."""
+    known = dna.known_spans(bases)
+    known = known[np.diff(known)[:, 0] >= dna.WINDOW]
+    effects, fits = np.full((len(positions), 4), np.nan, np.float32), spans.cover(known, positions)
+    if fits.any():
+        own = positions[fits]
+        first, end = known[np.searchsorted(known[:, 0], own, "right") - 1].T
+        starts = placements(own, np.ones_like(own)).clip(first[:, None], end[:, None] - dna.WINDOW)
+        pairs, which = np.unique([np.repeat(own, PLACEMENTS), starts.ravel()], axis=1, return_inverse=True)
+        effects[fits] = mutation_effects(engine, bases, *pairs)[which].reshape(-1, PLACEMENTS, 4).mean(axis=1)
+    return effects
+
+
+def importance(effects: Floats) -> Floats:
+    """What a base's score loses, on average, when it is changed."""
+    losses: Floats = -effects.sum(axis=-1) / 3
+    return losses

@@ -1,0 +1,1 @@
+"""From models to calibrated logits: all that a command sees of them."""
