@@ -209,3 +209,10 @@ def test_force_removes_an_earlier_runs_pictures(cnn, tmp_path):
     (out / "CTCF.figure.png").write_text("mine")
     result = tfscan.explain(cnn, sequences=sequences, out=out, pictures=0, force=True)
     assert set(out.iterdir()) == {*result.files.values(), out / "CTCF.figure.png"}
+
+
+def test_a_strand_takes_the_place_of_no_other_column(cnn, tmp_path):
+    (tmp_path / "sites").write_text("chrom start end name score summit\nchr1 280 400 a 9 310\n")
+    genome = write_fasta(tmp_path / "g.fa", {"chr1": SEQUENCE})
+    result = tfscan.explain(cnn, genome=genome, sites=tmp_path / "sites", out=tmp_path, pictures=0)
+    assert read_sites(result.files["stranded.bed"]) == [["chr1", "280", "400", "a", "9.0", "+", "310", "311"]]

@@ -178,6 +178,7 @@ def test_a_file_gives_the_same_rows_however_it_is_saved(save, cnn, genome, tmp_p
     [
         (b"", "empty, or neither VCF nor BCF"),
         (b"chr1\t5\t6\n", "neither VCF nor BCF"),
+        (b"chr1\t5\t6\tA\tC\n", "looks like BED"),
         (HEADER.replace("INFO", "INFO\tFORMAT\ta\tb\ta").encode(), "line 2: duplicate sample name 'a'"),
         (
             vcf_text(("chr1", CORE, "C", "T"), ("chr1", "1.2E+03", "C", "T")).encode(),
@@ -305,3 +306,13 @@ def test_100_000_undeclared_scaffolds_are_read_and_declared(tmp_path):
     with closing(VariantReader(tmp_path / "v.vcf", keep_text=True)) as reader:
         assert [variant.chrom for variant in reader] == names
         assert reader.header_lines()[1:-1] == [f"##contig=<ID={name}>".encode() for name in names]
+
+
+def test_numerals_are_matched_by_the_header_and_never_by_the_rows_so_far(cnn, tmp_path):
+    genome = write_fasta(tmp_path / "g.fa", {"chr10": SEQUENCE, "chr11": SEQUENCE})
+    text = vcf_text(("chrX", CORE, "C", "T"), ("chrXI", CORE, "C", "T"))
+    (tmp_path / "bare").write_text(text)
+    (tmp_path / "declared").write_text(text.replace("#CHROM", "##contig=<ID=chrX>\n##contig=<ID=chrXI>\n#CHROM"))
+    assert [row.status for row in tfscan.variants(tmp_path / "declared", [cnn], genome)] == ["ok", "ok"]
+    with pytest.raises(TfscanError, match="no record name in common"):
+        list(tfscan.variants(tmp_path / "bare", [cnn], genome))

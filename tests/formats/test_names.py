@@ -13,7 +13,7 @@ ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI Mito"
 @pytest.mark.parametrize(
     ("names", "records", "expected"),
     [
-        ("chrIV chrX chrM", ARABIC, {"chrIV": "chr4", "chrX": "chr10"}),
+        ("chrXI chrX chrM", ARABIC, {"chrXI": "chr11", "chrX": "chr10"}),
         ("4 10 MT", ROMAN, {"4": "IV", "10": "X", "MT": "Mito"}),
         ("chrIV chrXX", ARABIC, {}),  # one is left over
         ("chrX", ARABIC, {}),
@@ -21,6 +21,7 @@ ROMAN = "I II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI Mito"
         ("chrIV chrX", HUMAN, {"chrX": "chrX"}),
         ("chr10", "chrX chrY", {}),
         ("1 10", "I II III IV V X", {}),  # a worm's X is no tenth
+        ("I II III IV V X", ARABIC, {}),
         ("NC_000023.10 NC_012920.1", HUMAN, {"NC_000023.10": "chrX", "NC_012920.1": "chrM"}),
         ("chr21", "NC_000021.8 NC_000022.10", {"chr21": "NC_000021.8"}),
         ("NC_000021.9", "NC_000021.8", {}),  # another assembly's

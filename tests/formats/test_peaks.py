@@ -3,6 +3,7 @@ import logging
 import lzma
 import re
 
+import numpy as np
 import pytest
 from helpers import ORDINARY, write_fasta
 
@@ -67,6 +68,11 @@ def with_row_names(text, first):
         NARROW.replace("\ta\t", "\t\t").replace("\n", "\t\n"),
         NARROW.replace("chrM", "MT").replace("chr1", "1"),
         NARROW.replace("\ta\t", "\tcafé\t").encode("latin-1"),
+        columns(10, "\tGENE\t."),
+        columns(10, "\t.\t."),
+        NARROW.replace("\t30\n", "\t30\ta note\n"),
+        "chrom start end peakID score strand signalValue pValue qValue peak\n" + NARROW,
+        "\ta\tb\tc\n" + "".join(f"0\t{line}\n" for line in NARROW.replace("chr1", "1").splitlines()),  # pd.concat
         columns(10, "\t1.5\t2.5\t10\t20"),  # as IDR writes it
     ],
 )
@@ -91,6 +97,21 @@ def test_a_block_count_is_not_a_summit(tail, save, genome):
     assert summits(save(f"chr1\t100\t300\ta\t5\t+\t{tail}\n"), genome) == {"chr1": [200]}
 
 
+@pytest.mark.parametrize(
+    ("content", "summit", "strength"),
+    [
+        ("chr peak_start peak_end gene start end\nchr1 1100 1300 G 5 900", 1200, None),
+        ("chr1 1101 1300 200 1131 16 32.2 7.5 24.2 p", 1130, 7.5),  # MACS's, without its header
+        ("seqnames start end width score thick.start thick.end\nchr1 1101 1300 200 7.5 1131 1131", 1130, 7.5),
+        ("seqnames start end width score thick.start thick.end\nchr1 1101 1300 200 7.5 1101 1300", 1200, 7.5),
+        ("chr1 1100 1300 chr1 1050 1250", 1200, None),  # from bedtools intersect
+    ],
+)
+def test_no_column_is_taken_for_what_it_is_not(content, summit, strength, save, genome):
+    own = read_peaks(save(content), genome)[0]["chr1"]
+    assert (own.summits.tolist(), None if np.isnan(own.strengths[0]) else own.strengths[0]) == ([summit], strength)
+
+
 def test_gapped_peaks_have_a_signal_and_no_summit(save, genome):
     rows = [f"chr1 {at} {at + 200} a 5 . 0 0 0 2 50,20 0,180 {signal} 3 2\n" for at, signal in ((100, 7.5), (500, 2))]
     own = read_peaks(save("".join(rows)), genome)[0]["chr1"]
@@ -109,6 +130,13 @@ def test_a_record_may_be_named_like_a_note(name, save, tmp_path):
     ("content", "cause"),
     [
         (NARROW.replace("\t50\n", "\t51\n"), "line 3: the summit"),
+        (NARROW.replace("\t30\n", "\tNA\n").replace("\t50\n", "\tNA\n"), "line 1: the summit"),
+        (NARROW.replace("0\n", "0.5\n"), "line 1: the summit"),
+        ("chr1 1000 1300 a 5 . 9.5 -1 3.2 1030 GENE\n", "line 1: the summit"),
+        ("chr1 100 300 a 5 . 9.5 -1 3.2 2\n" * 10, "left edge of most peaks"),
+        ("sample chr from to\n1 4 500 900\n", "column 2 is headed 'chr'"),
+        ("gene start end chr peak_start peak_end\nG 5 9 chr1 100 300\n", "several columns are headed as starts"),
+        ("chr1,1.23E+03,1.23E+03\n", "line 1.*not an interval"),
         (NARROW.removesuffix("\t3\t50\n"), "line 3: 8 columns"),
         (NARROW.replace("1000", "1000.5"), "line 2.*not an interval"),
         (NARROW.replace("1000", "1200"), "line 2.*not an interval"),

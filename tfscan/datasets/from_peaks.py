@@ -40,7 +40,7 @@ def dataset_from_peaks(
     blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
     positives = usable_peaks(genome, peaks, peaks_path, blacklist, top_peaks, skipped, random)
     if skipped.total():
-        log.info(f"Skipped {describe_counts(skipped)}.")
+        log.warning(f"Skipped {describe_counts(skipped)}.")
     if len(positives) < FEWEST_TRAINING + 2 * FEWEST_HELD_OUT:
         raise TfscanError(
             f"{peaks_path}: too few usable peaks ({len(positives)}). Training needs a hundred or so, and does "

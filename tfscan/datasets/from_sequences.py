@@ -127,7 +127,10 @@ def _read_windows(path: Path, kind: str, seen: set[bytes], skipped: Counter[str]
             f"{path} has no usable sequence: {describe_counts(faults)}. "
             f"Give distinct records of {dna.WINDOW} bp or more, centred on the site."
         )
-    log.info(f"{path}: {len(kept):,} {kind}{f'; skipped {describe_counts(faults)}' if faults else ''}.")
+    if faults:
+        log.warning(f"{path}: {len(kept):,} {kind}; skipped {describe_counts(faults)}.")
+    else:
+        log.info(f"{path}: {len(kept):,} {kind}.")
     skipped.update(faults)
     letters = b"".join(kept)
     return dna.encode(letters).reshape(-1, dna.WINDOW), strata_of(letters, dna.WINDOW * np.arange(len(kept)))

@@ -13,6 +13,7 @@ from tfscan.formats.table import Table, Texts
 
 NO_VALUE = ["", ".", "*", "NA", "N/A", "#N/A", "NaN", "nan", "None"]
 MOST_CHROMOSOMES = 100
+LARGEST_BED_SCORE = 1000
 
 _STRETCH = re.compile(r".+:(\d+)-(\d+)")
 
@@ -89,6 +90,12 @@ def may_be_records(table: Table, column: int) -> bool:
     return bool((np.isnan(numbers) | ((numbers >= 1) & (numbers < MOST_CHROMOSOMES))).all())
 
 
+def holds_positions(reading: Reading, column: int) -> bool:
+    """In the peak, or after a second record's name as from bedtools. A score may fit a peak at a record's start."""
+    is_inside = np.isfinite(_position(reading, column)) & (reading.starts > LARGEST_BED_SCORE)
+    return bool((is_inside | (reading.table.text(column - 1) == reading.records)).mean() > 0.5)
+
+
 def _offset(reading: Reading, column: int) -> Numbers:
     offsets = reading.table.whole_numbers(column)
     return np.where(offsets == -1, (reading.starts + reading.ends) // 2, reading.inside(reading.starts + offsets))
@@ -104,7 +111,7 @@ def _position(reading: Reading, column: int) -> Numbers:
 
 def _point(reading: Reading, column: int) -> Numbers:
     """A thick part of one base."""
-    starts, ends = reading.table.whole_numbers(column), reading.table.whole_numbers(column + 1)
+    starts, ends = reading.table.whole_numbers(column) - reading.layout.first, reading.table.whole_numbers(column + 1)
     return np.where(ends - starts == 1, reading.inside(starts), np.nan)
 
 
@@ -140,8 +147,25 @@ def _is_block_count(reading: Reading, column: int) -> Flags:
     sizes, starts = (np.strings.rstrip(reading.table.text(column + step), ",") for step in (1, 2))
     counts = np.strings.count(sizes, ",") + 1
     are_listed = (reading.table.whole_numbers(column) == counts) & (np.strings.count(starts, ",") + 1 == counts)
-    fits: Flags = (are_listed & ((starts == "0") | np.strings.startswith(starts, "0,"))) | (starts == ".")
+    fits: Flags = are_listed & ((starts == "0") | np.strings.startswith(starts, "0,"))
     return fits
+
+
+def _has_no_blocks(reading: Reading, column: int) -> Flags:
+    fits: Flags = (reading.table.text(column + 1) == ".") & (reading.table.text(column + 2) == ".")
+    return fits
+
+
+def _is_meant_as_offset(reading: Reading, column: int) -> Flags:
+    """Also half a base, which is then refused. Other fractions are statistics."""
+    fits: Flags = reading.table.numbers(column) % 0.5 == 0
+    return fits
+
+
+def _is_meant_as_inner_offset(reading: Reading, column: int) -> Flags:
+    """Also a lone position in the peak, which is then refused. Two in a row are another interval."""
+    is_position = np.isfinite(_position(reading, column)) & np.isnan(_position(reading, column - 1))
+    return (_gives_summit(reading, column) | is_position) & ~_is_block_count(reading, column)
 
 
 def _is_id(reading: Reading, column: int) -> Flags:
@@ -164,10 +188,11 @@ SUMMITS: dict[str, Callable[[Reading, int], Numbers]] = {
 TESTS: dict[str, Callable[[Reading, int], Flags]] = {
     **dict.fromkeys(SUMMITS, _gives_summit),
     # In a file of just ten columns, an offset that leaves its peak is a fault, and no sign of another layout.
-    "offset": lambda reading, column: ~np.isnan(reading.table.whole_numbers(column)),
-    "inner_offset": lambda reading, column: _gives_summit(reading, column) & ~_is_block_count(reading, column),
-    "blocks": _is_block_count,
+    "offset": _is_meant_as_offset,
+    "inner_offset": _is_meant_as_inner_offset,
+    "blocks": lambda reading, column: _is_block_count(reading, column) | _has_no_blocks(reading, column),
     "id": _is_id,
+    "length": lambda reading, column: reading.table.numbers(column) == reading.ends - reading.starts,
     "ranking": _is_ranking,
     "sign": lambda reading, column: np.isin(reading.table.text(column), ["+", "-"]),
     "signal": _is_signal,

@@ -11,7 +11,7 @@ from tfscan import spans
 from tfscan.arrays import Flags, Ints, Numbers
 from tfscan.errors import TfscanError
 from tfscan.formats import limits
-from tfscan.formats.columns import Reading
+from tfscan.formats.columns import Reading, holds_positions
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import read_lines
 from tfscan.formats.layouts import find_layout, is_header
@@ -66,20 +66,18 @@ class Intervals:
                 f"peak of {self.ends[row] - self.starts[row]:,} bp. Mend the row, or keep only the intervals' columns."
             ),
         )
-        if reading.layout.is_closed:
-            table.require(widths <= len(reading.layout.kinds), self._is_unlike_the_others)
-        table.require(reading.fit(column), self._is_unlike_the_others)
+        table.require(
+            reading.fit(column),
+            lambda _: f"this row is not {reading.layout.name}, as others are. Give a file of one format.",
+        )
         log.info(f"{self.describe('peaks')}, centred on the summits in column {column + 1}.")
         return summits.clip(0).astype(np.int64)
-
-    def _is_unlike_the_others(self, _: int) -> str:
-        return f"this row is not {self.reading.layout.name}, as others are. Give a file of one format."
 
     def strengths(self) -> Numbers:
         """The signal, or the score if every signal is the same. NaN where there is none."""
         strengths = np.full(len(self), np.nan)
         for column in (self.reading.layout.column("signal", "ranking"), self.reading.layout.column("score")):
-            if column is not None and len(np.unique(strengths)) < 2:
+            if column is not None and len(np.unique(strengths)) < 2 and not holds_positions(self.reading, column):
                 numbers = self.reading.table.numbers(column)
                 strengths = strengths if np.isnan(numbers).all() else numbers
         return strengths
@@ -123,7 +121,7 @@ class Intervals:
     def place_and_report(self, genome: Genome) -> dict[str, Ints]:
         placed, skipped = self.place(genome)
         if skipped:
-            log.info(f"{self.path}: skipped {describe_counts(skipped)}.")
+            log.warning(f"{self.path}: skipped {describe_counts(skipped)}.")
         return placed
 
     def _require_assembly(self, is_past: Flags, matched: int, lengths: Ints, genome: Genome) -> None:
@@ -179,7 +177,7 @@ def _parse(path: Path, lines: list[str], odd_names: frozenset[str]) -> Intervals
             "columns {}, {} and {} are a record's name and two whole numbers, with 0 <= start <= end. ".format(
                 *(column + 1 for column in columns)
             )
-            + "Any other table needs a header with chrom, start and end."
+            + "Any other table needs a header with chrom, start and end." * (not is_header(table.header))
         ),
     )
     return Intervals(reading, reading.starts.clip(0).astype(np.int64), reading.ends.astype(np.int64))

@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tfscan.errors import TfscanError
-from tfscan.formats.columns import SUMMITS, Layout, Reading, are_ids, may_be_records
+from tfscan.formats.columns import NO_VALUE, SUMMITS, Layout, Reading, are_ids, may_be_records
 from tfscan.formats.table import Table
 
+LEFT_EDGE = 0.15  # of a peak's width. True summits mostly lie further in.
+FEWEST_TO_TELL = 10  # rows
 SAMPLE = 2000  # rows that choose the layout. If it has summits, every row is then held to it.
 
 _BED6 = "chrom start end name score strand"
@@ -24,6 +26,7 @@ LAYOUTS = [
     Layout.of("GFF", "chrom word word start end score strand", first=1),
     Layout.of("HOMER's peaks", "id chrom start end sign score", first=1),
     Layout.of("SEACR's peaks", "chrom start end score signal stretch"),
+    Layout.of("MACS's table", "chrom start end length position - - score", first=1),
     Layout.of("BED with a 1-bp thick part", f"{_BED6} point"),
     Layout.of("narrowPeak", f"{_PEAK} offset $"),
     Layout.of("narrowPeak with further columns", f"{_PEAK} inner_offset"),
@@ -34,11 +37,11 @@ LAYOUTS = [
 ]
 BED = Layout.of("BED", "chrom start end name score")
 
-# In lower case, less punctuation. Of several titles of one kind, the one that comes first here is taken.
+# In lower case, less punctuation. Of several titles of one kind, the first here is taken, or an interval's leftmost.
 TITLES = {
-    "chrom": "chrom chr chromosome seqnames seqname seqid sequencename chromosomename contig scaffold",
-    "start": "chromstart start chrstart peakstart startposition begin",
-    "end": "chromend end chrend peakend endposition stop",
+    "chrom": "chrom chr chromosome seqnames seqname seqid sequencename chromosomename contig scaffold genoname",
+    "start": "chromstart start chrstart peakstart startposition begin genostart",
+    "end": "chromend end chrend peakend endposition stop peakstop genoend",
     "name": "name peakname peakid id geneid",
     "signal": "signalvalue signal foldenrichment normalizedtagcount",
     "score": "score peakscore findpeaksscore conc",
@@ -52,18 +55,19 @@ class Source(NamedTuple):
     first: int
     titles: set[str]  # that it is known by, in lower case
     summit: tuple[str, str] | None = None  # a title and its kind
+    opens_with: str | None = None  # a title that anyone might use in another column
 
 
 SOURCES = [
     Source("MACS's table", 1, {"abs_summit"}, ("abs_summit", "position")),
     Source("MACS 1's table", 1, {"summit", "tags"}, ("summit", "offset_from_1")),
     Source("MACS's table", 1, {"length", "pileup"}),
-    Source("HOMER's peaks", 1, {"peakid"}),
+    Source("HOMER's peaks", 1, set(), opens_with="peakid"),
     Source("HOMER's merged peaks", 1, {"stat", "parent files"}),
     Source("an R table of narrowPeak", 1, {"seqnames", "signalvalue", "peak"}, ("peak", "offset")),
     Source("an R table", 1, {"seqnames"}),
     Source("narrowPeak", 0, {"signalvalue", "peak"}, ("peak", "offset")),
-    Source("SAF", 1, {"geneid", "chr", "strand"}),
+    Source("SAF", 1, {"chr", "strand"}, opens_with="geneid"),
     Source("FIMO's table", 1, {"sequence_name", "motif_id"}),
     Source("a table with a header", 0, set()),
 ]
@@ -91,12 +95,23 @@ def find_layout(table: Table) -> Layout:
         if _has_row_names(sample, first, is_announced):
             layout, titles = _by_rows(sample, columns[first + 1 :], LAYOUTS), [""] * has_untitled + titles
             layout = replace(layout, name=f"{layout.name} after row names")
+    for column, kind in enumerate(_kinds_of(titles)):
+        if kind in _INTERVAL and layout.column(kind) != column:
+            raise _unclear_header(table, f"column {column + 1} is headed {titles[column][:30]!r}")
     return _with_doubts(layout, sample, titles)
+
+
+def _unclear_header(table: Table, cause: str) -> TfscanError:
+    return TfscanError(
+        f"{table.path}: {cause}, and the header does not show which columns are the interval. "
+        "Head those three, and no others, chrom, start and end."
+    )
 
 
 def _has_row_names(sample: Table, column: int, is_announced: bool) -> bool:
     without, shifted = (Reading(sample, BED.in_columns([first])) for first in (column, column + 1))
-    if not (are_ids(sample, column) and may_be_records(sample, column + 1) and shifted.are_intervals().all()):
+    is_index = is_announced or are_ids(sample, column)  # pandas' may repeat
+    if not (is_index and may_be_records(sample, column + 1) and shifted.are_intervals().all()):
         return False
     if is_announced or not without.are_intervals().all():
         return True
@@ -122,7 +137,7 @@ def _fits(reading: Reading) -> bool:
     is_short_enough = widths <= len(layout.kinds) if layout.is_closed else np.ones(len(widths), bool)
     if layout.summit_column is None:
         return bool((fits & is_short_enough).all() and reading.are_intervals().any())
-    judges = (widths > layout.summit_column) & is_short_enough
+    judges = ~np.isin(reading.table.text(layout.summit_column), NO_VALUE) & is_short_enough
     if (are_wide := judges & (reading.ends - reading.starts > 1)).any():  # any thick part of one base has one base
         judges = are_wide
     return bool(2 * fits[judges].sum() > judges.sum())
@@ -130,7 +145,11 @@ def _fits(reading: Reading) -> bool:
 
 def _by_header(sample: Table, titles: list[str]) -> Layout:
     spelled = [title.partition(" (")[0].lstrip("#").lower() for title in titles]
-    source, kinds = next(each for each in SOURCES if each.titles <= set(spelled)), _kinds_of(titles)
+    opening, kinds = next(filter(None, spelled)), _kinds_of(titles)
+    source = next(each for each in SOURCES if each.titles <= set(spelled) and each.opens_with in (None, opening))
+    chrom, start = kinds.index("chrom"), kinds.index("start")
+    if start != chrom + 1 and "start" in _kinds_of(titles[start + 1 :]):
+        raise _unclear_header(sample, "several columns are headed as starts")
     if source.summit:
         kinds = ["-" if kind == "summit" else kind for kind in kinds]
         kinds[spelled.index(source.summit[0])] = source.summit[1]
@@ -138,6 +157,8 @@ def _by_header(sample: Table, titles: list[str]) -> Layout:
     layout = replace(layout, first=_first_by_width(Reading(sample, layout)))
     if (column := layout.column("summit")) is not None:
         return _with_summit(layout, sample, column)
+    if layout.summit_column is None:
+        layout = _with_thick_part(layout, sample, titles)
     if layout.summit_column is None:
         layout = _with_untitled(layout, sample, titles)
     return _with_doubts(layout, sample, titles, told=bool(source.summit))
@@ -147,7 +168,7 @@ def _kinds_of(titles: Sequence[str]) -> list[str]:
     bare, kinds = list(map(_bare, titles)), ["-"] * len(titles)
     for kind, words in TITLES.items():
         if found := [bare.index(word) for word in words.split() if word in bare]:
-            kinds[found[0]] = kind
+            kinds[min(found) if kind in _INTERVAL else found[0]] = kind
     return kinds
 
 
@@ -163,6 +184,14 @@ def _first_by_width(reading: Reading) -> int:
         if firsts in ({0}, {1}):
             return int(firsts.pop())
     return layout.first
+
+
+def _with_thick_part(layout: Layout, sample: Table, titles: Sequence[str]) -> Layout:
+    kinds = (
+        "point" if _bare(title) == "thickstart" else kind for title, kind in zip(titles, layout.kinds, strict=True)
+    )
+    marked = replace(layout, kinds=tuple(kinds))
+    return marked if marked.summit_column is not None and _fits(Reading(sample, marked)) else layout
 
 
 def _with_untitled(layout: Layout, sample: Table, titles: Sequence[str]) -> Layout:
@@ -209,4 +238,16 @@ def _with_doubts(layout: Layout, sample: Table, titles: Sequence[str], told: boo
         if _summit_kinds(layout, sample, column):
             doubt = f"column {column + 1}, {title[:30]!r}, may hold summits. Head it summit if so, and else remove it."
             return replace(layout, doubt=doubt)
+    if (offsets := layout.column("offset", "inner_offset")) is not None and _hug_the_edge(sample, layout, offsets):
+        doubt = (
+            f"as summits, the numbers in column {offsets + 1} would lie at the left edge of most peaks. "
+            "If they are counts, as from bedtools, cut that column off."
+        )
+        return replace(layout, doubt=doubt)
     return layout
+
+
+def _hug_the_edge(sample: Table, layout: Layout, column: int) -> bool:
+    reading = Reading(sample, layout)
+    are_at_edge = reading.summits(column) - reading.starts < np.floor(LEFT_EDGE * (reading.ends - reading.starts))
+    return len(sample) >= FEWEST_TO_TELL and bool(are_at_edge.mean() > 0.5)

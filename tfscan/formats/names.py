@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -23,19 +23,21 @@ class RecordNames:
     def __init__(self, genome: Genome, source: str) -> None:
         self._genome, self._source = genome, source
         self.matches: dict[str, str] = {}
-        self._seen, self._bare = set[str](), set[str]()
-        self._has_reported = self._has_left_over = False
+        self._seen = set[str]()
+        self._has_reported = False
 
-    def add(self, names: Iterable[str]) -> None:
+    def add(self, names: Iterable[str], are_all: bool) -> None:
+        """Numerals are matched only as a whole, and so only if these `are_all` of the file's names."""
         new = [name for name in dict.fromkeys(names) if name not in self._seen]
         self._seen.update(new)
-        self._bare.update(map(bare_name, new))
         self.matches |= {name: name for name in new if name in self._genome.lengths}
         found = {name: self._respelled(name) for name in new if name not in self.matches}
-        # Numerals are taken only as a whole. Many genomes leave out the mitochondrion.
-        renumbered = {name: self._renumbered(name) for name, record in found.items() if record is None}
-        self._has_left_over |= any(record is None and bare_name(name) != "m" for name, record in renumbered.items())
-        found |= {} if self._has_left_over else renumbered
+        if are_all:
+            own = set(map(bare_name, new))
+            renumbered = {name: self._renumbered(name, own) for name, record in found.items() if record is None}
+            # Many genomes leave out the mitochondrion.
+            if all(record or bare_name(name) == "m" for name, record in renumbered.items()):
+                found |= renumbered
         respelled = {name: record for name, record in found.items() if record is not None}
         self.matches |= respelled
         if respelled and not self._has_reported:
@@ -63,25 +65,25 @@ class RecordNames:
         are_versions = record and re.match(r"NC_\d+\.", name) and ACCESSION.fullmatch(record)
         return None if are_versions else record
 
-    def _renumbered(self, name: str) -> str | None:
+    def _renumbered(self, name: str, own: set[str]) -> str | None:
         """`chrIV` finds `chr4`, and the reverse, if one side has only Roman numerals and the other only Arabic."""
         bare = bare_name(name)
-        roman, arabic = (self._bare, self._spellings) if bare in ROMAN else (self._spellings, self._bare)
+        roman, arabic = (own, self._spellings) if bare in ROMAN else (self._spellings, own)
         if bare not in _OTHER_NUMERAL or _has_roman(arabic) or not _has_roman(roman):
             return None
         is_mixed = any(number in roman for number in ROMAN.values())
-        # X is a sex chromosome beside a tenth, and also in a worm, which has no ninth.
-        has_sex_chromosome = ("x" in arabic and "10" in arabic) or (bare == "10" and "ix" not in roman)
+        # X is a sex chromosome beside a tenth, and also in a worm, which has no other above V.
+        has_sex_chromosome = ("x" in arabic and "10" in arabic) or (bare in ("x", "10") and not _has_roman(roman, 5))
         return None if is_mixed or has_sex_chromosome else self._only(_OTHER_NUMERAL[bare])
 
 
-def _has_roman(bare_names: Container[str]) -> bool:
-    return any(numeral in bare_names for numeral in ROMAN if numeral != "x")
+def _has_roman(bare_names: Collection[str], above: int = 0) -> bool:
+    return any(numeral in bare_names for numeral in list(ROMAN)[above:] if numeral != "x")
 
 
 def match_names(names: Iterable[str], genome: Genome, source: str) -> dict[str, str]:
     records = RecordNames(genome, source)
-    records.add(names)
+    records.add(names, are_all=True)
     return records.matches
 
 

@@ -51,9 +51,10 @@ class Table:
         return self._numbers[column]
 
     def whole_numbers(self, column: int) -> Numbers:
-        """Also as R and pandas write them: 1e+06, 1000000.0."""
-        numbers = self.numbers(column)
-        return np.where((numbers == numbers.round()) & (abs(numbers) < LARGEST_WHOLE_NUMBER), numbers, np.nan)
+        """Also as R and pandas write them: 1e+06, 1000000.0. Not Excel's 1.23E+06, which is rounded."""
+        numbers, is_exact = self.numbers(column), np.strings.find(self.text(column), "E+") != len("1.23")
+        is_whole = (numbers == numbers.round()) & (abs(numbers) < LARGEST_WHOLE_NUMBER)
+        return np.where(is_whole & is_exact, numbers, np.nan)
 
     def widths(self) -> Ints:
         """Of each row, up to its last cell that is not empty."""

@@ -27,9 +27,11 @@ class VcfText:
         """`keep_columns` refuses a file with columns that VCF has no place for."""
         self._blocks = _numbered(path, blocks)
         meta, (number, line), self._first_records = _split_header(path, self._blocks)
-        if line.startswith(b"#CHROM"):
-            titles = line[1:].split(b"\t")
+        if line.startswith((b"#CHROM", b"CHROM")):
+            titles = line.removeprefix(b"#").split(b"\t")
         elif _RECORD.match(line):
+            if _is_bed(line):
+                raise TfscanError(f"{path} looks like BED, whose positions count from 0. Give VCF, with its header.")
             self._first_records.insert(0, (number, line))
             titles = _usual_titles(line.count(b"\t") + 1)
         else:
@@ -97,6 +99,11 @@ def _split_header(path: Path, blocks: Iterator[Lines]) -> tuple[list[bytes], tup
                 return meta, lines[place], lines[place + 1 :]
             meta.append(line)
     raise not_vcf(path)
+
+
+def _is_bed(line: bytes) -> bool:
+    _, start, end, ref, _ = line.split(b"\t", 4)
+    return start.isdigit() and end.isdigit() and int(end) - int(start) == len(ref)
 
 
 def _usual_titles(width: int) -> list[bytes]:

@@ -72,7 +72,7 @@ def evaluate(
         _require_peaks(inside, peaks, ground)
         examples = matched_examples(reference, all_peaks, ground.territory, skipped, random)
         if skipped.total():
-            log.info(f"Skipped {describe_counts(skipped)}.")
+            log.warning(f"Skipped {describe_counts(skipped)}.")
         _require_peaks(len(examples.positives), peaks, ground)
 
         (engine,) = open_engines([model], hardware)

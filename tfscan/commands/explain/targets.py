@@ -10,6 +10,7 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Bases, Ints
 from tfscan.errors import TfscanError
+from tfscan.formats.columns import NO_VALUE
 from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Intervals, read_intervals
@@ -90,7 +91,8 @@ def read_sites(genome: Genome, path: Path) -> list[SiteRow]:
     if np.isnan(strengths[[row for row, _ in placed]]).any():
         raise TfscanError(f"{path}: --sites needs a score or signal for each row, as a scan writes it. Use --regions.")
     table, layout = intervals.reading.table, intervals.reading.layout
-    if layout.kinds[: len(BED.kinds)] == BED.kinds and not layout.first:
+    has_room_for_strands = np.isin(table.text(len(BED.kinds)), ["+", "-", *NO_VALUE]).all()
+    if layout.kinds[: len(BED.kinds)] == BED.kinds and not layout.first and has_room_for_strands:
         rests = [column.tolist() for column in table.columns[3:]]
     else:
         rests = [names.tolist(), strengths.tolist(), ["."] * len(table), summits, [summit + 1 for summit in summits]]

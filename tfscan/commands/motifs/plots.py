@@ -29,7 +29,7 @@ SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
 def leading_motifs(enrichment: Enrichment, names: Sequence[str]) -> list[int]:
     """Each factor's most enriched motif, by evidence and by fold, and its own if that is enriched."""
     leading = []
-    folds = np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
+    folds = _sure_folds(enrichment)
     for factor, evidence, own_folds in zip(enrichment.factors, enrichment.evidence().T, folds.T, strict=True):
         leading += [int(evidence.argmax()), *[int(own_folds.argmax())] * bool(own_folds.max() > 0)]
         if (own := own_pattern(factor, names)) is not None and own_folds[own] >= 1:
@@ -56,7 +56,7 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
     leading = leading_motifs(enrichment, relations.names)
     room = max(min(ROWS_PER_FACTOR * len(factors), MOST_ROWS), FEWEST_ROWS, len(leading))
     rows = np.array(list(dict.fromkeys(leading + distinct + repeats))[:room])
-    folds = np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
+    folds = _sure_folds(enrichment)
     columns = _similar_together(folds[rows].T)
     if len(factors) > 1:
         rows = rows[_similar_together(folds[rows])]
@@ -137,6 +137,10 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
         avoid_crossing_label_lines=True,
     )
     return figure
+
+
+def _sure_folds(enrichment: Enrichment) -> Numbers:
+    return np.where(enrichment.q_values() <= LARGEST_Q, enrichment.log2_folds(), 0)
 
 
 def _similar_together(rows: Numbers) -> Ints:

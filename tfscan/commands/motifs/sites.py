@@ -42,7 +42,7 @@ def read_sites(genome: Genome, path: Path, top_peaks: int | None, random: np.ran
     peaks, skipped = read_peaks(path, genome)
     sites = usable_peaks(genome, peaks, path, {}, top_peaks, skipped, random)
     if skipped.total():
-        log.info(f"Skipped {describe_counts(skipped)}.")
+        log.warning(f"Skipped {describe_counts(skipped)}.")
     if not len(sites):
         raise TfscanError(f"{path} has no usable peak. Leave it out, or check that the genome is its assembly.")
     return sites

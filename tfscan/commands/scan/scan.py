@@ -46,7 +46,10 @@ def scan(
     check_threshold(models, min_probability, precision)
     check_device(device)
     hardware = choose_hardware(device if scheduler is None else "cpu", threads)
-    paths, beds = [Path(genome) for genome in genomes], [Path(bed) if bed else None for bed in (regions, blacklist)]
+    paths, beds = (
+        [Path(genome) for genome in genomes],
+        [None if bed is None else Path(bed) for bed in (regions, blacklist)],
+    )
     files = name_results(Path(out), paths, models, bedgraph)
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
     check_targets(targets, [*paths, *filter(None, beds)], force)

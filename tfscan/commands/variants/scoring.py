@@ -73,14 +73,14 @@ def score_variants(
 def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batch]:
     seen, tally = set[str](), Counter[str]()
     names = RecordNames(genome, str(reader.path))
-    names.add(reader.declared_records)
+    names.add(reader.declared_records, are_all=True)
     records, has_match = names.matches, False
     fewest_misfits = 1 if _lengths_differ(records, reader, genome) else FEWEST_MISFITS
     batches = batched(reader, lambda variant: max(len(variant.alts), 1) + len(variant.text) // TEXT_PER_ALLELE, size)
     for batch, following in pairwise(chain(batches, [[]])):
         chroms = {variant.chrom for variant in batch}
         seen |= chroms
-        names.add(sorted(chroms))
+        names.add(sorted(chroms), are_all=False)
         has_match = has_match or any(chrom in records for chrom in chroms)
         # The genome may hold just the file's last records, so only a header can tell before the end.
         if not has_match and (not following or (reader.declared_records and not records)):
