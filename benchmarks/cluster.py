@@ -37,7 +37,7 @@ def two_workers(work: Path) -> Iterator[str]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, two_workers(work := Path(folder)) as address:
         chr21 = plain_copy(data("hg19/chr21.fa.gz"), work)
-        cases = [("chr21", chr21, arch, REPEATS) for arch in ("deepd2v", "kmer-cnn")]
+        cases = [("chr21", chr21, arch, REPEATS) for arch in ("deepd2v", "cascade", "kmer-cnn")]
         cases += [(f"{size:,} Mb", tiled_genome(work, size), "kmer-cnn", 1) for size in (300, 1000)]
         print(
             "| genome | network | local seconds | cluster seconds | share of local speed | client's MB | same files |"

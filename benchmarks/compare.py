@@ -11,8 +11,10 @@ from typing import NamedTuple
 import matplotlib.pyplot as plt
 from commands import HERE, MATRIX, data, in_turns, matrix_scanner, plain_copy, run_python, scan, windows_scored
 
-ARCHITECTURES = ("kmer-cnn", "deepd2v")
+NETWORKS = ("kmer-cnn", "deepd2v")
+ARCHITECTURES = ("cascade", *NETWORKS)
 STRIDE = 50
+BELOW_THEIR_DOTS = ("MOODS", "tfscan kmer-cnn", "deepd2v in PyTorch")
 YARDSTICK = "plain_deepd2v.py"
 
 
@@ -23,7 +25,7 @@ class Row(NamedTuple):
     auprc: float | None
 
 
-def measure(work: Path, svm: Path, threads: int, repeats: int) -> tuple[list[Row], int]:
+def measure(work: Path, svm: Path | None, threads: int, repeats: int) -> tuple[list[Row], int]:
     """The rows, and the number of windows in chr21."""
     genome, peaks = plain_copy(data("hg19/chr21.fa.gz"), work), data("hg19/peaks/CTCF.narrowPeak.gz")
     with_matrix = matrix_scanner(work)
@@ -43,17 +45,19 @@ def measure(work: Path, svm: Path, threads: int, repeats: int) -> tuple[list[Row
         for count in (threads, 1)
     }
     contenders |= {(tool, 1): partial(with_matrix, tool.lower(), genome) for tool in ("MOODS", "lightmotif")}
-    contenders["gkmsvm-lite", threads] = partial(
-        run_python, HERE / "gkm_scan.py", "scan", svm, genome, work / "svm.bw", threads
-    )
+    if svm:
+        contenders["gkmsvm-lite", threads] = partial(
+            run_python, HERE / "gkm_scan.py", "scan", svm, genome, work / "svm.bw", threads
+        )
     contenders |= {
-        (f"{arch} in PyTorch", threads): partial(plain, HERE / "plain_bundled.py", arch) for arch in ARCHITECTURES
+        (f"{arch} in PyTorch", threads): partial(plain, HERE / "plain_bundled.py", arch) for arch in NETWORKS
     }
     contenders[YARDSTICK, threads] = partial(plain, HERE / YARDSTICK)
     runs = in_turns(contenders, repeats)
 
     accuracy = dict.fromkeys(("MOODS", "lightmotif"), auprc("--motif", MATRIX))
-    accuracy["gkmsvm-lite"] = auprc("--track", work / "svm.bw")
+    if svm:
+        accuracy["gkmsvm-lite"] = auprc("--track", work / "svm.bw")
     for arch in ARCHITECTURES:
         accuracy[f"tfscan {arch}"] = accuracy[f"{arch} in PyTorch"] = auprc("--track", work / arch / "CTCF.bw")
     rows = [Row(name, count, run.seconds, accuracy.get(name)) for (name, count), run in runs.items()]
@@ -72,11 +76,10 @@ def draw(rows: list[Row], threads: int, path: Path) -> None:
     figure, axes = plt.subplots(figsize=(7.2, 3.8), layout="constrained")
     shown = [row for row in rows if row.auprc and (row.threads == threads or not row.name.startswith("tfscan"))]
     shown = [row for row in shown if row.name != "kmer-cnn in PyTorch"]  # it would hide tfscan's deepd2v
-    fastest = {auprc: min(row.seconds for row in shown if row.auprc == auprc) for *_, auprc in shown}
     for name, _, seconds, auprc in shown:
         colour, weight = ("#c8401e", "bold") if name.startswith("tfscan") else ("#555555", "normal")
-        offset = (0, 8) if seconds == fastest[auprc] else (0, -16)
         label = name.replace("tfscan ", "tfscan\n")
+        offset = (0, -16 - 11 * label.count("\n")) if name in BELOW_THEIR_DOTS else (0, 8)
         axes.scatter(seconds, auprc, color=colour, zorder=3)
         axes.annotate(
             label, (seconds, auprc), offset, textcoords="offset points", ha="center", color=colour, weight=weight
@@ -93,7 +96,7 @@ def draw(rows: list[Row], threads: int, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("svm", type=Path, help="from `gkm_scan.py train`")
+    parser.add_argument("svm", type=Path, nargs="?", help="from `gkm_scan.py train`")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--plot", type=Path, help="where to draw speed against accuracy")

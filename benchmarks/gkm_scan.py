@@ -24,9 +24,7 @@ def one_hot(rows: Bases) -> Floats:
 
 
 class GkmEngine:
-    name = "gkmsvm-lite"
-    workers = 1  # it brings its own threads
-    windows_per_call = 16384
+    """It brings its own threads."""
 
     def __init__(self, path: str) -> None:
         self.model = gkmsvm.load_model(path)
@@ -58,8 +56,8 @@ def scan(model: str, path: str, out: str, threads: str) -> None:
     gkmsvm.set_num_threads(int(threads))
     with Genome(Path(path)) as genome, bigwig_writer(Path(out), genome.lengths, int(threads)) as write:
         bins = {name: spans.single(0, size // DEFAULT_STRIDE) for name, size in track_order(genome.lengths).items()}
-        for done in score_bins(genome, Threads([GkmEngine(model)]), bins, DEFAULT_STRIDE, "Scanning"):
-            write(done.chunk.record, done.bins * DEFAULT_STRIDE, DEFAULT_STRIDE, done.scores[0])
+        for done in score_bins(genome, Threads(GkmEngine(model).scores, 1, 16384), bins, DEFAULT_STRIDE, "Scanning"):
+            write(done.chunk.record, done.bins * DEFAULT_STRIDE, DEFAULT_STRIDE, done.scores)
 
 
 if __name__ == "__main__":

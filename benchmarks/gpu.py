@@ -1,6 +1,6 @@
 """Check and time every CUDA path, training included. From a clone: python -m benchmarks.gpu
 
-Needs only torch, triton, numpy, numba and safetensors. Exits with 1 if a check fails.
+Needs only torch, triton, numpy, numba, platformdirs and safetensors. Exits with 1 if a check fails.
 Times leave out reading and writing files; `tfscan bench` has those too.
 """
 
@@ -27,13 +27,16 @@ from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.engines.torch.folded import FOLDED
 from tfscan.engines.torch.settings import full_precision
 from tfscan.errors import TfscanError
+from tfscan.models.cascade import Cascade
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
-from tfscan.models.sizes import ARCHITECTURES, Sizes
+from tfscan.models.sizes import ARCHITECTURES, CASCADE, NETWORKS, Gate, Sizes
+from tfscan.scoring.gated import GatedEngine
 from tfscan.training.recipes import PRESETS
 from tfscan.training.steps import repeatable, take_steps
 
 ROOT = Path(__file__).parents[1]
+CTCF = ROOT / "pretrained" / "CTCF.cascade.safetensors"
 DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
 FEWEST_STEPS = 40
 STRIDE = 50
@@ -45,13 +48,20 @@ Weights = dict[str, Floats]
 Check = tuple[str, bool]
 
 
-def bundled(arch: str) -> tuple[Sizes, Weights]:
+def listed_contents() -> dict:
     """Without tfscan's own reader, which needs msgspec."""
-    path = ROOT / "pretrained" / f"CTCF.{arch}.safetensors"
-    with safe_open(path, "numpy") as file:
-        sizes = json.loads(file.metadata()["tfscan"])["sizes"]
-    sizes = {name: tuple(size) if isinstance(size, list) else size for name, size in sizes.items()}
-    return ARCHITECTURES[arch](**sizes), load_file(path)
+    with safe_open(CTCF, "numpy") as file:
+        return json.loads(file.metadata()["tfscan"])
+
+
+def bundled(arch: str) -> tuple[Sizes, Weights]:
+    number = NETWORKS[CASCADE].index(arch)
+    listed = listed_contents()["networks"][number]["sizes"]
+    sizes = ARCHITECTURES[arch](
+        **{name: tuple(size) if isinstance(size, list) else size for name, size in listed.items()}
+    )
+    tensors = load_file(CTCF)
+    return sizes, {name: tensors[f"{number}/{name}"] for name in sizes.weight_shapes()}
 
 
 def example_bases() -> Bases:
@@ -69,18 +79,27 @@ def windows_per_second(engine: Engine, bases: Bases, seconds: float) -> float:
 
 
 def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
-    (sizes, weights), bases = bundled(arch), example_bases()
-    chosen = open_engine(sizes, weights, hardware)
+    networks, bases = list(map(bundled, NETWORKS[arch])), example_bases()
+    gate = Gate(**listed_contents()["heads"][0]["gate"])
+
+    def joined(cascade: type, parts: list):
+        return cascade(*parts, gate) if arch == CASCADE else parts[0]
+
+    chosen, plain = (
+        joined(GatedEngine, [opener(*network, hardware) for network in networks])
+        for opener in (open_engine, open_torch_engine)
+    )
+    definitions = [DEFINITIONS[sizes.architecture].from_weights(sizes, weights) for sizes, weights in networks]
     if (arch, hardware.device) == ("deepd2v", "cuda"):
         yield "the fused kernel passes its probe", chosen.name == "triton"
 
     every = np.arange(0, len(bases) - dna.WINDOW, STRIDE)
     ranked = every[score_all(chosen, bases, every).argsort()]
-    starts = np.r_[ranked[::200], ranked[-51:]]
+    starts = np.r_[ranked[::200], ranked[-400::8], ranked[-1]]
     with torch.inference_mode():
-        expected = DEFINITIONS[arch].from_weights(sizes, weights).score(torch.tensor(dna.windows(bases, starts)))
+        expected = joined(Cascade, definitions).score(torch.tensor(dna.windows(bases, starts)))
     rates = {}
-    for engine in [chosen] if chosen.name == "torch" else [chosen, open_torch_engine(sizes, weights, hardware)]:
+    for engine in [chosen] if chosen.name == "torch" else [chosen, plain]:
         found = engine.scores(bases, starts)
         mirrored = engine.scores(dna.reverse_complement(bases), len(bases) - dna.WINDOW - starts)
         for other, difference, allowed in (
@@ -146,14 +165,11 @@ def main() -> None:
     hardware = choose_hardware(options.device)
     print(torch.cuda.get_device_name() if hardware.device == "cuda" else "CPU", f"with torch {torch.__version__}")
     failures = 0
-    for arch in DEFINITIONS:
+    for arch in (*DEFINITIONS, CASCADE):
         print(arch)
         # Training goes first: it sets up cuBLAS for repeatable sums.
-        for checks in (
-            training(arch, hardware, options.steps),
-            gradients(arch, hardware),
-            scoring(arch, hardware, options.seconds),
-        ):
+        learning = [training(arch, hardware, options.steps), gradients(arch, hardware)] if arch in DEFINITIONS else []
+        for checks in (*learning, scoring(arch, hardware, options.seconds)):
             for claim, holds in checks:
                 print(f"{'ok' if holds else 'FAIL':<6}{claim}", flush=True)
                 failures += not holds

@@ -48,7 +48,7 @@ def main() -> None:
     matrix = np.ones((SIDE, SIDE), np.float32)
     for arch, count_products in (("deepd2v", deepd2v_products), ("kmer-cnn", kmer_cnn_products)):
         model = tfscan.bundled_model("CTCF", arch)
-        engine = open_engine(model.card.sizes, model.weights, Hardware("cpu", 1))
+        engine = open_engine(model.card.sizes, model.networks[0].weights, Hardware("cpu", 1))
         starts = np.arange(engine.windows_per_call) * STRIDE
         score = partial(engine.scores, np.resize(example_bases(), starts[-1] + WINDOW), starts)
         pairs = [(seconds(score) / len(starts), seconds(lambda: matrix @ matrix) / SIDE**3) for _ in range(15)]

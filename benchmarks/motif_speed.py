@@ -13,7 +13,7 @@ from commands import data, in_turns, plain_copy, scan
 
 def scans(genome: Path, model: Path, repeats: int) -> None:
     out = genome.parent / "out"
-    contenders = {"deepd2v": ["--tf=CTCF"], "motif-cnn": ["--model", model]}
+    contenders = {"deepd2v": ["--tf=CTCF", "--arch=deepd2v"], "motif-cnn": ["--model", model]}
     runs = in_turns({name: partial(scan, genome, out, *options) for name, options in contenders.items()}, repeats)
     for name, run in runs.items():
         print(f"{name}: {run.seconds:.1f} s, {run.megabytes:.0f} MB, {run.seconds / runs['deepd2v'].seconds:.1f} times")
@@ -34,7 +34,7 @@ def searches(genome: Path, model: Path, repeats: int) -> None:
         bases = dna.encode(reference.letters("chr21", 0, reference.lengths["chr21"]))
     starts = np.arange(0, len(bases), 50)
     starts, known = starts[dna.scorable(bases, starts)], dna.decode(bases[bases != dna.UNKNOWN])
-    matrices = Matrices.from_tensors(tfscan.load_model(model).weights)
+    matrices = Matrices.from_tensors(tfscan.load_model(model).networks[0].weights)
     thresholds = [(scoring_matrix(scores), least) for scores, least, _ in matrices.both_strands()]
 
     def alone(piece: int, **options: int) -> int:

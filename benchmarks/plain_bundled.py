@@ -34,7 +34,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     model = tfscan.bundled_model("CTCF", options.arch)
-    network = NETWORKS[options.arch].from_weights(model.card.sizes, model.weights)
+    network = NETWORKS[options.arch].from_weights(model.card.sizes, model.networks[0].weights)
     if isinstance(network, FoldedKmerCnn):
         network.fixed_tables = network.fold().detach()
     print(round(max(windows_per_second(network, batch) for batch in (16, 64, 256))))

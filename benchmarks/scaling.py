@@ -4,6 +4,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +15,8 @@ import tfscan
 from tfscan.engines.hardware import choose_hardware
 from tfscan.models.file import model_bytes
 
-ARCHITECTURES = ("kmer-cnn", "deepd2v")
+ARCHITECTURES = ("cascade", "kmer-cnn", "deepd2v")
 EXAMPLE = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz"
-KMER_CNN = ("--tf=CTCF", "--arch=kmer-cnn")
 
 
 def print_table(title: str, runs: Mapping[str, Run], megabases: Mapping[str, float] | None = None) -> None:
@@ -50,7 +50,7 @@ def factors(work: Path, repeats: int) -> None:
         model, options = tfscan.bundled_model("CTCF", arch), []
         for number in range(4):
             path = work / f"{number}.safetensors"
-            path.write_bytes(model_bytes(msgspec.structs.replace(model.card, factor=str(number)), model.weights))
+            path.write_bytes(model_bytes(replace(model, card=msgspec.structs.replace(model.card, factor=str(number)))))
             options.append(f"--model={path}")
         return {str(count): options[:count] for count in (1, 2, 4)}
 
@@ -60,17 +60,28 @@ def factors(work: Path, repeats: int) -> None:
 def size(work: Path, repeats: int) -> None:
     genomes = {"chr21": plain_copy(data("hg19/chr21.fa.gz"), work)}
     genomes |= {f"{megabases:,} Mb": tiled_genome(work, megabases) for megabases in (500, 3100)}
-    sides = {name: partial(scan, genome, work / name, *KMER_CNN) for name, genome in genomes.items()}
+    sides = {name: partial(scan, genome, work / name, "--tf=CTCF") for name, genome in genomes.items()}
     unseen = {name: side() for name, side in sides.items()}
     megabases = {name: windows_scored(work / name) * 50 / 1e6 for name in genomes}
     print_table("genome not yet indexed", unseen, megabases)
-    print_table("genome size, kmer-cnn", in_turns(sides, repeats), megabases)
+    print_table("genome size", in_turns(sides, repeats), megabases)
+
+
+def on_one_thread(genome: Path, work: Path, arch: str) -> Run:
+    return scan(genome, work / "out", "--tf=CTCF", "--arch", arch, "--threads=1")
+
+
+def networks(work: Path, repeats: int) -> None:
+    genome = tiled_genome(work, 120)
+    runs = in_turns({arch: partial(on_one_thread, genome, work, arch) for arch in ARCHITECTURES}, repeats)
+    print_table("120 Mb, one thread", runs, dict.fromkeys(runs, 120))
 
 
 def matrices(work: Path, repeats: int) -> None:
     genome, with_matrix = tiled_genome(work, 500), matrix_scanner(work)
     sides = {tool: partial(with_matrix, tool.lower(), genome) for tool in ("MOODS", "lightmotif")}
-    runs = in_turns(sides | {"kmer-cnn": partial(scan, genome, work / "out", *KMER_CNN, "--threads=1")}, repeats)
+    own = {arch: partial(on_one_thread, genome, work, arch) for arch in ("cascade", "kmer-cnn")}
+    runs = in_turns(sides | own, repeats)
     runs |= {f"{tool}, search alone": runs[tool]._replace(seconds=float(runs[tool].output)) for tool in sides}
     print_table("500 Mb, one thread", runs, dict.fromkeys(runs, 500))
 
@@ -78,7 +89,7 @@ def matrices(work: Path, repeats: int) -> None:
 def start(work: Path, repeats: int) -> None:
     def example(arch: str, caches: str | None = None) -> Run:
         folder = work / caches if caches else Path(tempfile.mkdtemp(dir=work))
-        settings = {"NUMBA_CACHE_DIR": str(folder / "numba"), "TFSCAN_CACHE": str(folder / "tfscan")}
+        settings = {"TFSCAN_CACHE": str(folder)}
         return scan(EXAMPLE, work / "out", "--tf=CTCF", "--arch", arch, settings=settings)
 
     for arch in ARCHITECTURES:
@@ -87,7 +98,7 @@ def start(work: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (threads, stride, factors, size, matrices, start)}
+    tables = {table.__name__: table for table in (threads, stride, factors, size, networks, matrices, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=tables, help="repeatable; `size` needs 5 GB of disk")
     parser.add_argument("--repeats", type=int, default=3)

@@ -32,11 +32,11 @@ def engine_seconds(arch: str, windows: int) -> float:
     import numpy as np
 
     import tfscan
-    from tfscan.engines.choice import open_engines
     from tfscan.engines.engine import score_all
     from tfscan.engines.hardware import choose_hardware
+    from tfscan.scoring.scorer import Scorer
 
-    (engine,) = open_engines([tfscan.bundled_model("CTCF", arch)], choose_hardware("cpu"))
+    engine = Scorer([tfscan.bundled_model("CTCF", arch)], choose_hardware("cpu")).alone()
     bases, starts = np.random.default_rng(0).integers(4, size=200 * windows, dtype=np.uint8), 200 * np.arange(windows)
     score_all(engine, bases, starts[:1000])
     started = time.perf_counter()

@@ -51,7 +51,17 @@ def cnn():
     return tfscan.bundled_model("CTCF", "kmer-cnn")
 
 
+@pytest.fixture(scope="session")
+def deepd2v():
+    return tfscan.bundled_model("CTCF", "deepd2v")
+
+
 @pytest.fixture(scope="session", params=["deepd2v", "kmer-cnn"])
+def each_network(request):
+    return tfscan.bundled_model("CTCF", request.param).networks[0]
+
+
+@pytest.fixture(scope="session", params=["cascade", "deepd2v", "kmer-cnn"])
 def each_ctcf(request):
     return tfscan.bundled_model("CTCF", request.param)
 

@@ -1,19 +1,24 @@
 import csv
 import gzip
 import io
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyBigWig
+import safetensors.numpy
 import torch
 
 from tfscan import dna
+from tfscan.models.cascade import Cascade
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
 from tfscan.models.motif_cnn import MotifCnn
@@ -129,8 +134,25 @@ def assert_matches_definition(engine, sizes, weights, bases, starts):
 def defined_logits(model, sequences):
     """By the plain PyTorch definition and the card's calibration."""
     windows = np.stack([dna.encode(sequence.encode()) for sequence in sequences])
-    calibration = model.card.calibration
-    return calibration.slope * defined_scores(model.card.sizes, model.weights, windows) + calibration.intercept
+    networks = [DEFINITIONS[own.sizes.architecture].from_weights(own.sizes, own.weights) for own in model.networks]
+    definition, curve = Cascade(*networks, model.card.gate) if model.card.gate else networks[0], model.card.calibration
+    with torch.inference_mode():
+        linear = curve.slope * definition.score(torch.tensor(windows)).double() + curve.intercept
+        bent = linear - curve.flattening * torch.nn.functional.softplus(linear - curve.knee)
+        return torch.logit(curve.ceiling * torch.sigmoid(bent)).numpy()
+
+
+def changed(model, **fields):
+    """With these fields of its card."""
+    return replace(model, card=msgspec.structs.replace(model.card, **fields))
+
+
+def with_contents(model, change):
+    """The bytes of its file, after a change to the JSON in it."""
+    with safetensors.safe_open(model.path, "numpy") as file:
+        listed = json.loads(file.metadata()["tfscan"])
+    change(listed)
+    return safetensors.numpy.save(safetensors.numpy.load_file(model.path), {"tfscan": json.dumps(listed)})
 
 
 def logit(probabilities):

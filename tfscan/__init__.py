@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from tfscan.commands.train.train import train
     from tfscan.commands.variants.variants import annotate_variants, variants
     from tfscan.errors import TfscanError
-    from tfscan.models.file import load_model
+    from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "TfscanError",
     "annotate_variants",
@@ -27,6 +27,7 @@ __all__ = [
     "evaluate",
     "explain",
     "load_model",
+    "load_models",
     "motifs",
     "predict",
     "rebuild",
@@ -44,6 +45,7 @@ _HOMES = {
     "evaluate": "commands.evaluate.evaluate",
     "explain": "commands.explain.explain",
     "load_model": "models.file",
+    "load_models": "models.file",
     "motifs": "commands.motifs.motifs",
     "predict": "commands.predict.predict",
     "rebuild": "commands.rebuild.rebuild",

@@ -23,7 +23,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from tfscan.formats.cache import cache_folder
+from tfscan.cache_folder import cache_folder
 from tfscan.formats.staging import staging_folder
 
 DIGEST_BYTES = 32

@@ -28,13 +28,9 @@ class _RateColumn(ProgressColumn):
 @contextmanager
 def progress_bar(label: str, total: float | None, unit: str, hidden: bool = False) -> Iterator[Callable[[float], None]]:
     """Yield a function that moves the bar on by some number of units."""
+    if hidden or console.quiet or not console.is_terminal:
+        yield lambda _: None
+        return
     columns = (TextColumn(label), BarColumn(), TaskProgressColumn(), _RateColumn(), TimeRemainingColumn())
-    with Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=hidden or console.quiet or not console.is_terminal,
-    ) as progress:
-        task = progress.add_task(label, total=total, unit=unit)
-        yield (lambda _: None) if progress.disable else partial(progress.advance, task)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        yield partial(progress.advance, progress.add_task(label, total=total, unit=unit))

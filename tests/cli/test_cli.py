@@ -1,9 +1,18 @@
 import json
 import subprocess
 
-import msgspec
 import pytest
-from helpers import COMMAND, EXAMPLE, defined_logits, example_sequence, read_sites, read_track, run, write_fasta
+from helpers import (
+    COMMAND,
+    EXAMPLE,
+    changed,
+    defined_logits,
+    example_sequence,
+    read_sites,
+    read_track,
+    run,
+    write_fasta,
+)
 
 import tfscan
 from tfscan.models.file import model_bytes
@@ -17,7 +26,7 @@ def imported_by(*arguments):
 def test_help_and_scanning_import_neither_torch_nor_gensim(tmp_path):
     for arguments in (["--help"], ["train", "--help"], ["models"]):
         assert imported_by(*arguments) & {"typer", "torch", "gensim", "numba"} == {"typer"}
-    for arch in ("deepd2v", "kmer-cnn"):
+    for arch in ("cascade", "deepd2v"):
         options = ["--arch", arch, "--out", tmp_path / arch, "--device", "cpu"]
         modules = imported_by("scan", EXAMPLE, "--tf", "CTCF", *options)
         assert modules & {"torch", "gensim", "numba", "sklearn"} == {"numba"}
@@ -28,7 +37,7 @@ def test_a_scan_ends_with_its_summary(tmp_path):
     assert done.stdout == ""
     counts, sites, files, cost = done.stderr.splitlines()[-4:]
     assert "9,996 windows scored, 4 skipped" in counts
-    assert sites.startswith(f"CTCF (deepd2v): {len(read_sites(tmp_path / 'tfscan-out/CTCF.bed'))} sites")
+    assert sites.startswith(f"CTCF (cascade): {len(read_sites(tmp_path / 'tfscan-out/CTCF.bed'))} sites")
     assert files == "Wrote tfscan-out/CTCF.bw, tfscan-out/CTCF.bed, tfscan-out/CTCF.json"
     assert "peak memory" in cost
 
@@ -51,8 +60,8 @@ def test_models_shows_the_cards(ctcf):
 
 
 def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
-    card = msgspec.structs.replace(ctcf.card, factor="[bold]:smile:\x1b[2J")
-    (tmp_path / "m").write_bytes(model_bytes(card, ctcf.weights))
+    model = changed(ctcf, factor="[bold]:smile:\x1b[2J")
+    (tmp_path / "m").write_bytes(model_bytes(model))
     shown = run("models", "--model", tmp_path / "m").stdout
     said = run("scan", EXAMPLE, "--model", tmp_path / "m", "--out", tmp_path).stderr
     for text in (shown, said):

@@ -39,7 +39,7 @@ def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
 
 @pytest.mark.slow
 def test_the_gpu_check_runs_without_the_other_dependencies():
-    absent = "figwig gensim msgspec platformdirs pyfaidx pysam rich sklearn threadpoolctl typer"
+    absent = "figwig gensim isal msgspec pyfaidx pysam rich sklearn threadpoolctl typer"
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent!r}.split()));"
         "runpy.run_module('benchmarks.gpu', run_name='__main__')"
@@ -47,4 +47,4 @@ def test_the_gpu_check_runs_without_the_other_dependencies():
     command = [sys.executable, "-c", script, "--device=cpu", "--seconds=0", "--steps=40"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("\nok ") == 18
+    assert done.stdout.count("\nok ") == 24

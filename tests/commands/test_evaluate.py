@@ -3,14 +3,12 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-import msgspec
 import numpy as np
 import pytest
-from helpers import MOTIF, SCORE_TRACK, jaspar_text, plant_sites, random_dna, run, write_fasta
+from helpers import MOTIF, SCORE_TRACK, changed, jaspar_text, plant_sites, random_dna, run, write_fasta
 from sklearn.metrics import average_precision_score
 
 import tfscan
@@ -22,7 +20,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.metrics.baselines import match_scores
-from tfscan.models.card import Calibration, Part, SplitRecord
+from tfscan.models.card import Part, SplitRecord
 
 
 def test_the_figures_are_the_cards_and_the_planted_matrix_is_no_worse(toy_cnn, planted, tmp_path):
@@ -57,7 +55,7 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(toy_cnn, tmp_path, 
     record, factor = "<b>$x^$染", "<script>[bold]/.."
     genome = write_fasta(tmp_path / "g.fa", {record: sequence})
     (tmp_path / "p.bed").write_text("".join(f"{record}\t{at}\t{at + 1}\n" for at in centres))
-    model = replace(toy_cnn, card=msgspec.structs.replace(toy_cnn.card, factor=factor))
+    model = changed(toy_cnn, factor=factor)
     found = tfscan.evaluate(model, genome, tmp_path / "p.bed", test_chrom=[record], motif="ctcf", out=tmp_path)
     assert found.files["html"].parent == tmp_path
     page = found.files["html"].read_text("utf-8")
@@ -188,7 +186,7 @@ def test_the_loci_shown_are_the_median_hit_miss_and_false_site():
         scores[position // 50] = score
     bins, summits = np.arange(150), np.array([*hits, *misses]) + 25
     record = SimpleNamespace(name="a", windows=np.arange(300), scores=scores, bins=bins, summits=summits)
-    loci = measures.typical_loci([record], Calibration(1, 0, 0.01), 0.5)
+    loci = measures.typical_loci([record], 0.5)
     assert [(each.kind, each.among, each.position) for each in loci] == [
         ("A hit", 3, 5025),
         ("A miss", 3, 7025),

@@ -8,11 +8,10 @@ import os
 import pickle
 from types import SimpleNamespace
 
-import msgspec
 import numpy as np
 import pysam
 import pytest
-from helpers import MOTIF, contents, fasta_text, jaspar_text, plant_sites, write_fasta
+from helpers import MOTIF, changed, contents, fasta_text, jaspar_text, plant_sites, with_contents, write_fasta
 from typer.testing import CliRunner
 
 import tfscan
@@ -193,7 +192,7 @@ def test_a_corrupt_foreign_or_newer_model_is_refused(command, kind, clean, toy_c
     faults = {
         "checksum": clean.model.read_bytes()[:-4] + bytes(4),
         "not a safetensors file": pickle.dumps(Trap()),
-        "newer format": model_bytes(msgspec.structs.replace(toy_cnn.card, format_version=99), toy_cnn.weights),
+        "newer format": with_contents(toy_cnn, lambda listed: listed.update(format_version=99)),
     }
     for cause, content in faults.items():
         assert_refused(command, kind, content, cause, clean, tmp_path)
@@ -222,8 +221,8 @@ def test_a_result_that_could_not_be_written_is_refused_before_the_genome_is_read
 
 @pytest.mark.parametrize("command", ["scan", "predict", "variants", "annotate", "explain regions", "evaluate"])
 def test_a_factors_name_stays_text(command, clean, toy_cnn, tmp_path):
-    card = msgspec.structs.replace(toy_cnn.card, factor="../a\t<script>[bold]")
-    (tmp_path / "m").write_bytes(model_bytes(card, toy_cnn.weights))
+    model = changed(toy_cnn, factor="../a\t<script>[bold]")
+    (tmp_path / "m").write_bytes(model_bytes(model))
     plain = invoke(command, clean, tmp_path / "plain")
     odd = invoke(
         command, SimpleNamespace(**vars(clean) | {"model": tmp_path / "m", "motifs": "MA0139.1"}), tmp_path / "odd"

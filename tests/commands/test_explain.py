@@ -1,12 +1,12 @@
 import csv
 
-import msgspec
 import numpy as np
 import pytest
 from helpers import (
     EXAMPLE,
     MOTIF,
     benchmark,
+    changed,
     defined_logits,
     example_sequence,
     logit,
@@ -24,7 +24,6 @@ from tfscan.commands.explain import picture
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs, read_motifs
-from tfscan.models.file import Model
 from tfscan.mutagenesis.motif import align, learn_motif
 from tfscan.scanning.strands import strands
 
@@ -77,7 +76,7 @@ def test_sequences_are_explained_up_to_their_ends_and_on_either_strand(tmp_path)
 
 
 def test_top_sites_give_the_planted_motif_and_every_site_its_strand(toy_cnn, planted, tmp_path):
-    older = Model(msgspec.structs.replace(toy_cnn.card, learned_motif=None), toy_cnn.weights, toy_cnn.path)
+    older = changed(toy_cnn, learned_motif=None)
     (scan,), (unstranded,) = (
         tfscan.scan([planted[0]], [model], out=tmp_path / name) for name, model in (("a", toy_cnn), ("b", older))
     )

@@ -11,6 +11,7 @@ import pyBigWig
 import pytest
 from helpers import (
     EXAMPLE,
+    changed,
     contents,
     defined_logits,
     example_sequence,
@@ -25,12 +26,11 @@ import tfscan
 from tfscan.engines.cpu.deepd2v import DeepD2VCpuEngine
 from tfscan.errors import TfscanError
 from tfscan.models.card import OperatingPoint
-from tfscan.models.file import Model
 from tfscan.scoring import grid
 
 
 def renamed(model, factor, **changes):
-    return Model(msgspec.structs.replace(model.card, factor=factor, **changes), model.weights, model.path)
+    return changed(model, factor=factor, **changes)
 
 
 @pytest.fixture
@@ -165,10 +165,10 @@ def test_bedtools_takes_the_sites_as_sorted(genome, scan):
 
 
 def test_several_models_and_genomes(genome, ctcf, scan, tmp_path):
-    shifted = msgspec.structs.replace(ctcf.card.calibration, intercept=ctcf.card.calibration.intercept + 1)
+    halved = msgspec.structs.replace(ctcf.card.calibration, ceiling=ctcf.card.calibration.ceiling / 2)
     second = write_fasta(tmp_path / "v1.2.fasta", {"x": example_sequence()[:900]})
     out = tmp_path / "out"
-    tfscan.scan([genome, second], [ctcf, renamed(ctcf, "../<b>\tκ", calibration=shifted)], out=out, device="cpu")
+    tfscan.scan([genome, second], [ctcf, renamed(ctcf, "../<b>\tκ", calibration=halved)], out=out, device="cpu")
     assert {str(path.relative_to(out)) for path in out.rglob("*.*") if path.is_file()} == {
         f"{folder}/{name}.{kind}"
         for folder in ("genome", "v1.2")
@@ -177,7 +177,7 @@ def test_several_models_and_genomes(genome, ctcf, scan, tmp_path):
     }
     first, other = (read_track(out / "genome" / f"{name}.bw") for name in ("CTCF", "_.__b__κ"))
     assert first == read_track(scan(genome).files["bw"])
-    np.testing.assert_allclose(logit(list(other.values())), logit(list(first.values())) + 1, atol=1e-4)
+    np.testing.assert_allclose(list(other.values()), np.array(list(first.values())) / 2, rtol=1e-4)
 
 
 def test_both_architectures_share_a_pass(ctcf, scan, tmp_path):
@@ -229,8 +229,9 @@ def test_force_never_replaces_an_input(genome, ctcf, tmp_path):
     assert (tmp_path / "CTCF.bed").read_text() == "chr2\t0\t900\n"
 
 
-def test_a_precision_takes_the_lowest_validation_threshold_that_reached_it(ctcf, tmp_path):
-    curve = [OperatingPoint(*each) for each in [(0.9, 0.8, 0.1), (0.6, 0.45, 0.2), (0.3, 0.5, 0.4), (0.1, 0.2, 0.7)]]
+def test_a_precision_takes_the_lowest_validation_threshold_whose_lower_bound_reached_it(ctcf, tmp_path):
+    rows = [(0.9, 0.9, 0.1, 0.8), (0.6, 0.6, 0.2, 0.45), (0.3, 0.55, 0.4, 0.5), (0.1, 0.5, 0.7, 0.48)]
+    curve = [OperatingPoint(*each) for each in rows]
     card = msgspec.structs.replace(ctcf.card, thresholds=msgspec.structs.replace(ctcf.card.thresholds, curve=curve))
     models = [replace(ctcf, card=card)]
     (result,) = tfscan.scan([EXAMPLE], models, precision=0.5, out=tmp_path / "a")
@@ -239,6 +240,7 @@ def test_a_precision_takes_the_lowest_validation_threshold_that_reached_it(ctcf,
     assert read_sites(result.files["bed"]) == read_sites(same.files["bed"]) != []
     for options, message in [
         ({"precision": 0.9}, "Ask for 0.8 or less"),
+        ({"min_probability": 0.995}, r"above the ceiling of the CTCF model, 0\.9"),
         ({"precision": 50}, "at most 1"),
         ({"precision": 0.5, "min_probability": 0.5}, "not both"),
     ]:

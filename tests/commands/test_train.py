@@ -8,11 +8,8 @@ import pytest
 from helpers import MOTIF, SCORE_TRACK, random_dna, read_sites, read_track, run, write_fasta
 
 import tfscan
-from tfscan.datasets.examples import Labelled
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
-from tfscan.metrics import figures
-from tfscan.models.card import Calibration
 from tfscan.models.sizes import DeepD2VSizes
 from tfscan.training.recipes import ScanningRecipe
 
@@ -21,7 +18,7 @@ def train_on(planted, out, **options):
     return tfscan.train("TOY", out, **{"genome": planted[0], "peaks": planted[1], "steps": 300} | options)
 
 
-@pytest.fixture(scope="module", params=["deepd2v", "kmer-cnn"])
+@pytest.fixture(scope="module", params=["cascade", "kmer-cnn"])
 def toy(request, planted, tmp_path_factory):
     return train_on(planted, tmp_path_factory.mktemp("toy") / "toy.safetensors", arch=request.param)
 
@@ -91,6 +88,7 @@ def test_no_file_is_lost_to_a_model(toy, planted):
         {"negative_ratio": 0},
         {"sizes": {"width": 3}},
         {"arch": "kmer-cnn", "preset": "paper"},
+        {"arch": "cascade", "preset": "paper"},
         {"arch": "kmer-cnn", "sizes": {"lstm": 8}},
     ],
 )
@@ -104,6 +102,7 @@ def test_the_papers_preset_on_sequences(tmp_path, random):
     unbound = {f"n{n}": random_dna(200, random) for n in range(300)}
     positives, negatives = write_fasta(tmp_path / "p.fa", bound), write_fasta(tmp_path / "n.fa", unbound)
     card = tfscan.train("TOY", tmp_path / "m", positives=positives, negatives=negatives, preset="paper").card
+    assert (card.architecture, card.gate) == ("deepd2v", None)
     assert card.sizes == DeepD2VSizes(
         k=3, embedding=100, filters=(16, 16, 16), kernels=(3, 3, 3), pool=2, lstm=16, dropout=0.1
     )
@@ -123,16 +122,7 @@ def test_other_sizes_train_and_scan_on_pytorch(planted, tmp_path):
     assert 30 <= len(read_sites(tmp_path / "T.bed")) <= 50
 
 
-def test_calibration_recovers_known_log_odds(random):
-    # Unit normals 2 apart have log odds of 2 * (score - 1) plus the prior's.
-    labels = np.arange(200_000) % 4 == 0
-    sample = Labelled((random.normal(size=len(labels)) + 2 * labels).astype(np.float32), labels)
-    for prior, odds in ((None, 1 / 3), (0.001, 1 / 999)):
-        calibration = figures.calibrate(sample, prior)
-        assert (calibration.slope, calibration.intercept) == pytest.approx((2, math.log(odds) - 2), abs=0.05)
-
-
-@pytest.mark.parametrize("arch", [pytest.param("deepd2v", marks=pytest.mark.slow), "kmer-cnn"])
+@pytest.mark.parametrize("arch", [pytest.param("cascade", marks=pytest.mark.slow), "kmer-cnn"])
 def test_a_yeast_factor_from_peaks_to_sites(arch, data, tmp_path):
     genome, peaks, path = data / "yeast" / "sacCer3.fa.gz", data / "yeast" / "Reb1.bed", tmp_path / "m.safetensors"
     run("train", "--arch", arch, "--tf", "Reb1", "--genome", genome, "--peaks", peaks, "--steps", 800, "--out", path)
@@ -158,17 +148,4 @@ def test_a_yeast_factor_from_peaks_to_sites(arch, data, tmp_path):
         "track_auprc": pytest.approx(own.auprc, abs=6e-4),
         "motif_auprc": pytest.approx(card.metrics.baselines["matrix MA0363.1"], abs=2e-3),
     }
-    assert own.auprc > 0.3  # chance is 0.02
-
-
-def test_thresholds_on_a_ranking_worked_by_hand():
-    sample = Labelled(np.float32([3, 2, 1, 0, -1, -2]), np.array([1, 0, 1, 0, 0, 0], bool))
-    identity = Calibration(slope=1, intercept=0, prior=None)
-    at_three, at_one = (pytest.approx(1 / (1 + math.exp(-score))) for score in (3, 1))
-    assert figures.best_f1_threshold(sample, identity) == at_one
-    assert figures.best_f1_threshold(sample, identity, prior=0.001) == at_three
-    points = figures.operating_points(sample, identity, None)
-    assert [(each.probability, each.precision, each.recall) for each in points] == [
-        (at_three, 1, 0.5),
-        (at_one, 0.6667, 1),
-    ]
+    assert own.auprc > outside["motif_auprc"] > 0.4

@@ -50,7 +50,7 @@ def test_an_effect_is_alt_minus_ref_over_eight_placements(each_ctcf, tmp_path):
         for sequence in (SEQUENCE, SEQUENCE[: CORE - 1] + "T" + SEQUENCE[CORE:])
     )
     assert logit([row.ref_probability, row.alt_probability]) == pytest.approx([ref, alt], abs=1e-3)
-    assert row.delta_logit == pytest.approx(alt - ref, abs=1e-3) and row.delta_logit < -1
+    assert row.delta_logit == pytest.approx(alt - ref, abs=1e-3) and row.delta_logit < -0.5
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_every_allele_gets_a_row_for_each_model(genome, tmp_path):
     expected = [(status, tf) for _, statuses in EVERY_KIND for status in statuses for tf in ("CTCF", "SPI1")]
     assert [(row[9], row[5]) for row in rows] == expected
     assert all((row[6:9] == ["NA"] * 3) == (row[9] != "ok") for row in rows)
-    assert rows[0][:5] == ["1", str(CORE), ".", "C", "T"] and float(rows[0][8]) < -1 and float(rows[8][8]) == 0
+    assert rows[0][:5] == ["1", str(CORE), ".", "C", "T"] and float(rows[0][8]) < -0.9 and float(rows[8][8]) == 0
     assert "reading 1 as the genome's chr1" in done.stderr and "Alleles: 5 ok, 4 unknown_bases" in done.stderr
 
 

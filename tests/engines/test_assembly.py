@@ -25,11 +25,11 @@ def compiled_for_arm(code):
 
 
 @pytest.mark.slow
-def test_all_of_a_kernels_arithmetic_is_vector_code_on_x86_and_arm(each_ctcf, monkeypatch):
-    module, name = KERNELS[each_ctcf.card.architecture]
+def test_all_of_a_kernels_arithmetic_is_vector_code_on_x86_and_arm(each_network, monkeypatch):
+    module, name = KERNELS[each_network.sizes.architecture]
     kernel = numba.njit(getattr(module, name).py_func, error_model="numpy")  # a cached one has no assembly
     monkeypatch.setattr(module, name, kernel)
-    engine = open_engine(each_ctcf.card.sizes, each_ctcf.weights, Hardware("cpu", 1))
+    engine = open_engine(each_network.sizes, each_network.weights, Hardware("cpu", 1))
     engine.scores(np.zeros(200, np.uint8), np.array([0]))
     (signature,) = kernel.signatures
     targets = [(compiled_for_arm(kernel.inspect_llvm(signature)), ARM)]

@@ -34,7 +34,7 @@ OTHER_SIZES = [
 
 
 def kernel_for(model, threads=1):
-    return open_engine(model.card.sizes, model.weights, Hardware("cpu", threads))
+    return open_engine(model.sizes, model.weights, Hardware("cpu", threads))
 
 
 @pytest.mark.parametrize("sizes", KERNEL_SIZES + OTHER_SIZES)
@@ -49,8 +49,8 @@ def test_engines_match_the_definition(sizes, device, random):
         assert engine.scores(bases, starts[:0]).shape == (0,)
 
 
-def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_ctcf, device):
-    sizes, weights = each_ctcf.card.sizes, each_ctcf.weights
+def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_network, device):
+    sizes, weights = each_network.sizes, each_network.weights
     repeats = "".join(unit * (240 // len(unit)) for unit in ("A", "C", "CG", "CA", "CCGCGAGGTGGCAG"))
     bases = dna.encode((repeats + example_sequence()).encode())
     chosen = open_engine(sizes, weights, Hardware(device, 2))
@@ -90,19 +90,19 @@ def test_work_shared_between_neighbours_changes_no_bit(sizes, stride, random):
     assert engine.scores(bases, starts).tolist() == engine.scores(apart, uneven).tolist()
 
 
-def test_strands_and_neighbours_share_their_convolutions(ctcf):
+def test_strands_and_neighbours_share_their_convolutions(deepd2v):
     def look_ups_per_window(windows):
-        return operations_per_window(ctcf.card.sizes, windows, 50)[Operation.LOOK_UP]
+        return operations_per_window(deepd2v.card.sizes, windows, 50)[Operation.LOOK_UP]
 
-    unshared = 2 * ctcf.card.sizes.block_positions[0]
+    unshared = 2 * deepd2v.card.sizes.block_positions[0]
     assert look_ups_per_window(1) < 0.6 * unshared
     assert look_ups_per_window(16) < 0.3 * unshared
 
 
 @pytest.mark.parametrize("kind", ["numba", "torch"])
-def test_a_score_depends_on_its_window_alone(kind, each_ctcf, random):
-    sizes, weights = each_ctcf.card.sizes, each_ctcf.weights
-    engine = kernel_for(each_ctcf, 3) if kind == "numba" else TorchEngine(sizes, weights, "cpu", 2)
+def test_a_score_depends_on_its_window_alone(kind, each_network, random):
+    sizes, weights = each_network.sizes, each_network.weights
+    engine = kernel_for(each_network, 3) if kind == "numba" else TorchEngine(sizes, weights, "cpu", 2)
     bases, starts = dna.encode(example_sequence()[:5000].encode()), random.integers(4800, size=17)
     together = engine.scores(bases, starts)
     assert together.tolist() == [engine.scores(window, np.array([0]))[0] for window in dna.windows(bases, starts)]
@@ -111,9 +111,9 @@ def test_a_score_depends_on_its_window_alone(kind, each_ctcf, random):
 
 
 @pytest.mark.parametrize("start", [-1, 101])
-def test_the_kernels_never_read_outside_their_bases(each_ctcf, start):
+def test_the_kernels_never_read_outside_their_bases(each_network, start):
     with pytest.raises(ValueError, match="outside"):
-        kernel_for(each_ctcf).scores(np.zeros(300, np.uint8), np.array([start]))
+        kernel_for(each_network).scores(np.zeros(300, np.uint8), np.array([start]))
 
 
 def test_a_gpus_batch_follows_its_free_memory(monkeypatch):

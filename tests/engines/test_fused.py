@@ -26,10 +26,12 @@ INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))
 
 @pytest.mark.skipif(not INTERPRETED and not torch.cuda.is_available(), reason="the next test runs it without a GPU")
 @pytest.mark.parametrize(("kind", "windows"), [("bundled", 29), ("uneven", 35)])  # a program takes 32
-def test_the_kernel_matches_the_definition(kind, windows, ctcf, random, monkeypatch):
+def test_the_kernel_matches_the_definition(kind, windows, deepd2v, random, monkeypatch):
     monkeypatch.setattr(batched, "batch_size", lambda *_: windows)
     sizes, weights = (
-        (ctcf.card.sizes, ctcf.weights) if kind == "bundled" else (UNEVEN_SIZES, lively_weights(UNEVEN_SIZES))
+        (deepd2v.card.sizes, deepd2v.networks[0].weights)
+        if kind == "bundled"
+        else (UNEVEN_SIZES, lively_weights(UNEVEN_SIZES))
     )
     bases = dna.encode(example_sequence().encode())
     engine = FusedEngine(sizes, weights, "cpu" if INTERPRETED else "cuda")
@@ -41,9 +43,9 @@ def test_the_kernel_in_tritons_interpreter():
     assert_pass_under({"TRITON_INTERPRET": "1"}, f"{__file__}::test_the_kernel_matches_the_definition")
 
 
-def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(ctcf, tmp_path, monkeypatch):
+def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(deepd2v, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    engine = FusedEngine(ctcf.card.sizes, ctcf.weights, "cpu")
+    engine = FusedEngine(deepd2v.card.sizes, deepd2v.networks[0].weights, "cpu")
     arguments = engine.arguments(torch.zeros(200, dtype=torch.uint8), torch.zeros(1, dtype=torch.int64))
     constants = {name: value for name, value in arguments.items() if name.isupper()}
     kinds = {
@@ -72,8 +74,8 @@ def fail(_):
         (fail, "torch", "cannot run here (RuntimeError: Failed to find C compiler.)"),
     ],
 )
-def test_the_kernel_is_used_only_once_it_has_agreed_with_pytorch(fault, name, message, ctcf, monkeypatch, caplog):
-    sizes, weights, hardware = ctcf.card.sizes, ctcf.weights, Hardware("cpu", 2)
+def test_the_kernel_is_used_only_once_it_has_agreed_with_pytorch(fault, name, message, deepd2v, monkeypatch, caplog):
+    sizes, weights, hardware = deepd2v.card.sizes, deepd2v.networks[0].weights, Hardware("cpu", 2)
     stand_in = choice.open_engine(sizes, weights, hardware)
     monkeypatch.setattr(choice, "PROBE_WINDOWS", 10)
     monkeypatch.setattr(FusedEngine, "scores", lambda _, bases, starts: fault(stand_in.scores(bases, starts)))

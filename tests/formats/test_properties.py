@@ -45,16 +45,9 @@ def save(tmp_path_factory):
     return write
 
 
-class Fingerprints:
-    """An engine whose score tells which window it was given."""
-
-    name = "fingerprints"
-
-    def __init__(self, windows_per_call, workers):
-        self.windows_per_call, self.workers = windows_per_call, workers
-
-    def scores(self, bases, starts):
-        return np.float32([fingerprint(dna.decode(bases[start : start + 200])) for start in starts])
+def fingerprints(bases, starts):
+    """Scores that tell which windows were given."""
+    return np.float32([fingerprint(dna.decode(bases[start : start + 200])) for start in starts])
 
 
 def fingerprint(window):
@@ -98,8 +91,8 @@ def test_whatever_the_chunks_a_bin_has_its_windows_score(save, sequences, stride
         except TfscanError as error:
             assert "covers all" in str(error)
             bins = {}
-        scored = grid.score_bins(genome, grid.Threads([Fingerprints(size, threads)]), bins, stride, "")
-        found = [(done.chunk.record, *each) for done in scored for each in zip(done.bins, done.scores[0], strict=True)]
+        scored = grid.score_bins(genome, grid.Threads(fingerprints, threads, size), bins, stride, "")
+        found = [(done.chunk.record, *each) for done in scored for each in zip(done.bins, done.scores, strict=True)]
     assert found == expected
 
 

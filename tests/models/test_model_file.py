@@ -1,48 +1,60 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import example_sequence, write_fasta
+from helpers import changed, example_sequence, run, with_contents, write_fasta
 
 import tfscan
 from tfscan.errors import TfscanError
-from tfscan.models.card import FORMAT_VERSION
+from tfscan.models.file import FORMAT_VERSION, model_bytes
 
 
 def holds(card, saved):
     """A later card may have more fields."""
+    if isinstance(saved, list):
+        return len(card) == len(saved) and all(map(holds, card, saved))
     return all(holds(card[key], saved[key]) for key in saved) if isinstance(saved, dict) else card == saved
 
 
-def with_card(model, **changes):
-    card = msgspec.to_builtins(model.card) | changes
-    return safetensors.numpy.save(dict(model.weights), {"tfscan": json.dumps(card)})
+def with_head(model, **changes):
+    return with_contents(model, lambda listed: listed["heads"][0].update(changes))
+
+
+def with_network(model, **changes):
+    return with_contents(model, lambda listed: listed["networks"][-1].update(changes))
 
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
         (lambda model: b"", "not a safetensors file"),
-        (lambda model: pickle.dumps(dict(model.weights)), "not a safetensors file"),
+        (lambda model: pickle.dumps(dict(model.networks[0].weights)), "not a safetensors file"),
         (lambda model: model.path.read_bytes()[:-100], "cut short"),
         (lambda model: model.path.read_bytes()[:-4] + bytes(4), "checksum"),
         (lambda model: safetensors.numpy.save({"w": np.zeros(3)}), "not a tfscan model"),
-        (lambda model: with_card(model, format_version=2, sizes="changed"), "newer format.*Upgrade"),
-        (lambda model: with_card(model, architecture="other"), "unknown architecture"),
-        (lambda model: with_card(model, architecture="kmer-cnn"), "card is invalid"),
-        (lambda model: with_card(model, sizes={"lstm": 8}), "do not have the sizes"),
-        (lambda model: with_card(model, sizes={"k": 40}), "card is invalid"),
-        (lambda model: with_card(model, thresholds={"sites": 7, "matched": 0}), "card is invalid"),
         (
-            lambda model: with_card(model, calibration={"slope": 1e300, "intercept": 0, "prior": 0.1}),
+            lambda model: with_contents(model, lambda listed: listed.update(format_version=3, heads=0)),
+            "newer format.*Upgrade",
+        ),
+        (lambda model: with_network(model, architecture="other"), "unknown architecture"),
+        (lambda model: with_head(model, networks=[0, 2]), "does not fit its networks"),
+        (lambda model: with_head(model, gate=None), "does not fit its networks"),
+        (lambda model: with_head(model, gate={"start": 0, "width": 0, "share": 0}), "card is invalid"),
+        (lambda model: with_network(model, architecture="kmer-cnn"), "card is invalid"),
+        (lambda model: with_network(model, sizes={"lstm": 8}), "do not have the sizes"),
+        (lambda model: with_network(model, sizes={"k": 40}), "card is invalid"),
+        (lambda model: with_head(model, thresholds={"sites": 7, "matched": 0}), "card is invalid"),
+        (
+            lambda model: with_head(model, calibration={"slope": 1e300, "intercept": 0, "prior": 0.1}),
             "card is invalid.*slope",
         ),
         (
-            lambda model: with_card(model, calibration={"slope": 1, "intercept": -1e300, "prior": 0.1}),
+            lambda model: with_head(model, calibration={"slope": 1, "intercept": -1e300, "prior": 0.1}),
             "card is invalid.*intercept",
         ),
     ],
@@ -62,10 +74,29 @@ def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tm
     model = tfscan.load_model(path)
     with safetensors.safe_open(path, "numpy") as file:
         saved = json.loads(file.metadata()["tfscan"])
-    assert holds(json.loads(msgspec.json.encode(model.card)), saved)
+    assert holds(json.loads(msgspec.json.encode(model.card)), saved["heads"][0] if "heads" in saved else saved)
     expected = json.loads(path.with_suffix(".json").read_text())
     fasta = write_fasta(tmp_path / "s.fa", {start: example_sequence()[int(start) :][:200] for start in expected})
     assert {row.name: row.logit for row in tfscan.predict(fasta, [model])} == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_file_of_format_1_can_be_saved_again(tmp_path):
+    old = tfscan.load_model(Path(__file__).parents[1] / "released" / "format-1-motif-cnn.safetensors")
+    (tmp_path / "m").write_bytes(model_bytes(old))
+    assert tfscan.load_model(tmp_path / "m").card == changed(old, format_version=FORMAT_VERSION).card
+
+
+def test_a_file_holds_any_number_of_heads_and_each_network_once(ctcf, tmp_path):
+    screen = changed(replace(ctcf, networks=ctcf.networks[:1]), factor="screen", gate=None)
+    models = [ctcf, tfscan.bundled_model("SPI1"), screen]
+    (tmp_path / "m").write_bytes(model_bytes(*models))
+    found, fasta = tfscan.load_models(tmp_path / "m"), write_fasta(tmp_path / "s.fa", {"a": example_sequence()[:900]})
+    assert [each.card.networks for each in found] == [[0, 1], [2, 3], [0]]
+    assert found[2].networks[0] is found[0].networks[0] and found[2].card.architecture == "kmer-cnn"
+    assert list(tfscan.predict(fasta, found)) == list(tfscan.predict(fasta, models))
+    assert run("predict", fasta, "--model", tmp_path / "m").stdout.count("\tok\n") == 3
+    with pytest.raises(TfscanError, match=r"several factors \(CTCF, SPI1, screen\)"):
+        tfscan.load_model(tmp_path / "m")
 
 
 def test_bundled_models_are_found_by_name_in_any_case(ctcf):

@@ -1,7 +1,6 @@
 import json
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -27,7 +26,7 @@ from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.folded import FoldedMotifCnn
 from tfscan.errors import TfscanError
-from tfscan.models.file import model_bytes, weights_sha256
+from tfscan.models.file import model_bytes
 from tfscan.models.motif_cnn import MotifCnn
 from tfscan.models.sizes import MotifCnnSizes
 from tfscan.words.library import load_library
@@ -138,9 +137,9 @@ def test_a_library_without_the_factors_motif_gives_no_model(pvalue, cause, plant
 
 @pytest.mark.parametrize(("name", "value"), [("motif_patterns", 21), ("motif_patterns", -1), ("motif_widths", 0)])
 def test_a_library_that_does_not_fit_its_card_is_refused(name, value, toy, tmp_path):
-    weights = {**toy.weights, name: np.full_like(toy.weights[name], value)}
-    card = msgspec.structs.replace(toy.card, weights_sha256=weights_sha256(weights))
-    (tmp_path / "m").write_bytes(model_bytes(card, weights))
+    (network,) = toy.networks
+    weights = {**network.weights, name: np.full_like(network.weights[name], value)}
+    (tmp_path / "m").write_bytes(model_bytes(replace(toy, networks=[replace(network, weights=weights)])))
     with pytest.raises(TfscanError, match="motif library does not fit"):
         tfscan.load_model(tmp_path / "m")
 

@@ -7,7 +7,7 @@ from typer import Option
 import tfscan
 from tfscan.cli.messages import stdout
 from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Quiet, Stride, Threads
-from tfscan.models.file import load_model
+from tfscan.models.file import load_models
 from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_model
 from tfscan.text import printable
 
@@ -24,7 +24,8 @@ def bench(
 ) -> None:
     """Time each engine on this machine, with the bundled CTCF models unless others are named."""
     factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(BUNDLED_ARCHITECTURES)
-    models = [bundled_model(factor, kind) for factor in factors for kind in kinds] + list(map(load_model, model or []))
+    models = [bundled_model(factor, kind) for factor in factors for kind in kinds]
+    models += [each for file in model or [] for each in load_models(file)]
     speeds = tfscan.bench(models, stride=stride, threads=threads, device=device)
     if as_json:
         print(msgspec.json.format(msgspec.json.encode([speed._asdict() for speed in speeds])).decode())

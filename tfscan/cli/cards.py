@@ -7,11 +7,10 @@ from rich.table import Table
 
 from tfscan.models.card import CONTENT_BASELINE, Card, Figures
 from tfscan.models.library import FACTORS
-from tfscan.models.sizes import Sizes
 from tfscan.text import printable
 
 
-def library_table(cards: Sequence[Card[Sizes]]) -> Table:
+def library_table(cards: Sequence[Card]) -> Table:
     """A row for each factor. The cards come in order of factor."""
     architectures = list(dict.fromkeys(card.architecture for card in cards))
     table = Table("factor", *architectures, "matrix", "GC, CpG", "peaks seen", "also called", box=None, pad_edge=False)
@@ -27,14 +26,14 @@ def library_table(cards: Sequence[Card[Sizes]]) -> Table:
     return table
 
 
-def facts_table(card: Card[Sizes]) -> Table:
+def facts_table(card: Card) -> Table:
     table = Table.grid(padding=(0, 2))
     for label, text in card.facts().items():
         table.add_row(f"  {label}", printable(text))
     return table
 
 
-def figures_table(card: Card[Sizes]) -> Table:
+def figures_table(card: Card) -> Table:
     table = Table("held out", "against", "AUROC", "AUPRC", "F1", "positives", "negatives", box=None)
     for part, figures in (("validation", card.metrics.validation), ("test", card.metrics.test)):
         table.add_row(part, "matched negatives", *_cells(figures.matched))

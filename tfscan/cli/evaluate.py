@@ -16,7 +16,7 @@ def evaluate(
     peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, BED, or a peak caller's table.")],
     tf: OneFactor = None,
     model: OneModelFile = None,
-    arch: Architecture = "deepd2v",
+    arch: Architecture = "cascade",
     test_chrom: Annotated[
         list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")
     ] = None,

@@ -13,7 +13,7 @@ from tfscan.text import a_few
 def explain(
     tf: OneFactor = None,
     model: OneModelFile = None,
-    arch: Architecture = "deepd2v",
+    arch: Architecture = "cascade",
     genome: Annotated[Path | None, Option(metavar="FASTA", help="The assembly of the regions or sites.")] = None,
     region: Annotated[
         list[str] | None, Option(metavar="NAME:START-END", help="Explain this. 1-based and inclusive. Repeatable.")

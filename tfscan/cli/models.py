@@ -18,7 +18,7 @@ def models(
     quiet: Quiet = False,
 ) -> None:
     """List the bundled models beside their baselines, or show the cards of those named."""
-    chosen = choose_models(tf or [], model or [], arch or "deepd2v") if tf or model else bundled_models(arch)
+    chosen = choose_models(tf or [], model or [], arch or "cascade") if tf or model else bundled_models(arch)
     cards = [each.card for each in chosen]
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(cards)).decode())

@@ -55,11 +55,9 @@ OneFactor = Annotated[list[str] | None, Option("--tf", metavar="NAME", help="A b
 OneModelFile = Annotated[
     list[Path] | None, Option("--model", metavar="FILE", help="A model that `tfscan train` wrote.")
 ]
-Architecture = Annotated[
-    str, Option("--arch", metavar="deepd2v|kmer-cnn", help="The one network that --tf means. kmer-cnn is far faster.")
-]
+Architecture = Annotated[str, Option("--arch", metavar="NAME", help="What --tf means: cascade, kmer-cnn or deepd2v.")]
 AnyArchitecture = Annotated[
-    str | None, Option("--arch", metavar="deepd2v|kmer-cnn", help="Only the bundled models with this network.")
+    str | None, Option("--arch", metavar="NAME", help="Only these bundled models: cascade, kmer-cnn or deepd2v.")
 ]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]

@@ -19,7 +19,7 @@ def predict(
     sequences: Annotated[Path, Argument(metavar="SEQUENCES.fa", help="FASTA, plain or gzipped. - is stdin.")],
     tf: Factors = None,
     model: ModelFiles = None,
-    arch: Architecture = "deepd2v",
+    arch: Architecture = "cascade",
     threads: Threads = None,
     device: Device = "auto",
     quiet: Quiet = False,

@@ -17,7 +17,7 @@ def scan(
     genomes: Annotated[list[Path], Argument(metavar="GENOME", help="FASTA, plain or gzipped, or 2bit.")],
     tf: Factors = None,
     model: ModelFiles = None,
-    arch: Architecture = "deepd2v",
+    arch: Architecture = "cascade",
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out"),
     force: Force = False,
     stride: Stride = 50,

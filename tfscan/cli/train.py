@@ -14,7 +14,7 @@ PEAKS, SEQUENCES, RECIPE, NETWORK = (
     "From peaks",
     "From sequences",
     "Recipe",
-    "Network sizes (default: the preset's)",
+    "Network sizes (in a cascade, DeepD2V's; default: the preset's)",
 )
 
 
@@ -51,8 +51,8 @@ def train(
     lstm: Annotated[int | None, _option(NETWORK, "N", "LSTM units in each direction (deepd2v).")] = None,
     dense: Annotated[int | None, _option(NETWORK, "N", "Units in the first dense layer.")] = None,
     arch: Annotated[
-        str, _option(RECIPE, "NAME", "deepd2v, kmer-cnn (far faster) or motif-cnn (reads motif words).")
-    ] = "deepd2v",
+        str | None, _option(RECIPE, "NAME", "cascade, or one network: deepd2v, kmer-cnn or motif-cnn.", "cascade")
+    ] = None,
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",

@@ -18,7 +18,7 @@ def variants(
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the variants are on.")],
     tf: Factors = None,
     model: ModelFiles = None,
-    arch: Architecture = "deepd2v",
+    arch: Architecture = "cascade",
     out: Annotated[
         Path | None, Option(metavar="FILE.vcf.gz", help="Instead, the VCF with the scores as INFO fields. - is stdout.")
     ] = None,

@@ -37,9 +37,10 @@ class Survey:
 def survey(genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, Ints], engine: Engine) -> Survey:
     bin_spans = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}
     windows, bins, records = [], [], []
-    chunks = grid.score_bins(genome, grid.Threads([engine]), bin_spans, STRIDE, "Scanning held-out DNA")
+    threads = grid.Threads(engine.scores, engine.workers, engine.windows_per_call)
+    chunks = grid.score_bins(genome, threads, bin_spans, STRIDE, "Scanning held-out DNA")
     for record, group in groupby(chunks, lambda scored: scored.chunk.record):
-        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores[0]) for each in group), strict=True))
+        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores) for each in group), strict=True))
         own_summits = summits.get(record, np.empty(0, np.int64))
         centres = grid.window_starts(numbers, STRIDE) + dna.WINDOW // 2
         windows.append(

@@ -1,9 +1,8 @@
-"""Which engine runs a model. Each is imported only once chosen, so that a scan on the CPU never loads torch."""
+"""Which engine runs a network. Each is imported only once chosen, so that a scan on the CPU never loads torch."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from tfscan.engines.hardware import Hardware
 from tfscan.errors import first_line
 from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
 
-if TYPE_CHECKING:
-    from tfscan.models.file import Model
-
 # At these widths the fused kernel already takes all of a GPU thread's registers.
 WIDEST_FUSED_LAYER = 32
 WIDEST_FUSED_DENSE = 128
@@ -24,15 +20,6 @@ PROBE_WINDOWS = 1000
 PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 that logits keep to
 
 log = logging.getLogger(__name__)
-
-
-def open_engines(models: Sequence["Model"], hardware: Hardware) -> list[Engine]:
-    engines = [open_engine(model.card.sizes, model.weights, hardware) for model in models]
-    for model, engine in zip(models, engines, strict=True):
-        sizes = model.card.sizes
-        if isinstance(sizes, DeepD2VSizes) and not _fits_kernel(sizes, hardware.device):
-            log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower {engine.name} engine.")
-    return engines
 
 
 def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
@@ -84,6 +71,10 @@ def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardwa
 @cache  # training opens an engine in every round
 def _report_fallback(cause: str) -> None:
     log.info(f"The fused GPU kernel {cause}, so the slower torch engine is used.")
+
+
+def misses_kernel(sizes: Sizes, device: str) -> bool:
+    return isinstance(sizes, DeepD2VSizes) and not _fits_kernel(sizes, device)
 
 
 def _fits_kernel(sizes: DeepD2VSizes, device: str) -> bool:

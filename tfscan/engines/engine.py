@@ -1,4 +1,4 @@
-"""The seam between models and everything that uses them: bases and window starts in, scores out."""
+"""One network on one device: bases and window starts in, scores out."""
 
 from functools import partial
 from typing import Protocol
@@ -16,7 +16,7 @@ class Engine(Protocol):
     windows_per_call: int  # enough to keep one of them busy
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        """The network's logit for both strands together, not yet calibrated. Every window must be scorable."""
+        """One score for each window and both its strands. Every window must be scorable."""
 
 
 def score_all(engine: Engine, bases: Bases, starts: Ints) -> Floats:

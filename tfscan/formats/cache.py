@@ -12,8 +12,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
+from tfscan.cache_folder import cache_folder
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import changed_meanwhile
 from tfscan.formats.outputs import flush_to_disk
@@ -26,10 +25,6 @@ SEAL = "seal"
 _LAYOUT_VERSION = 2
 
 log = logging.getLogger(__name__)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TFSCAN_CACHE") or platformdirs.user_cache_dir("tfscan"))
 
 
 def entry(source: Path, fill: Callable[[Path], None]) -> Path:

@@ -1,12 +1,13 @@
-"""The JSON card in a model file: what the model is, what it learned from, and how well it did.
+"""What a model file says of each factor: how it is scored, what it learned from, and how well it did.
 
 Released files must keep opening. So a new field needs a default, and anything that changes a score needs a new
-FORMAT_VERSION. Unknown fields are ignored, except in the sizes and the calibration.
+format version. Unknown fields are ignored, except in the sizes and the calibration.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Annotated, Any, Generic
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,11 +15,11 @@ from msgspec import Meta, Struct
 
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.sizes import ARCHITECTURES, OwnSizes, Sizes
+from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
 from tfscan.text import a_few
 
-FORMAT_VERSION = 1
 LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
+KNEE_REACH = 5
 CONTENT_BASELINE = "GC and CpG"  # the other is "matrix" and its ID
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -26,28 +27,37 @@ Count = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
-    """logit = slope * score + intercept."""
+    """A logistic curve that flattens above a knee and ends at a ceiling, since even perfect sites are not all bound."""
 
     slope: Annotated[float, Meta(ge=1 / LARGEST_FACTOR, le=LARGEST_FACTOR)]
     intercept: Annotated[float, Meta(ge=-LARGEST_FACTOR, le=LARGEST_FACTOR)]
     prior: Probability | None  # the share of windows taken to be bound, where peaks could not show it
+    ceiling: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    knee: Annotated[float, Meta(ge=-KNEE_REACH, le=KNEE_REACH)] = 0.0
+    flattening: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the share of the slope that is lost above the knee
 
     def logits(self, scores: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            logits = np.float32(self.slope) * scores + np.float32(self.intercept)
-        if not np.isfinite(logits).all():
+            linear = np.float32(self.slope) * scores + np.float32(self.intercept)
+        if not np.isfinite(linear).all():
             raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
+        if (self.ceiling, self.flattening) == (1, 0):
+            return linear
+        bounded = linear.astype(float).clip(-700, 700)  # so that no step overflows
+        bent = bounded - self.flattening * np.log1p(np.exp(bounded - self.knee))
+        logits: Floats = (math.log(self.ceiling) - np.log(1 - self.ceiling + np.exp(-bent))).astype(np.float32)
         return logits
-
-    def probabilities(self, scores: Floats) -> Floats:
-        probabilities: Floats = np.exp(-np.logaddexp(0, -self.logits(scores).astype(float))).astype(np.float32)
-        return probabilities
 
 
 class OperatingPoint(Struct, frozen=True):
     probability: Probability
     precision: Probability
     recall: Probability
+    least_precision: Probability | None = None  # its one-sided 90% lower bound
+
+    @property
+    def promise(self) -> float:
+        return self.precision if self.least_precision is None else self.least_precision
 
 
 class Thresholds(Struct, frozen=True):
@@ -165,21 +175,31 @@ class LearnedMotif(Struct, frozen=True):
         return f"{self.consensus}, closest in JASPAR to {match.name} ({match.id}, similarity {match.similarity:.2f})"
 
 
-class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
-    format_version: Annotated[int, Meta(ge=1)]
-    tfscan_version: str
+class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One factor."""
+
     factor: Annotated[str, Meta(min_length=1)]
-    architecture: str
-    sizes: OwnSizes
-    weights_sha256: str
+    networks: list[Count]  # by their places in the file: one, or a screen and then the one behind its gate
+    gate: Gate | None = None
     calibration: Calibration
     thresholds: Thresholds
     metrics: Metrics
     data: Data
     split: SplitRecord
-    training: Training
-    motifs: MotifRecord | None = None
+    training: Training  # with the history of its last network
     learned_motif: LearnedMotif | None = None
+
+
+class Card(Head, frozen=True, kw_only=True):
+    """A head, with what its file says of its networks."""
+
+    format_version: int
+    tfscan_version: str
+    architecture: str
+    sizes: Sizes  # of its last network
+    screen_sizes: Sizes | None = None
+    weights_sha256: str
+    motifs: MotifRecord | None = None
 
     def share_seen(self) -> float | None:
         """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
@@ -196,11 +216,14 @@ class Card(Struct, Generic[OwnSizes], frozen=True, omit_defaults=True):
             "peaks seen": None if share is None else f"{share:.0%}",
             "negatives": f"from {data.negatives}",
             **self.split.describe(),
+            "screen": self.screen_sizes.describe() if self.screen_sizes else None,
+            "gate": f"passed by {self.gate.share:.1%} of the unbound validation windows" if self.gate else None,
             "network": self.sizes.describe(),
             "motifs": self.motifs.describe() if self.motifs else None,
             "learned motif": self.learned_motif.describe() if self.learned_motif else None,
             "recipe": f"{self.training.preset}, seed {self.training.seed}",
             "calibration": f"to a prior of {prior:.2g}" if prior else "at the validation data's rate of binding",
+            "ceiling": f"{self.calibration.ceiling:.3g}" if self.calibration.ceiling < 1 else None,
             "threshold": f"{self.thresholds.sites:.3g}",
         }
         return {label: text for label, text in facts.items() if text}

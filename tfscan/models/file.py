@@ -1,95 +1,150 @@
-"""The model file: safetensors, with the card as JSON in its metadata. Loading one runs no code from it."""
+"""The model file: safetensors, with its contents listed as JSON in the metadata. Loading one runs no code from it.
 
-import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+It holds any number of networks and heads. Each tensor's name starts with its network's number, as in 0/dense.bias.
+"""
+
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 import safetensors.numpy
+from msgspec import Meta, Struct
 from safetensors import SafetensorError, safe_open
 
 from tfscan.arguments import checked
-from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
-from tfscan.models.card import FORMAT_VERSION, Card, read_sizes
+from tfscan.models.card import Head, MotifRecord, read_sizes
+from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.sizes import ARCHITECTURES, MotifCnnSizes, Sizes
+from tfscan.text import a_few
 from tfscan.words.matrices import Matrices
 
-CARD_KEY = "tfscan"
+FORMAT_VERSION = 2
+KEY = "tfscan"
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    card: Card[Sizes]
-    weights: Mapping[str, Floats] = field(repr=False)
-    path: Path
+class _Preamble(Struct):
+    """What the contents of any version hold."""
+
+    format_version: Annotated[int, Meta(ge=1)]
 
 
-class _Preamble(msgspec.Struct):
-    """What a card of any version holds."""
-
-    format_version: int
-    architecture: str = ""
-
-
-def model_bytes(card: Card[Sizes], weights: Mapping[str, Floats]) -> bytes:
-    return safetensors.numpy.save(dict(weights), {CARD_KEY: msgspec.json.encode(card).decode()})
+class _NetworkEntry(Struct, omit_defaults=True):
+    architecture: str
+    sizes: dict[str, Any]
+    weights_sha256: str
+    motifs: MotifRecord | None = None
 
 
-def weights_sha256(weights: Mapping[str, Floats]) -> str:
-    return hashlib.sha256(b"".join(weights[name].tobytes() for name in sorted(weights))).hexdigest()
+class _Contents(_Preamble):
+    tfscan_version: str
+    networks: list[_NetworkEntry]
+    heads: Annotated[list[Head], Meta(min_length=1)]
+
+
+def model_bytes(*models: Model) -> bytes:
+    """A network that several of them share is saved once."""
+    networks = list(dict.fromkeys(network for model in models for network in model.networks))
+    entries = [
+        _NetworkEntry(each.sizes.architecture, msgspec.to_builtins(each.sizes), each.sha256, each.motifs)
+        for each in networks
+    ]
+    heads = []
+    for model in models:
+        fields = {name: getattr(model.card, name) for name in Head.__struct_fields__}
+        fields["networks"] = list(map(networks.index, model.networks))
+        heads.append(Head(**fields))
+    contents = _Contents(FORMAT_VERSION, models[0].card.tfscan_version, entries, heads)
+    tensors = {
+        f"{number}/{name}": tensor for number, each in enumerate(networks) for name, tensor in each.weights.items()
+    }
+    return safetensors.numpy.save(tensors, {KEY: msgspec.json.encode(contents).decode()})
 
 
 @checked
 def load_model(path: File) -> Model:
     """Read and check a model file that `train` wrote."""
+    models = load_models(path)
+    if len(models) > 1:
+        factors = a_few([model.card.factor for model in models])
+        raise TfscanError(f"{path} holds several factors ({factors}). Open it with `tfscan.load_models`.")
+    return models[0]
+
+
+@checked
+def load_models(path: File) -> list[Model]:
+    """A model for each head of a file."""
     path = Path(path)
     if path.exists() and not path.is_file():
         raise TfscanError(f"{path} is a folder or a pipe. Give a file that `tfscan train` wrote.")
     path.open("rb").close()  # safetensors' own errors leave out the file's name
     try:
         with safe_open(path, "numpy") as file:
-            card = _read_card(path, (file.metadata() or {}).get(CARD_KEY))
-            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-            found = {name: (tensor.get_dtype(), tuple(tensor.get_shape())) for name, tensor in slices.items()}
-            if found != {name: ("F32", shape) for name, shape in card.sizes.weight_shapes().items()}:
-                raise _corrupt(path, "its tensors do not have the sizes that its card states")
-            weights = {name: file.get_tensor(name) for name in found}
+            contents, prefixes = _read_contents(path, (file.metadata() or {}).get(KEY))
+            networks = _read_networks(path, file, contents.networks, prefixes)
     except SafetensorError as error:
         raise TfscanError(
             f"{path} is not a safetensors file, or is cut short ({error}). Give a file that `tfscan train` wrote."
         ) from error
-    if not all(np.isfinite(tensor).all() for tensor in weights.values()):
-        raise _corrupt(path, "some weights are not finite numbers")
-    if weights_sha256(weights) != card.weights_sha256:
-        raise _corrupt(path, "its weights do not match their checksum")
-    if isinstance(card.sizes, MotifCnnSizes):
-        named = len(card.motifs.patterns) if card.motifs else 0
-        if named != card.sizes.patterns or not Matrices.from_tensors(weights).are_valid(named):
-            raise _corrupt(path, "its motif library does not fit its card")
-    return Model(card, weights, path)
-
-
-def _read_card(path: Path, text: str | None) -> Card[Sizes]:
-    if text is None:
-        raise TfscanError(f"{path} is not a tfscan model: it has no card. Give a file that `tfscan train` wrote.")
-    try:
-        preamble = msgspec.json.decode(text, type=_Preamble)
-        if preamble.format_version > FORMAT_VERSION:
-            raise TfscanError(
-                f"{path} is in a newer format (version {preamble.format_version}) than this tfscan reads "
-                f"({FORMAT_VERSION}). Upgrade tfscan."
-            )
-        if preamble.architecture not in ARCHITECTURES:
-            raise TfscanError(f"{path} has the unknown architecture {preamble.architecture!r}. Upgrade tfscan.")
-        card: Card[Any] = msgspec.json.decode(text, type=Card[dict[str, Any]])  # type: ignore[type-var]
-        return msgspec.structs.replace(card, sizes=read_sizes(card.architecture, card.sizes))
     except (msgspec.DecodeError, UsageError) as error:
         raise _corrupt(path, f"its card is invalid ({error})") from error
+    for head in contents.heads:
+        if len(head.networks) != (2 if head.gate else 1) or max(head.networks) >= len(networks):
+            raise _corrupt(path, f"its card for {head.factor} does not fit its networks")
+    versions = contents.format_version, contents.tfscan_version
+    return [Model.of_head(head, networks, path, *versions) for head in contents.heads]
+
+
+def _read_contents(path: Path, text: str | None) -> tuple[_Contents, list[str]]:
+    """And how the names of each network's tensors start."""
+    if text is None:
+        raise TfscanError(f"{path} is not a tfscan model: it has no card. Give a file that `tfscan train` wrote.")
+    version = msgspec.json.decode(text, type=_Preamble).format_version
+    if version > FORMAT_VERSION:
+        raise TfscanError(
+            f"{path} is in a newer format (version {version}) than this tfscan reads ({FORMAT_VERSION}). "
+            "Upgrade tfscan."
+        )
+    fields = msgspec.json.decode(text)
+    if version == 1:  # one network and one head, with the fields of both side by side
+        return msgspec.convert(fields | {"networks": [fields], "heads": [fields | {"networks": [0]}]}, _Contents), [""]
+    contents = msgspec.convert(fields, _Contents)
+    return contents, [f"{number}/" for number in range(len(contents.networks))]
+
+
+def _read_networks(path: Path, file: Any, entries: list[_NetworkEntry], prefixes: list[str]) -> list[TrainedNetwork]:
+    sizes = {prefix: _sizes_of(path, entry) for prefix, entry in zip(prefixes, entries, strict=True)}
+    stated = {
+        prefix + name: ("F32", shape) for prefix, own in sizes.items() for name, shape in own.weight_shapes().items()
+    }
+    slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    if {name: (tensor.get_dtype(), tuple(tensor.get_shape())) for name, tensor in slices.items()} != stated:
+        raise _corrupt(path, "its tensors do not have the sizes that its card states")
+    networks = []
+    for (prefix, own), entry in zip(sizes.items(), entries, strict=True):
+        weights = {name: file.get_tensor(prefix + name) for name in own.weight_shapes()}
+        networks.append(TrainedNetwork(own, weights, entry.motifs))
+        _require_sound(path, networks[-1], entry.weights_sha256)
+    return networks
+
+
+def _sizes_of(path: Path, entry: _NetworkEntry) -> Sizes:
+    if entry.architecture not in ARCHITECTURES:
+        raise TfscanError(f"{path} has the unknown architecture {entry.architecture!r}. Upgrade tfscan.")
+    return read_sizes(entry.architecture, entry.sizes)
+
+
+def _require_sound(path: Path, network: TrainedNetwork, sha256: str) -> None:
+    if not all(np.isfinite(tensor).all() for tensor in network.weights.values()):
+        raise _corrupt(path, "some weights are not finite numbers")
+    if network.sha256 != sha256:
+        raise _corrupt(path, "its weights do not match their checksum")
+    if isinstance(network.sizes, MotifCnnSizes):
+        named = len(network.motifs.patterns) if network.motifs else 0
+        if named != network.sizes.patterns or not Matrices.from_tensors(network.weights).are_valid(named):
+            raise _corrupt(path, "its motif library does not fit its card")
 
 
 def _corrupt(path: Path, cause: str) -> TfscanError:

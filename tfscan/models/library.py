@@ -6,14 +6,15 @@ from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.file import Model, load_model
-from tfscan.models.sizes import ARCHITECTURES
+from tfscan.models.file import load_model, load_models
+from tfscan.models.model import Model
+from tfscan.models.sizes import CASCADE, NETWORKS
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 
-BUNDLED_ARCHITECTURES = ("deepd2v", "kmer-cnn")
+BUNDLED_ARCHITECTURES = (CASCADE, "deepd2v", "kmer-cnn")
 
 # Each bundled factor's gene symbol, and its other common names.
 FACTORS: dict[str, tuple[str, ...]] = {
@@ -61,7 +62,7 @@ def bundled_models(arch: str | None = None) -> list[Model]:
 
 
 @checked
-def bundled_model(tf: str, arch: str = "deepd2v") -> Model:
+def bundled_model(tf: str, arch: str = CASCADE) -> Model:
     """The bundled model of a factor, by its symbol or another common name."""
     check_bundled(arch)
     return load_model(FOLDER / file_name(bundled_factor(tf), arch))
@@ -80,15 +81,17 @@ def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> l
     check_architecture(arch)
     if not factors and not files:
         raise UsageError("Name a model: --tf NAME for a bundled one (see `tfscan models`), or --model FILE.")
-    return [bundled_model(factor, arch) for factor in dict.fromkeys(map(symbol_of, factors))] + [
-        load_model(file) for file in files
-    ]
+    bundled = [bundled_model(factor, arch) for factor in dict.fromkeys(map(symbol_of, factors))]
+    return bundled + [model for file in files for model in load_models(file)]
 
 
 def choose_one_model(factors: Sequence[str], files: Sequence[Path], arch: str) -> Model:
     if len(factors) + len(files) > 1:
         raise UsageError("This takes one model at a time: give one --tf for a bundled model, or one --model.")
-    return choose_models(factors, files, arch)[0]
+    model, *others = choose_models(factors, files, arch)
+    if others:
+        raise UsageError(f"This takes one model at a time, but {model.path} holds {len(others) + 1}.")
+    return model
 
 
 def require_distinct_factors(models: Sequence[Model]) -> None:
@@ -99,8 +102,8 @@ def require_distinct_factors(models: Sequence[Model]) -> None:
 
 
 def check_architecture(arch: str) -> None:
-    if arch not in ARCHITECTURES:
-        raise UsageError(f"--arch {arch!r} is not available. Choose from: {', '.join(ARCHITECTURES)}.")
+    if arch not in NETWORKS:
+        raise UsageError(f"--arch {arch!r} is not available. Choose from: {', '.join(NETWORKS)}.")
 
 
 def check_bundled(arch: str) -> None:
@@ -108,5 +111,5 @@ def check_bundled(arch: str) -> None:
     if arch not in BUNDLED_ARCHITECTURES:
         raise UsageError(
             f"No {arch} model is bundled. Make one with `tfscan train --arch {arch}` and give it as --model, "
-            f"or choose --arch {' or '.join(BUNDLED_ARCHITECTURES)}."
+            f"or choose --arch {', '.join(BUNDLED_ARCHITECTURES)}."
         )

@@ -1,5 +1,6 @@
 """The settings of each architecture and what follows from them, free of torch."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
@@ -208,6 +209,22 @@ ARCHITECTURES: dict[str, type[Sizes]] = {
     "kmer-cnn": KmerCnnSizes,
     "motif-cnn": MotifCnnSizes,
 }
+CASCADE = "cascade"
+# Each choice of --arch, and the networks that it takes.
+NETWORKS = {CASCADE: ("kmer-cnn", "deepd2v"), **{name: (name,) for name in ARCHITECTURES}}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """As the screen's score rises from `start` by `width`, a cascade's goes from it to the mean of both networks'."""
+
+    start: float
+    width: float
+    share: float  # of unbound windows that passed it, when it was set
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.start) and 1e-3 <= self.width < math.inf):
+            raise UsageError("A gate needs a finite start, and a width of 0.001 or more.")
 
 
 def _check_kmer_layers(sizes: KmerSizes) -> None:

@@ -12,7 +12,7 @@ from tfscan import dna, spans
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import changed_meanwhile
 from tfscan.formats.outputs import left_over, staged
-from tfscan.models.file import Model
+from tfscan.models.model import Model
 from tfscan.progress import progress_bar
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_bedgraphs
 from tfscan.scanning.selection import Selection, nothing_to_score
@@ -29,6 +29,7 @@ def scan_selection(
     selection: Selection,
     models: Sequence[Model],
     workers: grid.Workers,
+    engine_names: Sequence[str],
     files: Sequence[dict[str, Path]],
     options: ScanOptions,
     force: bool,
@@ -56,12 +57,12 @@ def scan_selection(
                     chunks = spool.replay(range(group.start - at_once, group.stop - at_once))
                 else:
                     chunks = _scan(genome, selection, options.stride, workers, at_once, spool, scored)
-                for record, bins, scores in stack.enter_context(closing(chunks)):
-                    for writer, own in zip(writers, scores, strict=True):
+                for record, bins, logits in stack.enter_context(closing(chunks)):
+                    for writer, own in zip(writers, logits, strict=True):
                         writer.add(record, bins, own)
                 counts = _count(genome, selection, scored)
                 for number, writer in zip(group, writers, strict=True):
-                    results.append(writer.finish(workers.engine_names[number], counts))
+                    results.append(writer.finish(engine_names[number], counts))
         return results
 
 
@@ -74,12 +75,12 @@ def _scan(
     spool: Spool,
     scored: Counter[str],
 ) -> Generator[ScoredBins, None, None]:
-    """The scores of the first models. The others' go to the spool, and each record's windows are counted."""
+    """The logits of the first models. The others' go to the spool, and each record's windows are counted."""
     with closing(grid.score_bins(genome, workers, selection.bin_spans, stride, "Scanning")) as finished:
         for done in finished:
             if len(done.bins):
                 scored[done.chunk.record] += len(done.bins)
-                if waiting := done.scores[at_once:]:
+                if len(waiting := done.scores[at_once:]):
                     spool.add(done.chunk.record, done.bins, waiting)
                 yield done.chunk.record, done.bins, done.scores[:at_once]
 

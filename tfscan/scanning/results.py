@@ -14,10 +14,11 @@ from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import file_stem, json_bytes
 from tfscan.formats.tracks import Site, bedgraph_writer, bigwig_writer, sites_writer
-from tfscan.models.file import Model
+from tfscan.models.model import Model
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import site_threshold
+from tfscan.scoring.scorer import probabilities
 
 
 class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -94,7 +95,7 @@ def _refuse_twins(names: Sequence[str], sources: Sequence[Path], remedy: str) ->
 
 
 class ResultWriter:
-    """Turns one model's scores into its files, which `stack` closes."""
+    """Turns one model's logits into its files, which `stack` closes."""
 
     def __init__(
         self,
@@ -114,11 +115,11 @@ class ResultWriter:
         if options.bedgraph:
             self._tracks.append(stack.enter_context(bedgraph_writer(self._drafts["bedgraph"])))
 
-    def add(self, record: str, bins: Ints, scores: Floats) -> None:
-        probabilities = self._model.card.calibration.probabilities(scores)
+    def add(self, record: str, bins: Ints, logits: Floats) -> None:
+        values = probabilities(logits)
         for write in self._tracks:
-            write(record, bins * self._options.stride, self._options.stride, probabilities)
-        self._add_sites(self._caller.add(record, bins, probabilities))
+            write(record, bins * self._options.stride, self._options.stride, values)
+        self._add_sites(self._caller.add(record, bins, values))
 
     def _add_sites(self, sites: Sequence[Site]) -> int:
         summits = [(site.record, site.summit) for site in sites]
@@ -134,6 +135,7 @@ class ResultWriter:
                 "factor": card.factor,
                 "architecture": card.architecture,
                 "weights_sha256": card.weights_sha256,
+                "gate": card.gate,
                 "calibration": card.calibration,
             },
             "genome": {"path": genome, "bytes": genome.stat().st_size},

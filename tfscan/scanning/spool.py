@@ -1,14 +1,14 @@
 """Scores that wait on disk for their turn to be written."""
 
 import struct
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import IO
 
 import numpy as np
 
 from tfscan.arrays import Floats, Ints
 
-ScoredBins = tuple[str, Ints, list[Floats]]  # a record, some of its bins, and their scores by each model
+ScoredBins = tuple[str, Ints, Floats]  # a record, some of its bins, and their (models, bins) logits
 
 _HEAD = struct.Struct("=qqq")  # the bytes of the record's name, the bins, and the models
 
@@ -19,10 +19,10 @@ class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def add(self, record: str, bins: Ints, scores: Sequence[Floats]) -> None:
+    def add(self, record: str, bins: Ints, scores: Floats) -> None:
         name = record.encode()
         head = _HEAD.pack(len(name), len(bins), len(scores))
-        self._file.write(b"".join([head, name, bins.tobytes(), *(own.tobytes() for own in scores)]))
+        self._file.write(b"".join([head, name, bins.tobytes(), scores.tobytes()]))
 
     def replay(self, models: range) -> Generator[ScoredBins, None, None]:
         """The chunks in order, with the scores of some of the models."""
@@ -32,5 +32,5 @@ class Spool:
             letters, count, every = _HEAD.unpack(head)
             record, bins = file.read(letters).decode(), np.frombuffer(file.read(8 * count), np.int64)
             file.seek(4 * count * models.start, 1)
-            yield record, bins, [np.frombuffer(file.read(4 * count), np.float32) for _ in models]
+            yield record, bins, np.frombuffer(file.read(4 * count * len(models)), np.float32).reshape(-1, count)
             file.seek(4 * count * (every - models.stop), 1)

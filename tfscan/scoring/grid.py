@@ -1,6 +1,6 @@
 """The grid of bins, which is fixed to the record, and its division into chunks of work."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from tfscan import dna, spans
-from tfscan.arrays import Floats, Ints
-from tfscan.engines.engine import Engine
+from tfscan.arrays import Bases, Floats, Ints
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.parallel import batched, ordered_map
@@ -19,6 +18,8 @@ from tfscan.progress import progress_bar
 
 DEFAULT_STRIDE = 50
 LARGEST_STRIDE = 100
+
+Score = Callable[[Bases, Ints], Floats]  # a scorer's logits, or an engine's scores
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,26 @@ class Chunk:
 class ScoredChunk:
     chunk: Chunk
     bins: Ints  # those that could be scored
-    scores: list[Floats]  # an array for each engine
+    scores: Floats  # (heads, bins), or (bins) from one engine
 
 
 class Workers(Protocol):
     """Where chunks are scored: on this machine's threads, or on a cluster."""
 
-    engine_names: list[str]
     windows_per_task: int
 
     def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
         """`score_chunks` of each task, in order."""
 
 
+@dataclass
 class Threads:
-    def __init__(self, engines: Sequence[Engine]) -> None:
-        self._engines = engines
-        self.engine_names = [engine.name for engine in engines]
-        self.windows_per_task = min(engine.windows_per_call for engine in engines)
+    function: Score
+    count: int
+    windows_per_task: int
 
     def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
-        threads = max(engine.workers for engine in self._engines)
-        return ordered_map(partial(score_chunks, genome, self._engines), tasks, threads)
+        return ordered_map(partial(score_chunks, genome, self.function), tasks, self.count)
 
 
 def check_stride(stride: int) -> None:
@@ -68,7 +67,7 @@ def window_starts(bins: Ints, stride: int) -> Ints:
 def score_bins(
     genome: Genome, workers: Workers, bin_spans: Mapping[str, Ints], stride: int, label: str
 ) -> Generator[ScoredChunk, None, None]:
-    """Score the bins of each record with each of the workers' engines, in order."""
+    """Score the bins of each record, in order."""
     size = workers.windows_per_task
     chunks = (Chunk(record, stride, tile) for record, own in bin_spans.items() for tile in spans.tiles(own, size))
     # Small records travel together, or most of the kernel's lanes would be idle.
@@ -82,7 +81,7 @@ def score_bins(
             advance(spans.total(scored.chunk.bin_spans) * stride / 1e6)
 
 
-def score_chunks(genome: Genome, engines: Sequence[Engine], chunks: Sequence[Chunk]) -> list[ScoredChunk]:
+def score_chunks(genome: Genome, score: Score, chunks: Sequence[Chunk]) -> list[ScoredChunk]:
     bins = [spans.positions(chunk.bin_spans) for chunk in chunks]
     letters, places = bytearray(), []
     for chunk, own_bins in zip(chunks, bins, strict=True):
@@ -92,9 +91,9 @@ def score_chunks(genome: Genome, engines: Sequence[Engine], chunks: Sequence[Chu
     bases, starts = dna.encode(letters), np.concatenate(places)
     scorable = dna.scorable(bases, starts)
     kept = np.concatenate(bins)[scorable]
-    scores = [engine.scores(bases, starts[scorable]) for engine in engines]
+    scores = score(bases, starts[scorable])
     ends = np.cumsum(scorable)[np.cumsum(list(map(len, bins))) - 1].tolist()
     return [
-        ScoredChunk(chunk, kept[first:end], [own[first:end] for own in scores])
+        ScoredChunk(chunk, kept[first:end], scores[..., first:end])
         for chunk, (first, end) in zip(chunks, pairwise([0, *ends]), strict=True)
     ]

@@ -14,6 +14,7 @@ from tfscan.formats.motifs import Motif
 from tfscan.metrics import figures
 from tfscan.metrics.baselines import baselines
 from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
+from tfscan.training.calibration import best_f1_threshold, calibrate, operating_points
 
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
 
@@ -25,19 +26,23 @@ def assess(
     validation, test = dataset.validation.scored(engine), dataset.test.scored(engine)
     _require_skill(Labelled.join([validation, test]))
     survey = dataset.survey_validation(engine)
-    calibration = figures.calibrate(survey.windows, dataset.prior)
+    calibration = calibrate(survey.windows, dataset.prior)
     if calibration.slope <= 0:
         raise _at_chance("On validation data, higher scores are not bound more often")
+
+    def logits(sample: Labelled) -> Labelled:
+        return Labelled(calibration.logits(sample.scores), sample.labels)
+
     thresholds = Thresholds(
-        sites=figures.best_f1_threshold(survey.bins, calibration, dataset.prior),
-        matched=figures.best_f1_threshold(validation, calibration),
-        curve=figures.operating_points(survey.bins, calibration, dataset.prior),
+        sites=best_f1_threshold(logits(survey.bins), dataset.prior),
+        matched=best_f1_threshold(logits(validation)),
+        curve=operating_points(logits(survey.bins), dataset.prior),
     )
 
     def held_out(matched: Labelled, whole: Survey | None) -> HeldOutFigures:
         return HeldOutFigures(
-            figures.measure(matched, calibration, thresholds.matched),
-            figures.measure(whole.bins, calibration, thresholds.sites) if whole else None,
+            figures.measure(logits(matched), thresholds.matched),
+            figures.measure(logits(whole.bins), thresholds.sites) if whole else None,
         )
 
     test_survey = dataset.survey_test(engine) if dataset.survey_test else None

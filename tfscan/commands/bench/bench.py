@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tfscan.arguments import checked
-from tfscan.engines.choice import open_engine, open_torch_engine
-from tfscan.engines.engine import Engine
+from tfscan.engines.choice import open_torch_engine
 from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.formats import cache
 from tfscan.formats.genome import Genome
-from tfscan.models.file import Model
+from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.results import ScanOptions, name_results
 from tfscan.scanning.selection import select_bins
 from tfscan.scoring import grid
+from tfscan.scoring.scorer import Scorer
 
 HUMAN_GENOME = 3.1e9
 RECORD = "random"
@@ -50,35 +50,41 @@ def bench(
     speeds = []
     with _random_genome() as genome:
         for model in models:
-            for own_device, engine in _engines(model, hardware):
+            for own_device, scorer in _scorers(model, hardware):
                 options = ScanOptions(stride=stride, device=own_device, threads=hardware.threads)
-                windows = _windows_per_second(genome, model, engine, options)
-                setting = (model.card.factor, model.card.architecture, own_device, engine.name, hardware.threads)
+                windows = _windows_per_second(genome, model, scorer, options)
+                setting = (
+                    model.card.factor,
+                    model.card.architecture,
+                    own_device,
+                    scorer.engine_names[0],
+                    hardware.threads,
+                )
                 speeds.append(Speed(*setting, stride, windows, windows * stride / 1e6, HUMAN_GENOME / stride / windows))
     return speeds
 
 
-def _engines(model: Model, hardware: Hardware) -> Iterator[tuple[str, Engine]]:
-    sizes, weights = model.card.sizes, model.weights
-    fastest = open_engine(sizes, weights, hardware)
+def _scorers(model: Model, hardware: Hardware) -> Iterator[tuple[str, Scorer]]:
+    fastest = Scorer([model], hardware)
     yield hardware.device, fastest
-    if fastest.name != "torch":
-        yield hardware.device, open_torch_engine(sizes, weights, hardware)
+    if fastest.engine_names != ["torch"]:
+        yield hardware.device, Scorer([model], hardware, open_torch_engine)
     if hardware.device != "cpu":
-        yield "cpu", open_engine(sizes, weights, Hardware("cpu", hardware.threads))
+        yield "cpu", Scorer([model], Hardware("cpu", hardware.threads))
 
 
-def _windows_per_second(genome: Path, model: Model, engine: Engine, options: ScanOptions) -> float:
+def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: ScanOptions) -> float:
     (files,) = name_results(genome.parent, [genome], [model], bedgraph=False)
+    threads = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call)
 
     def timed(bins: int) -> tuple[int, float]:
         with Genome(genome) as opened:
             selection = select_bins(opened, options.stride, [f"{RECORD}:1-{bins * options.stride}"], None, None)
         started = time.perf_counter()
-        (result,) = scan_selection(genome, selection, [model], grid.Threads([engine]), files, options, force=True)
+        (result,) = scan_selection(genome, selection, [model], threads, scorer.engine_names, files, options, force=True)
         return result.counts.windows_scored, time.perf_counter() - started
 
-    bins, most = engine.workers * engine.windows_per_call, MOST_BASES // options.stride
+    bins, most = scorer.workers * scorer.windows_per_call, MOST_BASES // options.stride
     timed(min(bins, most))  # compiles
     while True:
         windows, seconds = timed(min(bins, most))
@@ -89,7 +95,9 @@ def _windows_per_second(genome: Path, model: Model, engine: Engine, options: Sca
 
 @contextmanager
 def _random_genome() -> Iterator[Path]:
-    letters = np.random.default_rng(0).bytes(MOST_BASES).translate(b"ACGT" * 64)
+    """With the GC and CpG content of a mammal's, since how many windows pass a gate depends on those."""
+    letters = np.random.default_rng(0).bytes(MOST_BASES).translate(b"AT" * 72 + b"CG" * 56)
+    letters = letters.replace(b"ACG", b"ATG").replace(b"TCG", b"TCA").replace(b"GCG", b"GTG")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "random.fa")
         with path.open("wb") as file:

@@ -15,12 +15,11 @@ from tfscan.arguments import checked
 from tfscan.commands.evaluate import measures, plots
 from tfscan.commands.evaluate.held_out import Ground, choose_ground
 from tfscan.commands.evaluate.page import render_page
-from tfscan.commands.evaluate.report import Evaluation, MatchedFigures, Scorer
+from tfscan.commands.evaluate.report import Contender, Evaluation, MatchedFigures
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.from_peaks import matched_examples
 from tfscan.datasets.survey import survey
-from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError
 from tfscan.formats import File
@@ -32,11 +31,11 @@ from tfscan.formats.peaks import read_peaks
 from tfscan.metrics import figures
 from tfscan.metrics.baselines import Baseline, baselines
 from tfscan.models.card import Card
-from tfscan.models.file import Model
 from tfscan.models.library import same_factor, symbol_of
-from tfscan.models.sizes import Sizes
+from tfscan.models.model import Model
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.scoring.scorer import Scorer
 from tfscan.text import a_few
 
 log = logging.getLogger(__name__)
@@ -75,13 +74,13 @@ def evaluate(
             log.warning(f"Skipped {describe_counts(skipped)}.")
         _require_peaks(len(examples.positives), peaks, ground)
 
-        (engine,) = open_engines([model], hardware)
-        whole = survey(reference, ground.territory, summits, engine)
+        scorer = Scorer([model], hardware)
+        whole = survey(reference, ground.territory, summits, scorer.alone())
         rivals = baselines(reference, whole, motifs)
-        matched = [examples.scored(engine), *(rival.against_matched(examples) for rival in rivals)]
-        own, *others = _scorers(card, whole.bins, rivals, matched, random)
-        best = measures.top_site_windows(reference, whole.records, card.calibration, card.thresholds.sites)
-        learned = learn_motif(engine, best, card.factor, card.learned_motif)
+        matched = [examples.scored(scorer.alone()), *(rival.against_matched(examples) for rival in rivals)]
+        own, *others = _contenders(card, whole.bins, rivals, matched, random)
+        best = measures.top_site_windows(reference, whole.records, card.thresholds.sites)
+        learned = learn_motif(scorer.uncalibrated(), best, card.factor, card.learned_motif)
         evaluation = Evaluation(
             tfscan_version=__version__,
             factor=card.factor,
@@ -97,8 +96,8 @@ def evaluate(
             card_auprc=tested.auprc if (tested := card.metrics.test.chromosome_wide) else None,
             model=own,
             baselines=others,
-            calibration=measures.calibration_figures(whole.windows, card.calibration),
-            sites=measures.site_figures(whole.records, card.calibration, card.thresholds.sites),
+            calibration=measures.calibration_figures(whole.windows),
+            sites=measures.site_figures(whole.records, card.thresholds.sites),
             learned_motif=learned,
             files=files,
         )
@@ -109,7 +108,7 @@ def evaluate(
             "calibration": plots.calibration(evaluation.calibration),
             "history": plots.history(card.training.history),
         }
-        if loci := measures.typical_loci(whole.records, card.calibration, card.thresholds.sites):
+        if loci := measures.typical_loci(whole.records, card.thresholds.sites):
             pictures["locus"] = plots.loci(reference, loci, card, rivals[0].motif)
         if learned:
             pictures["motif"] = motif_picture(learned)
@@ -143,28 +142,28 @@ def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
         )
 
 
-def _scorers(
-    card: Card[Sizes],
+def _contenders(
+    card: Card,
     bins: Labelled,
     rivals: Sequence[Baseline],
     matched: Sequence[Labelled],
     random: np.random.Generator,
-) -> list[Scorer]:
+) -> list[Contender]:
     """The model, and then the baselines, whose F1 is at their best threshold since they bring none."""
     draws = measures.draw_blocks(random)
     own_resamples = measures.resampled_auprc(bins, draws)
-    own_f1 = figures.measure(matched[0], card.calibration, card.thresholds.matched).f1
-    scorers = [_scorer(card.architecture, bins, own_resamples, matched[0], own_f1)]
+    own_f1 = figures.measure(matched[0], card.thresholds.matched).f1
+    contenders = [_contender(card.architecture, bins, own_resamples, matched[0], own_f1)]
     for rival, pairs in zip(rivals, matched[1:], strict=True):
         resamples = measures.resampled_auprc(rival.bins, draws)
-        scorer = _scorer(rival.full_name, rival.bins, resamples, pairs, figures.best_f1(pairs))
+        contender = _contender(rival.full_name, rival.bins, resamples, pairs, figures.best_f1(pairs))
         lead = measures.interval(own_resamples - resamples)
-        scorers.append(replace(scorer, model_lead_interval=lead, margin=rival.margin))
-    return scorers
+        contenders.append(replace(contender, model_lead_interval=lead, margin=rival.margin))
+    return contenders
 
 
-def _scorer(name: str, bins: Labelled, resamples: NDArray[np.float64], pairs: Labelled, f1: float) -> Scorer:
-    return Scorer(
+def _contender(name: str, bins: Labelled, resamples: NDArray[np.float64], pairs: Labelled, f1: float) -> Contender:
+    return Contender(
         name=name,
         auprc=round(figures.auprc(bins), 4),
         auprc_interval=measures.interval(resamples),

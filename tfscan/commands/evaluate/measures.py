@@ -1,4 +1,4 @@
-"""The figures of an evaluation, from a survey's scores."""
+"""The figures of an evaluation, from a survey's calibrated logits."""
 
 from collections.abc import Sequence
 from statistics import median_low
@@ -22,9 +22,9 @@ from tfscan.datasets.examples import Labelled
 from tfscan.datasets.survey import BIN, STRIDE, SurveyedRecord
 from tfscan.formats.genome import Genome
 from tfscan.formats.tracks import Site
-from tfscan.models.card import Calibration
 from tfscan.mutagenesis.alignment import MOST_SITES
 from tfscan.scanning.sites import SiteCaller
+from tfscan.scoring.scorer import probabilities
 
 BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
 RESAMPLES = 1000
@@ -39,7 +39,7 @@ class Locus(NamedTuple):
 
 
 def draw_blocks(random: np.random.Generator) -> Ints:
-    """How often each block is in each resample. Scorers that share these can be compared resample by resample."""
+    """How often each block is in each resample. Contenders that share these can be compared resample by resample."""
     return random.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
 
 
@@ -71,10 +71,10 @@ def precision_at_recalls(sample: Labelled) -> dict[float, float]:
     return {least: round(float(precision[recall >= least][-1]), 4) for least in RECALLS}
 
 
-def calibration_figures(windows: Labelled, calibration: Calibration) -> CalibrationFigures:
-    probabilities = calibration.probabilities(windows.scores)
-    band = np.searchsorted(BAND_EDGES, probabilities)
-    sizes, bound, expected = (np.bincount(band, weights) for weights in (None, windows.labels, probabilities))
+def calibration_figures(windows: Labelled) -> CalibrationFigures:
+    values = probabilities(windows.scores)
+    band = np.searchsorted(BAND_EDGES, values)
+    sizes, bound, expected = (np.bincount(band, weights) for weights in (None, windows.labels, values))
     bands = [
         CalibrationBand(int(size), int(own_bound), float(own_expected / size))
         for size, own_bound, own_expected in zip(sizes, bound, expected, strict=True)
@@ -83,43 +83,39 @@ def calibration_figures(windows: Labelled, calibration: Calibration) -> Calibrat
     return CalibrationFigures(round(float(expected.sum()), 1), int(bound.sum()), bands)
 
 
-def site_figures(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> SiteFigures:
-    distances = np.concatenate(
-        [_distances(_summits(_sites(record, calibration, threshold)), record.summits) for record in records]
-    )
+def site_figures(records: Sequence[SurveyedRecord], threshold: float) -> SiteFigures:
+    distances = np.concatenate([_distances(_summits(_sites(record, threshold)), record.summits) for record in records])
     near = distances[distances <= SAME_SITE]
     return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
 
 
-def typical_loci(records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float) -> list[Locus]:
+def typical_loci(records: Sequence[SurveyedRecord], threshold: float) -> list[Locus]:
     """A peak that was found, one that was missed and a site without a peak, each of median probability in its kind."""
     kinds: dict[str, list[tuple[float, int, int]]] = {"A hit": [], "A miss": [], "A false site": []}
     for number, record in enumerate(records):
-        sites, peaks = _sites(record, calibration, threshold), record.summits
+        sites, peaks = _sites(record, threshold), record.summits
         for site, distance in zip(sites, _distances(_summits(sites), peaks), strict=True):
             kinds["A hit" if distance <= SAME_SITE else "A false site"].append((site.probability, number, site.summit))
         peaks = peaks[np.isin(peaks // BIN, record.bins) & (_distances(peaks, _summits(sites)) > SAME_SITE)]
-        probabilities = calibration.probabilities(record.scores)
+        values = probabilities(record.scores)
         firsts, ends = (np.searchsorted(record.windows, (peaks + side) // STRIDE) for side in (-SAME_SITE, SAME_SITE))
         for peak, first, end in zip(peaks.tolist(), firsts, ends, strict=True):
-            kinds["A miss"].append((probabilities[first : end + 1].max(initial=0), number, peak))
+            kinds["A miss"].append((values[first : end + 1].max(initial=0), number, peak))
     medians = {kind: median_low(own) for kind, own in kinds.items() if own}
     return [Locus(kind, len(kinds[kind]), records[number], at) for kind, (_, number, at) in medians.items()]
 
 
-def top_site_windows(
-    genome: Genome, records: Sequence[SurveyedRecord], calibration: Calibration, threshold: float
-) -> Bases:
+def top_site_windows(genome: Genome, records: Sequence[SurveyedRecord], threshold: float) -> Bases:
     """The windows on the summits of the best sites, the best first."""
-    sites = [site for record in records for site in _sites(record, calibration, threshold)]
+    sites = [site for record in records for site in _sites(record, threshold)]
     best, half = sorted(sites, key=lambda site: -site.probability)[:MOST_SITES], dna.WINDOW // 2
     letters = b"".join(genome.letters(site.record, site.summit - half, site.summit + half) for site in best)
     return dna.encode(letters).reshape(-1, dna.WINDOW)
 
 
-def _sites(record: SurveyedRecord, calibration: Calibration, threshold: float) -> list[Site]:
+def _sites(record: SurveyedRecord, threshold: float) -> list[Site]:
     caller = SiteCaller(threshold, STRIDE)
-    return caller.add(record.name, record.windows, calibration.probabilities(record.scores)) + caller.finish()
+    return caller.add(record.name, record.windows, probabilities(record.scores)) + caller.finish()
 
 
 def _summits(sites: Sequence[Site]) -> Ints:

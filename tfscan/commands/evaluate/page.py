@@ -11,11 +11,10 @@ from matplotlib.figure import Figure
 
 from tfscan.commands.evaluate.report import Evaluation
 from tfscan.models.card import Card
-from tfscan.models.sizes import Sizes
 from tfscan.text import printable
 
 
-def render_page(evaluation: Evaluation, card: Card[Sizes], pictures: Mapping[str, Figure]) -> str:
+def render_page(evaluation: Evaluation, card: Card, pictures: Mapping[str, Figure]) -> str:
     templates = Environment(
         loader=PackageLoader("tfscan.commands.evaluate", "."),
         autoescape=True,

@@ -17,8 +17,8 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.card import Card, Checkpoint
-from tfscan.models.sizes import Sizes
 from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL
+from tfscan.scoring.scorer import probabilities
 from tfscan.text import plot_label
 
 SQUARE, WIDE = (4.8, 3.7), (10, 3.7)  # inches
@@ -69,16 +69,16 @@ def history(checkpoints: Sequence[Checkpoint]) -> Figure:
     return figure
 
 
-def loci(genome: Genome, examples: Sequence[Locus], card: Card[Sizes], motif: Motif | None) -> Figure:
+def loci(genome: Genome, examples: Sequence[Locus], card: Card, motif: Motif | None) -> Figure:
     figure = Figure(WIDE, layout="constrained")
     grid = figure.subplots(2 if motif else 1, len(examples), sharex="col", sharey="row", squeeze=False)
     for (kind, among, record, position), panels in zip(examples, grid.T, strict=True):
         start, end = max(position - LOCUS // 2, 0), min(position + LOCUS // 2, genome.lengths[record.name])
         edges = np.arange(start // STRIDE, -(-end // STRIDE) + 1)
         shown = spans.cover(spans.single(edges[0], edges[-1]), record.windows)
-        probabilities = np.full(len(edges) - 1, np.nan)
-        probabilities[record.windows[shown] - edges[0]] = card.calibration.probabilities(record.scores[shown])
-        panels[0].stairs(probabilities, edges * STRIDE, fill=True, color=MODEL)
+        values = np.full(len(edges) - 1, np.nan)
+        values[record.windows[shown] - edges[0]] = probabilities(record.scores[shown])
+        panels[0].stairs(values, edges * STRIDE, fill=True, color=MODEL)
         panels[0].axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
         panels[0].set_title(f"{kind}, of {among:,}", size=11)
         if motif:

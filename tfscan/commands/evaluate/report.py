@@ -21,7 +21,7 @@ class MatchedFigures(Struct, frozen=True):
     f1: float
 
 
-class Scorer(Struct, frozen=True):
+class Contender(Struct, frozen=True):
     """The model or a baseline."""
 
     name: str
@@ -65,8 +65,8 @@ class Evaluation(Struct, frozen=True):
     unbound_bins: int
     matched_pairs: int
     card_auprc: float | None  # from its own test data and peaks
-    model: Scorer
-    baselines: list[Scorer]
+    model: Contender
+    baselines: list[Contender]
     calibration: CalibrationFigures
     sites: SiteFigures
     learned_motif: LearnedMotif | None
@@ -97,7 +97,7 @@ class Evaluation(Struct, frozen=True):
 
     def tables(self) -> dict[str, list[list[str]]]:
         """By title. The first row of each is its header."""
-        scorers = [self.model, *self.baselines]
+        contenders = [self.model, *self.baselines]
         whole = [
             [
                 each.name,
@@ -105,11 +105,11 @@ class Evaluation(Struct, frozen=True):
                 "{:.3f} to {:.3f}".format(*each.auprc_interval),
                 *(f"{each.precision_at_recall[recall]:.3f}" for recall in RECALLS),
             ]
-            for each in scorers
+            for each in contenders
         ]
         matched = [
             [each.name, *(f"{share:.3f}" for share in (each.matched.auroc, each.matched.auprc, each.matched.f1))]
-            for each in scorers
+            for each in contenders
         ]
         bins = self.bound_bins + self.unbound_bins
         return {

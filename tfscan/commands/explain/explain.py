@@ -14,8 +14,7 @@ from tfscan.arguments import checked
 from tfscan.commands.explain import picture, targets
 from tfscan.commands.explain.profile import COLUMNS, Profile
 from tfscan.commands.explain.targets import SiteRow
-from tfscan.engines.choice import open_engines
-from tfscan.engines.engine import Engine, score_rows
+from tfscan.engines.engine import score_rows
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, refuse_first
 from tfscan.formats import File
@@ -23,14 +22,14 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import meme_text
 from tfscan.formats.outputs import check_targets, file_stem, left_over, staged
 from tfscan.models.card import Card, LearnedMotif
-from tfscan.models.file import Model
-from tfscan.models.sizes import Sizes
+from tfscan.models.model import Model
 from tfscan.mutagenesis import logos
 from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.strands import strands
+from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.text import a_few
 
 OPTIONAL_FILES = ("motif.png", "meme", "stranded.bed")
@@ -98,13 +97,13 @@ def explain(
         check_targets(list(files.values()), inputs, force)
         earlier = left_over(_earlier_results(Path(out), stem), inputs, force)
 
-        (engine,) = open_engines([model], hardware)
+        scorer = Scorer([model], hardware)
         profiles = []
         with progress_bar("Mutating", sum(target.length for target in chosen), "bases") as advance:
             for target in chosen:
-                profiles.append(Profile.measure(target, engine, card.calibration))
+                profiles.append(Profile.measure(target, scorer.alone()))
                 advance(target.length)
-        motif = _shared_motif(profiles, engine, card)
+        motif = _shared_motif(profiles, scorer, card)
         contents = {
             f"{number}.png": png_bytes(picture.region_picture(profile, card))
             for number, profile in enumerate(profiles[:pictures], 1)
@@ -148,13 +147,13 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
     return kept
 
 
-def _shared_motif(profiles: Sequence[Profile], engine: Engine, card: Card[Sizes]) -> LearnedMotif | None:
+def _shared_motif(profiles: Sequence[Profile], scorer: Scorer, card: Card) -> LearnedMotif | None:
     if len(profiles) < FEWEST_SITES:
         return None
     # In any DNA, the bases that matter are the best likenesses of the motif, so only real sites may count.
     windows = np.unique([profile.best_window() for profile in profiles], axis=0)
-    windows = windows[card.calibration.probabilities(score_rows(engine, windows)) >= card.thresholds.sites]
-    motif = learn_motif(engine, windows, card.factor, card.learned_motif)
+    windows = windows[probabilities(score_rows(scorer.alone(), windows)) >= card.thresholds.sites]
+    motif = learn_motif(scorer.uncalibrated(), windows, card.factor, card.learned_motif)
     if motif is None:
         log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these are distinct sites that share one.")
     return motif

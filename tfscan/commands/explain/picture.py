@@ -6,7 +6,6 @@ from matplotlib.ticker import StrMethodFormatter
 
 from tfscan.commands.explain.profile import Profile
 from tfscan.models.card import Card
-from tfscan.models.sizes import Sizes
 from tfscan.mutagenesis.logos import draw_logo
 from tfscan.pictures import FAINT, MODEL
 from tfscan.text import plot_label
@@ -14,7 +13,7 @@ from tfscan.text import plot_label
 LOGO_BASES = 200  # any more, and no letter could be read
 
 
-def region_picture(profile: Profile, card: Card[Sizes]) -> Figure:
+def region_picture(profile: Profile, card: Card) -> Figure:
     target = profile.target
     figure = Figure((14, 4.4), layout="constrained")
     upper, lower = figure.subplots(2, height_ratios=(1, 1.5))

@@ -11,9 +11,9 @@ from tfscan import dna
 from tfscan.arrays import Bases, Floats
 from tfscan.commands.explain.targets import Target
 from tfscan.engines.engine import Engine, score_all
-from tfscan.models.card import Calibration
 from tfscan.mutagenesis.alignment import CORE
 from tfscan.mutagenesis.mutations import importance, placed_effects
+from tfscan.scoring.scorer import probabilities
 from tfscan.text import printable
 
 COLUMNS = ("name", "chrom", "position", "base", "probability", "importance", "A", "C", "G", "T")
@@ -28,13 +28,12 @@ class Profile:
     effects: Floats  # (bases, ACGT), in log-odds
 
     @classmethod
-    def measure(cls, target: Target, engine: Engine, calibration: Calibration) -> Self:
+    def measure(cls, target: Target, logits: Engine) -> Self:
         positions = dna.WINDOW + np.arange(target.length)
         starts = positions - dna.WINDOW // 2
-        scorable, probabilities = dna.scorable(target.bases, starts), np.full(target.length, np.nan, np.float32)
-        probabilities[scorable] = calibration.probabilities(score_all(engine, target.bases, starts[scorable]))
-        effects = np.float32(calibration.slope) * placed_effects(engine, target.bases, positions)
-        return cls(target, probabilities, effects)
+        scorable, values = dna.scorable(target.bases, starts), np.full(target.length, np.nan, np.float32)
+        values[scorable] = probabilities(score_all(logits, target.bases, starts[scorable]))
+        return cls(target, values, placed_effects(logits, target.bases, positions))
 
     @property
     def bases(self) -> Bases:

@@ -12,14 +12,14 @@ import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arguments import checked
-from tfscan.engines.choice import open_engines
-from tfscan.engines.engine import Engine
+from tfscan.arrays import Floats
 from tfscan.engines.hardware import choose_hardware
 from tfscan.formats import File
 from tfscan.formats.fasta import Header, read_parts
-from tfscan.models.file import Model
 from tfscan.models.library import require_distinct_factors
+from tfscan.models.model import Model
 from tfscan.parallel import batched, ordered_map
+from tfscan.scoring.scorer import Scorer, probabilities
 
 LONG_RECORD = 100_000
 
@@ -45,13 +45,12 @@ class _Piece:
 
 
 class _Best(NamedTuple):
-    score: float
+    logit: float
     start: int
     probability: float
-    logit: float
 
 
-_UNSCORED = _Best(-np.inf, 0, 0, 0)
+_UNSCORED = _Best(-np.inf, 0, 0)
 
 
 @checked
@@ -64,15 +63,15 @@ def predict(
 ) -> Iterator[Prediction]:
     """Yield a row for each FASTA record and model, in the order of the file, as `tfscan predict` prints them."""
     require_distinct_factors(models)
-    engines = open_engines(models, choose_hardware(device, threads))
-    size = min(engine.windows_per_call for engine in engines)
+    scorer = Scorer(models, choose_hardware(device, threads))
+    size = scorer.windows_per_call
     batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)
-    scored = ordered_map(partial(_score, models, engines), batches, max(engine.workers for engine in engines))
+    scored = ordered_map(partial(_score, scorer), batches, scorer.workers)
     for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
         length, bests = 0, [_UNSCORED] * len(models)
         for piece, own_bests in group:
             length = piece.offset + len(piece.letters)
-            bests = [new if new.score > old.score else old for old, new in zip(bests, own_bests, strict=True)]
+            bests = [new if new.logit > old.logit else old for old, new in zip(bests, own_bests, strict=True)]
         yield from map(partial(_row, header.name, length), models, bests)
 
 
@@ -103,9 +102,7 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
     yield _Piece(header, offset, bytes(letters))
 
 
-def _score(
-    models: Sequence[Model], engines: Sequence[Engine], batch: list[_Piece]
-) -> list[tuple[_Piece, tuple[_Best, ...]]]:
+def _score(scorer: Scorer, batch: list[_Piece]) -> list[tuple[_Piece, tuple[_Best, ...]]]:
     bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
     known = dna.known_spans(bases)
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
@@ -114,17 +111,11 @@ def _score(
     scored, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
     in_record = starts + (np.array([piece.offset for piece in batch]) - origins[:-1])[owners]
 
-    def bests(model: Model, engine: Engine) -> list[_Best]:
-        scores, calibration = engine.scores(bases, starts), model.card.calibration
-        ties = np.flatnonzero(~(scores < np.repeat(np.maximum.reduceat(scores, firsts), counts)))
+    def bests(logits: Floats) -> list[_Best]:
+        ties = np.flatnonzero(logits == np.repeat(np.maximum.reduceat(logits, firsts), counts))
         tops = ties[np.searchsorted(ties, firsts)]
-        columns = (
-            scores[tops],
-            in_record[tops],
-            calibration.probabilities(scores[tops]),
-            calibration.logits(scores[tops]),
-        )
+        columns = (logits[tops], in_record[tops], probabilities(logits[tops]))
         found = dict(zip(scored.tolist(), map(_Best, *(column.tolist() for column in columns)), strict=True))
         return [found.get(index, _UNSCORED) for index in range(len(batch))]
 
-    return list(zip(batch, zip(*map(bests, models, engines), strict=True), strict=True))
+    return list(zip(batch, zip(*map(bests, scorer.logits(bases, starts)), strict=True), strict=True))

@@ -1,25 +1,32 @@
 """Train the bundled library again, from a genome and a folder of peaks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from tfscan import __version__
 from tfscan.arguments import checked
-from tfscan.commands.train.train import train
 from tfscan.datasets.dataset import describe_files
+from tfscan.datasets.from_peaks import dataset_from_peaks
+from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, match_names
 from tfscan.formats.outputs import check_targets
 from tfscan.formats.peaks import PEAK_SUFFIXES, factor_of, read_peaks
-from tfscan.models.card import Card
-from tfscan.models.file import Model, load_model
+from tfscan.models.card import Card, Training
+from tfscan.models.file import load_model
 from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS, bundled_factor, check_bundled, file_name, symbol_of
-from tfscan.models.sizes import Sizes
+from tfscan.models.model import Model
+from tfscan.models.sizes import NETWORKS
 from tfscan.text import a_few
 from tfscan.training.recipes import PRESETS, ScanningRecipe
+from tfscan.training.trainer import Fitted, Trainer, check_steps_and_notes, save
 
 VALIDATION, TEST = "chr20", "chr21"
 
@@ -44,6 +51,8 @@ def rebuild(
     """Train the models that `out` still lacks. The options are those of `tfscan rebuild`."""
     if arch is not None:
         check_bundled(arch)
+    check_steps_and_notes(steps, cell_type, assembly)
+    hardware = choose_hardware(device, threads)
     peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))
     jobs = {
         Path(out, file_name(factor, kind)): (factor, kind)
@@ -69,25 +78,47 @@ def rebuild(
                 )
         log.info(f"Keeping {a_few([target.name for target in finished])}, already made in this way.")
 
-    for number, (target, (factor, kind)) in enumerate(jobs.items(), 1):
-        if target not in finished:
-            log.info(f"Model {number} of {len(jobs)}: {target}.")
-            finished[target] = train(
-                factor,
-                target,
-                genome=genome,
-                peaks=peak_files[factor],
-                valid_chrom=[VALIDATION],
-                test_chrom=[TEST],
-                cell_type=cell_type,
-                assembly=assembly,
-                arch=kind,
-                steps=steps,
-                force=force,
-                threads=threads,
-                device=device,
-            )
+    for number, (factor, path) in enumerate(peak_files.items(), 1):
+        own = {target: kind for target, (name, kind) in jobs.items() if name == factor}
+        if wanted := {target: kind for target, kind in own.items() if target not in finished}:
+            log.info(f"Factor {number} of {len(peak_files)}: {factor}.")
+            with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
+                trainer = _trainer(factor, reference, path, hardware, cell_type, assembly)
+                models = _train(trainer, wanted, [finished[each] for each in own if each in finished], steps)
+            for model in models:
+                save(model, force)
+                finished[model.path] = model
     return [finished[target] for target in jobs]
+
+
+def _trainer(
+    factor: str, genome: Genome, peaks: Path, hardware: Hardware, cell_type: str | None, assembly: str | None
+) -> Trainer:
+    """As `train` makes it with its defaults."""
+    random = np.random.default_rng(0)
+    dataset = dataset_from_peaks(
+        genome,
+        peaks,
+        blacklist_path=None,
+        top_peaks=None,
+        valid_chroms=[VALIDATION],
+        test_chroms=[TEST],
+        negative_ratio=1,
+        random=random,
+    )
+    data = replace(dataset.data, cell_type=cell_type, assembly=assembly)
+    settings = Training("default", 0, None, None, hardware.device, hardware.threads, [])
+    return Trainer(factor, dataset, genome, data, settings, hardware, random)
+
+
+def _train(trainer: Trainer, wanted: Mapping[Path, str], kept: Sequence[Model], steps: int | None) -> list[Model]:
+    """Each network is fitted once, whichever models hold it."""
+    fitted = {each.card.sizes.architecture: Fitted(each.networks[-1], each.card.training.history) for each in kept}
+    for arch in wanted.values():
+        fitted |= {
+            name: trainer.fit(PRESETS[name]["default"][0], steps) for name in NETWORKS[arch] if name not in fitted
+        }
+    return [trainer.model([fitted[name] for name in NETWORKS[arch]], target) for target, arch in wanted.items()]
 
 
 def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
@@ -109,13 +140,14 @@ def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
 
 
 def _differences(
-    card: Card[Sizes], arch: str, checksums: dict[str, str], steps: int | None, notes: tuple[str | None, str | None]
+    card: Card, arch: str, checksums: dict[str, str], steps: int | None, notes: tuple[str | None, str | None]
 ) -> list[str]:
     """How a finished model differs from the one that would be trained in its place."""
     split, training = card.split, card.training
     held_out = [list(map(bare_name, part.territory)) for part in (split.validation, split.test)]
     recipe = (
         card.tfscan_version,
+        card.architecture,
         card.sizes,
         training.preset,
         training.seed,
@@ -125,7 +157,7 @@ def _differences(
     comparisons = {
         "genome or peaks": ({option: file.sha256 for option, file in card.data.files.items()}, checksums),
         "held-out chromosomes": (held_out, [[bare_name(VALIDATION)], [bare_name(TEST)]]),
-        "recipe": (recipe, (__version__, PRESETS[arch]["default"][0], "default", 0, None, None)),
+        "recipe": (recipe, (__version__, arch, PRESETS[NETWORKS[arch][-1]]["default"][0], "default", 0, None, None)),
         "steps": (training.history[-1].step, steps or ScanningRecipe.usual_steps(split.training.positives)),
         "cell type or assembly": ((card.data.cell_type, card.data.assembly), notes),
     }

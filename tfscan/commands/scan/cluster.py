@@ -13,14 +13,13 @@ from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
 from tfscan import __version__
-from tfscan.engines.choice import open_engines
-from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
-from tfscan.models.file import Model
+from tfscan.models.model import Model
 from tfscan.parallel import in_order
-from tfscan.scoring.grid import Chunk, ScoredChunk, Threads, score_chunks
+from tfscan.scoring.grid import Chunk, ScoredChunk, score_chunks
+from tfscan.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -133,13 +132,13 @@ def _require_version(machine: str, found: str | None, wanted: str) -> None:
 
 
 class _Kit:
-    """What a worker keeps between tasks: its engines and its last genome. Only the models travel."""
+    """What a worker keeps between tasks: its scorer and its last genome. Only the models travel."""
 
     def __init__(self, version: str, models: list[Model], device: str) -> None:
         _require_version("a worker", __version__, version)  # it may have joined late
         self._models, self._device = models, device
         self._lock = Lock()
-        self._engines: list[Engine] = []
+        self._scorer: Scorer | None = None
         self._genome: Genome | None = None
 
     def __reduce__(self) -> tuple[type, tuple[str, list[Model], str]]:
@@ -148,8 +147,8 @@ class _Kit:
     def describe(self, stamps: dict[Path, tuple[int, int]]) -> tuple[str, list[str], int]:
         for path, stamp in stamps.items():
             _require_same(path, stamp)
-        threads = Threads(self._opened_engines())
-        return self._hardware.device, threads.engine_names, threads.windows_per_task
+        scorer = self._opened_scorer()
+        return self._hardware.device, scorer.engine_names, scorer.windows_per_call
 
     def score(self, path: Path, stamp: tuple[int, int], chunks: list[Chunk]) -> list[ScoredChunk]:
         with self._lock:
@@ -157,14 +156,14 @@ class _Kit:
                 _require_same(path, stamp)
                 self._genome = Genome(path)  # the last one closes when no task reads it any more
             genome = self._genome
-        return score_chunks(genome, self._opened_engines(), chunks)
+        return score_chunks(genome, self._opened_scorer().logits, chunks)
 
-    def _opened_engines(self) -> list[Engine]:
+    def _opened_scorer(self) -> Scorer:
         with self._lock:
-            if not self._engines:
+            if not self._scorer:
                 self._hardware = choose_hardware(self._device, 1, seat)  # the threads are Dask's
-                self._engines = open_engines(self._models, self._hardware)
-            return self._engines
+                self._scorer = Scorer(self._models, self._hardware)
+            return self._scorer
 
 
 def seat() -> int:

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.commands.scan.cluster import Cluster, connect
-from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import check_device, choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions
 from tfscan.formats.outputs import check_targets
-from tfscan.models.file import Model
+from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.results import ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import select_bins
 from tfscan.scanning.threshold import check_threshold
 from tfscan.scoring import grid
+from tfscan.scoring.scorer import Scorer
 
 
 @checked
@@ -73,9 +73,14 @@ def scan(
             threads=hardware.threads,
             scheduler=scheduler,
         )
-        workers = cluster or grid.Threads(open_engines(models, hardware))
+        workers: grid.Workers
+        if cluster:
+            workers, engines = cluster, cluster.engine_names
+        else:
+            scorer = Scorer(models, hardware)
+            workers, engines = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call), scorer.engine_names
         return [
             result
             for path, selection, own_files in zip(paths, selections, files, strict=True)
-            for result in scan_selection(path, selection, models, workers, own_files, options, force)
+            for result in scan_selection(path, selection, models, workers, engines, own_files, options, force)
         ]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +14,13 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Floats
 from tfscan.commands.variants.alleles import Haplotypes, Status, haplotypes
-from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import RecordNames, no_common_name
 from tfscan.formats.vcf import Variant, VariantReader
-from tfscan.models.file import Model
 from tfscan.mutagenesis.placements import PLACEMENTS, REACH, placements
 from tfscan.parallel import batched, ordered_map
+from tfscan.scoring.scorer import Scorer, probabilities
 
 MOST_MISFITS = 0.25  # another assembly gives three quarters
 FEWEST_MISFITS = 3
@@ -51,15 +50,14 @@ class _Batch:
 
 
 def score_variants(
-    reader: VariantReader, genome: Genome, models: Sequence[Model], engines: Sequence[Engine]
+    reader: VariantReader, genome: Genome, scorer: Scorer
 ) -> Generator[tuple[Variant, list[Effect]], None, None]:
     """Each variant with its rows, by allele and then by model."""
-    size = min(engine.windows_per_call for engine in engines) // PLACEMENTS
-    workers = max(engine.workers for engine in engines)
-    with closing(ordered_map(partial(_score, engines), _batches(reader, genome, size), workers)) as scored:
-        for batch, statuses, scores in scored:
-            numbers = zip(*map(_numbers, models, scores), strict=True)
-            factors, unscored = [model.card.factor for model in models], [(None, None, None)] * len(models)
+    batches = _batches(reader, genome, scorer.windows_per_call // PLACEMENTS)
+    factors, unscored = [head.factor for head in scorer.heads], [(None, None, None)] * len(scorer.heads)
+    with closing(ordered_map(partial(_score, scorer), batches, scorer.workers)) as scored:
+        for batch, statuses, logits in scored:
+            numbers = zip(*map(_numbers, logits), strict=True)
             status_of = iter(statuses)
             for variant in batch.variants:
                 (chrom, pos, name, ref, alts, _), rows = variant, []
@@ -121,8 +119,8 @@ def _require_fit(
         )
 
 
-def _score(engines: Sequence[Engine], batch: _Batch) -> tuple[_Batch, list[Status], list[Floats]]:
-    """Each allele's status, and for each engine the (alleles that are ok, REF and ALT) mean scores."""
+def _score(scorer: Scorer, batch: _Batch) -> tuple[_Batch, list[Status], Floats]:
+    """Each allele's status, and the (heads, alleles that are ok, REF and ALT) mean logits."""
     pairs = [allele for allele in batch.alleles if isinstance(allele, Haplotypes)]
     pieces = [piece for pair in pairs for piece in (pair.ref, pair.alt)]
     bases, lengths = dna.encode(b"".join(pieces)), np.array([len(piece) for piece in pieces], np.int64)
@@ -133,12 +131,10 @@ def _score(engines: Sequence[Engine], batch: _Batch) -> tuple[_Batch, list[Statu
         each if isinstance(each, str) else "ok" if next(verdicts) else "near_end" if each.near_end else "unknown_bases"
         for each in batch.alleles
     ]
-    scores = [engine.scores(bases, starts[scorable].ravel()).reshape(-1, 2, PLACEMENTS) for engine in engines]
+    logits = scorer.logits(bases, starts[scorable].ravel()).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
     # Summed in float64, where the order, and so the strand, makes no difference.
-    return batch, statuses, [own.mean(axis=2, dtype=float).astype(np.float32) for own in scores]
+    return batch, statuses, logits.mean(axis=3, dtype=float).astype(np.float32)
 
 
-def _numbers(model: Model, scores: Floats) -> list[tuple[float, float, float]]:
-    calibration = model.card.calibration
-    deltas = np.diff(calibration.logits(scores))
-    return list(zip(*calibration.probabilities(scores).T.tolist(), deltas[:, 0].tolist(), strict=True))
+def _numbers(logits: Floats) -> list[tuple[float, float, float]]:
+    return list(zip(*probabilities(logits).T.tolist(), np.diff(logits)[:, 0].tolist(), strict=True))

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.commands.variants.scoring import Effect, score_variants
-from tfscan.engines.choice import open_engines
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import STDOUT, check_targets, staged
 from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
-from tfscan.models.file import Model
 from tfscan.models.library import require_distinct_factors
+from tfscan.models.model import Model
 from tfscan.progress import progress_bar
+from tfscan.scoring.scorer import Scorer
 
 MEANINGS = {
     "REF": "The probability of binding with the REF allele",
@@ -96,7 +96,7 @@ def _scoring(
     with (
         closing(VariantReader(vcf, keep_text)) as reader,
         Genome(genome) as reference,
-        closing(score_variants(reader, reference, models, open_engines(models, hardware))) as scored,
+        closing(score_variants(reader, reference, Scorer(models, hardware))) as scored,
     ):
         yield reader, scored
 

@@ -43,6 +43,7 @@ class BatchedEngine(ABC):
 
     def __init__(self, device: str, bytes_per_window: int, threads: int = 1) -> None:
         self._device, self._threads, self._batch = device, threads, batch_size(device, bytes_per_window)
+        self._multiple = self._batch  # of windows that it is given: the rounding of sums depends on a batch's size
         self._gpu = torch.cuda.current_device() if device == "cuda" else -1
         self._uploads = torch.cuda.Stream() if device == "cuda" else None  # type: ignore[no-untyped-call]
         self.workers = 2 if device == "cuda" else 1  # on the CPU, torch brings its own threads
@@ -64,8 +65,7 @@ class BatchedEngine(ABC):
             return self._round_trip(*self.inputs(bases, starts))
 
     def _round_trip(self, inputs: NDArray[np.integer], starts: Ints) -> Floats:
-        # Only whole batches, since the rounding of sums depends on a batch's size.
-        padded = np.pad(starts, (0, -len(starts) % self._batch))
+        padded = np.pad(starts, (0, -len(starts) % self._multiple))
         sequence, places = self._upload(inputs), self._upload(padded)
         with _TURN, torch.inference_mode(), full_precision(self._device), own_threads(self._threads):
             scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)])  # type: ignore[no-untyped-call]

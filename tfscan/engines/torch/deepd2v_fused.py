@@ -14,6 +14,7 @@ from tfscan.models.sizes import COMBINED, DeepD2VSizes
 from tfscan.models.tables import Folding
 
 NARROWEST_PRODUCT = 16
+FEWEST_WINDOWS = 256
 # Triton would prefetch a loop's operands into shared memory, of which many resident programs make better use.
 LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
 
@@ -42,6 +43,8 @@ class FusedEngine(BatchedEngine):
         }
         self._row_floats = (first_positions + second_positions) * channels
         super().__init__(device, 2 * (4 * self._row_floats + 2 * COMBINED))
+        # Its rows are independent, so the few windows that pass a gate need not be padded to a whole batch.
+        self._multiple = min(self._batch, FEWEST_WINDOWS)
         laid_out = _lay_out(folding, weights, channels, units, dense)
         self._weights = {name: torch.tensor(values, device=device) for name, values in laid_out.items()}
         self._weights["table_offsets"] = torch.tensor(folding.offsets, dtype=torch.int32, device=device)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from helpers import changed, defined_logits, example_sequence
+
+import tfscan
+from tfscan import dna
+from tfscan.engines.choice import open_engine, open_torch_engine
+from tfscan.engines.hardware import Hardware
+from tfscan.scoring.gated import GatedEngine
+from tfscan.scoring.scorer import Scorer
+
+BASES = dna.encode(example_sequence().encode())
+GRID = np.arange(0, len(BASES) - 200, 50)
+CPU = Hardware("cpu", 1)
+
+
+@pytest.fixture(scope="module")
+def around_the_gate(ctcf, cnn):
+    """Starts of windows below the gate, within it and beyond it."""
+    gate = ctcf.card.gate
+    opening = (Scorer([cnn], CPU).uncalibrated().scores(BASES, GRID) - gate.start) / gate.width
+    groups = [GRID[(opening > low) & (opening <= high)][:40] for low, high in ((-1, 0), (0, 1), (1, 99))]
+    assert min(map(len, groups)) == 40
+    return np.concatenate(groups)
+
+
+@pytest.mark.parametrize("opener", [open_engine, open_torch_engine])
+def test_the_cascade_matches_its_definition(opener, ctcf, around_the_gate, device):
+    scorer = Scorer([ctcf], Hardware(device, 2), opener)
+    expected = defined_logits(ctcf, [example_sequence()[start : start + 200] for start in around_the_gate])
+    np.testing.assert_allclose(scorer.logits(BASES, around_the_gate)[0], expected, atol=1e-3, rtol=0)
+    assert scorer.logits(BASES, GRID[:0]).shape == (1, 0)
+
+
+def test_a_value_depends_on_its_window_alone(ctcf, around_the_gate):
+    scorer = Scorer([ctcf], CPU)
+    expected = scorer.logits(BASES, GRID)[0, around_the_gate // 50].tolist()
+    assert [scorer.logits(window, np.array([0]))[0, 0] for window in dna.windows(BASES, around_the_gate)] == expected
+    assert scorer.logits(dna.reverse_complement(BASES), len(BASES) - 200 - around_the_gate)[0].tolist() == expected
+    assert Scorer([tfscan.bundled_model("SPI1"), ctcf], CPU).logits(BASES, around_the_gate)[1].tolist() == expected
+
+
+class Counting:
+    def __init__(self, *arguments):
+        self.engine, self.windows = open_engine(*arguments), 0
+        self.name, self.workers, self.windows_per_call = "counting", 1, 100
+
+    def scores(self, bases, starts):
+        self.windows += len(starts)
+        return self.engine.scores(bases, starts)
+
+
+def test_a_shared_screen_runs_once_and_the_full_network_only_behind_the_gate(ctcf):
+    engines = []
+
+    def opener(*arguments):
+        engines.append(Counting(*arguments))
+        return engines[-1]
+
+    Scorer([ctcf, changed(ctcf, factor="screen", gate=None)], CPU, opener).logits(BASES, GRID)
+    screen, full = engines
+    assert screen.windows == len(GRID)
+    assert full.windows == (screen.scores(BASES, GRID) > ctcf.card.gate.start).sum() < 0.05 * len(GRID)
+
+
+def test_the_value_makes_no_jump_at_the_gate(ctcf):
+    screen, full = (open_engine(each.sizes, each.weights, CPU) for each in ctcf.networks)
+    gate, starts = ctcf.card.gate, np.zeros(3001, np.int64)
+    screened = np.linspace(gate.start - 1, gate.start + 2, len(starts), dtype=np.float32)
+    scores, own = GatedEngine(screen, full, gate).refine(screened, BASES, starts), full.scores(BASES, starts[:1])[0]
+    assert abs(own - gate.start) > 1 and abs(np.diff(scores)).max() < 0.02
+    assert (scores[0], scores[-1]) == pytest.approx((screened[0], (screened[-1] + own) / 2))

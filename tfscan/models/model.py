@@ -1,0 +1,51 @@
+"""A model in memory: one head, and the networks that it reads. Models of one file share theirs."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import asdict
+
+from tfscan.arrays import Floats
+from tfscan.models.card import Card, Head, MotifRecord
+from tfscan.models.sizes import CASCADE, Sizes
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedNetwork:
+    sizes: Sizes
+    weights: Mapping[str, Floats] = field(repr=False)
+    motifs: MotifRecord | None = None
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(b"".join(self.weights[name].tobytes() for name in sorted(self.weights))).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    card: Card
+    networks: Sequence[TrainedNetwork]  # in the order in which a window meets them
+    path: Path
+
+    @classmethod
+    def of_head(
+        cls, head: Head, networks: Sequence[TrainedNetwork], path: Path, format_version: int, tfscan_version: str
+    ) -> Self:
+        """`networks` are all of the file's."""
+        *screens, last = own = [networks[number] for number in head.networks]
+        joint_sha256 = hashlib.sha256("".join(network.sha256 for network in own).encode()).hexdigest()
+        card = Card(
+            **asdict(head),
+            format_version=format_version,
+            tfscan_version=tfscan_version,
+            architecture=CASCADE if screens else last.sizes.architecture,
+            sizes=last.sizes,
+            screen_sizes=screens[0].sizes if screens else None,
+            weights_sha256=joint_sha256 if screens else last.sha256,
+            motifs=last.motifs,
+        )
+        return cls(card, own, path)

@@ -1,0 +1,104 @@
+"""Fit networks to one dataset, and make models of them."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from tfscan import __version__
+from tfscan.datasets.dataset import Dataset
+from tfscan.engines.choice import open_engine
+from tfscan.engines.hardware import Hardware
+from tfscan.errors import refuse_first
+from tfscan.formats.genome import Genome
+from tfscan.formats.motifs import jaspar_motifs
+from tfscan.formats.outputs import staged
+from tfscan.models.card import Checkpoint, Data, Head, MotifRecord, Training
+from tfscan.models.file import FORMAT_VERSION, model_bytes
+from tfscan.models.library import symbol_of
+from tfscan.models.model import Model, TrainedNetwork
+from tfscan.models.sizes import Sizes
+from tfscan.mutagenesis.motif import learn_motif
+from tfscan.scoring.gated import GatedEngine
+from tfscan.training.assess import assess
+from tfscan.training.calibration import choose_gate
+from tfscan.training.fit import fit
+from tfscan.training.recipes import PRESETS
+from tfscan.training.vocabulary import prepare_words
+from tfscan.words.library import MotifLibrary
+
+FEWEST_STEPS = 20
+
+log = logging.getLogger(__name__)
+
+
+class Fitted(NamedTuple):
+    network: TrainedNetwork
+    history: list[Checkpoint]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    factor: str
+    dataset: Dataset
+    genome: Genome | None
+    data: Data
+    settings: Training  # as yet without a history
+    hardware: Hardware
+    random: np.random.Generator
+
+    def __post_init__(self) -> None:
+        for name, part in self.dataset.split.describe().items():
+            log.info(f"{name.capitalize()}: {part}.")
+
+    def fit(self, sizes: Sizes, steps: int | None, library: MotifLibrary | None = None) -> Fitted:
+        log.info(f"Fitting {sizes.architecture}.")
+        dataset, random = self.dataset, deepcopy(self.random)  # so a network is the same alone and in a cascade
+        _, make_recipe = PRESETS[sizes.architecture][self.settings.preset]
+        recipe = make_recipe(dataset.training, dataset.pools, steps, self.settings.negative_ratio or 1, random)
+        sizes, fixed = prepare_words(dataset.training.rows(), sizes, library, random)
+        weights, history = fit(dataset.validation, sizes, fixed, recipe, self.hardware, random)
+        motifs = MotifRecord(library.source, library.pvalue, library.patterns, library.skipped) if library else None
+        return Fitted(TrainedNetwork(sizes, weights, motifs), history)
+
+    def model(self, stages: Sequence[Fitted], path: Path) -> Model:
+        """Of one network, or of a screen and the network behind its gate."""
+        dataset, networks, gate = self.dataset, [stage.network for stage in stages], None
+        *screens, engine = (open_engine(each.sizes, each.weights, self.hardware) for each in networks)
+        if screens:
+            gate = choose_gate(dataset.survey_validation(screens[0]).windows, dataset.prior)
+            engine = GatedEngine(screens[0], engine, gate)
+        calibration, thresholds, metrics = assess(dataset, engine, self.genome, jaspar_motifs(symbol_of(self.factor)))
+        head = Head(
+            factor=self.factor,
+            networks=list(range(len(networks))),
+            gate=gate,
+            calibration=calibration,
+            thresholds=thresholds,
+            metrics=metrics,
+            data=self.data,
+            split=dataset.split,
+            training=replace(self.settings, history=stages[-1].history),
+            learned_motif=learn_motif(engine, dataset.training.positives.rows(), self.factor),
+        )
+        return Model.of_head(head, networks, path, FORMAT_VERSION, __version__)
+
+
+def check_steps_and_notes(steps: int | None, *notes: str | None) -> None:
+    faults = {
+        f"--steps must be {FEWEST_STEPS} or more.": steps is not None and steps < FEWEST_STEPS,
+        "--tf, --cell-type and --assembly must be valid text.": any(
+            "\ud800" <= letter <= "\udfff" for note in notes for letter in note or ""
+        ),
+    }
+    refuse_first(faults)
+
+
+def save(model: Model, force: bool) -> None:
+    with staged([model.path], force) as drafts:
+        drafts[model.path].write_bytes(model_bytes(model))
