@@ -112,7 +112,17 @@ def test_a_piped_blacklist_serves_every_genome(tmp_path):
 
 
 def test_regions_come_from_stdin_and_quiet_says_nothing(tmp_path):
-    done = run("scan", EXAMPLE, "--tf=CTCF", "--regions", "-", "-q", input="chr21_excerpt\t500\t600\n", cwd=tmp_path)
+    done = run(
+        "scan",
+        EXAMPLE,
+        "--tf=CTCF",
+        "--min-probability=0",
+        "--regions",
+        "-",
+        "-q",
+        input="chr21_excerpt\t500\t600\n",
+        cwd=tmp_path,
+    )
     assert done.stderr == done.stdout == ""
     assert [start for _, start, _ in read_track(tmp_path / "tfscan-out" / "CTCF.bw")] == [500, 550]
     assert "already exists" in run("scan", EXAMPLE, "--tf=CTCF", "--quiet", cwd=tmp_path, status=1).stderr

@@ -284,3 +284,8 @@ def test_a_hundred_models_need_few_open_files_and_each_gets_its_own_results(geno
         alone = expected[number % 5]
         assert (result.counts, result.sites) == (alone.counts, alone.sites)
         assert all(result.files[kind].read_bytes() == alone.files[kind].read_bytes() for kind in ("bw", "bedgraph"))
+
+
+def test_a_scan_without_sites_says_how_high_it_got(scan, caplog):
+    result = scan(EXAMPLE, min_probability=0.98)
+    assert f"highest probability there is {max(read_track(result.files['bw']).values()):.3g}" in caplog.text

@@ -63,4 +63,10 @@ def test_the_gate_passes_more_where_binding_is_common(bound, share):
     labels = np.arange(10_000) < bound
     sample = Labelled(np.linspace(1, 0, 10_000, dtype=np.float32), labels)
     gate = choose_gate(sample, None)
-    assert gate.share == share == pytest.approx((sample.scores[~labels] > gate.start).mean(), abs=2e-4)
+    assert [gate.share, (sample.scores[~labels] > gate.start).mean()] == pytest.approx([share] * 2, abs=2e-4)
+
+
+def test_hard_negatives_do_not_shut_the_gate_on_most_positives(random):
+    labels = np.arange(2000) < 1000
+    scores = (random.normal(size=2000) + labels).astype(np.float32)
+    assert (scores[labels] > choose_gate(Labelled(scores, labels), 0.001).start).mean() > 0.5

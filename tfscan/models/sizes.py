@@ -223,8 +223,8 @@ class Gate:
     share: float  # of unbound windows that passed it, when it was set
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.start) and 1e-3 <= self.width < math.inf):
-            raise UsageError("A gate needs a finite start, and a width of 0.001 or more.")
+        if not (math.isfinite(self.start) and 1e-3 <= self.width < math.inf and 0 <= self.share <= 1):
+            raise UsageError("A gate needs a finite start, a width of 0.001 or more, and a share from 0 to 1.")
 
 
 def _check_kmer_layers(sizes: KmerSizes) -> None:

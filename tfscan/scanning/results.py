@@ -1,5 +1,6 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
+import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -19,6 +20,8 @@ from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import site_threshold
 from tfscan.scoring.scorer import probabilities
+
+log = logging.getLogger(__name__)
 
 
 class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -109,6 +112,7 @@ class ResultWriter:
         self._model, self._files, self._options, self._genome = model, files, options, genome
         self._drafts = {kind: drafts[path] for kind, path in files.items()}
         self._threshold = site_threshold(model, options.min_probability, options.precision)
+        self._highest = 0.0
         self._caller = SiteCaller(self._threshold, options.stride)
         self._write_sites = stack.enter_context(sites_writer(self._drafts["bed"], model.card.factor))
         self._tracks = [stack.enter_context(bigwig_writer(self._drafts["bw"], genome.lengths, options.threads))]
@@ -117,6 +121,7 @@ class ResultWriter:
 
     def add(self, record: str, bins: Ints, logits: Floats) -> None:
         values = probabilities(logits)
+        self._highest = max(self._highest, float(values.max()))
         for write in self._tracks:
             write(record, bins * self._options.stride, self._options.stride, values)
         self._add_sites(self._caller.add(record, bins, values))
@@ -128,6 +133,11 @@ class ResultWriter:
     def finish(self, engine: str, counts: Counts) -> ScanResult:
         genome, files = self._genome.path, self._files
         card, sites = self._model.card, self._add_sites(self._caller.finish())
+        if not sites:
+            log.warning(
+                f"{card.factor} has no site in {genome}: its highest probability there is {self._highest:.3g}, "
+                f"and the threshold {self._threshold:.3g}."
+            )
         record = {
             "tfscan_version": __version__,
             "model": {

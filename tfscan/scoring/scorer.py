@@ -31,26 +31,24 @@ class Scorer:
                     if misses_kernel(network.sizes, hardware.device):
                         log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower torch engine.")
         self.heads = [model.card for model in models]
+        self._engines: list[Engine] = []  # of each head
+        for model in models:
+            first, last, gate = engines[model.networks[0]], engines[model.networks[-1]], model.card.gate
+            self._engines.append(GatedEngine(first, last, gate) if gate else first)
         self._firsts = [engines[model.networks[0]] for model in models]
-        self._gated = [
-            GatedEngine(first, engines[model.networks[-1]], model.card.gate) if model.card.gate else None
-            for model, first in zip(models, self._firsts, strict=True)
-        ]
-        self.engine_names = [(gated or first).name for first, gated in zip(self._firsts, self._gated, strict=True)]
-        self.workers = max(first.workers for first in self._firsts)  # how many threads should call at once
-        self.windows_per_call = min(first.windows_per_call for first in self._firsts)
+        self.engine_names = [engine.name for engine in self._engines]
+        self.workers = max(engine.workers for engine in self._engines)  # how many threads should call at once
+        self.windows_per_call = min(engine.windows_per_call for engine in self._engines)
 
     def logits(self, bases: Bases, starts: Ints) -> Floats:
         """(heads, windows). Every window must be scorable."""
-        by_head = zip(self.heads, self._scores(bases, starts), strict=True)
-        return np.stack([head.calibration.logits(scores) for head, scores in by_head])
-
-    def _scores(self, bases: Bases, starts: Ints) -> list[Floats]:
-        screened = {first: first.scores(bases, starts) for first in dict.fromkeys(self._firsts)}
-        return [
-            gated.refine(screened[first], bases, starts) if gated else screened[first]
-            for first, gated in zip(self._firsts, self._gated, strict=True)
-        ]
+        screened, rows = {first: first.scores(bases, starts) for first in dict.fromkeys(self._firsts)}, []
+        for head, first, engine in zip(self.heads, self._firsts, self._engines, strict=True):
+            scores = (
+                engine.refine(screened[first], bases, starts) if isinstance(engine, GatedEngine) else screened[first]
+            )
+            rows.append(head.calibration.logits(scores))
+        return np.stack(rows)
 
     def alone(self) -> Engine:
         """The logits of the only head, for code that takes any one score."""
@@ -59,8 +57,8 @@ class Scorer:
 
     def uncalibrated(self) -> Engine:
         """The only head's own scores. They do not level off, so they show what its best sites rest on."""
-        ((first, gated),) = zip(self._firsts, self._gated, strict=True)
-        return gated or first
+        (engine,) = self._engines
+        return engine
 
 
 @dataclass

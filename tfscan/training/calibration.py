@@ -33,7 +33,11 @@ def choose_gate(screened: Labelled, prior: float | None) -> Gate:
     """Where binding is common, as in a small genome, more windows pass."""
     rate = float(screened.labels.mean()) if prior is None else prior
     share = min(max(PASSED_PER_BOUND * rate, LEAST_PASSED), MOST_PASSED)
-    return Gate(float(np.quantile(screened.scores[~screened.labels], 1 - share)), GATE_WIDTH, round(share, 4))
+    unbound = screened.scores[~screened.labels]
+    start = float(np.quantile(unbound, 1 - share))
+    if prior is not None:  # a user's negatives may be so hard that the gate would shut on most positives
+        start = min(start, float(np.median(screened.scores[screened.labels])) - GATE_WIDTH)
+    return Gate(start, GATE_WIDTH, round(float((unbound > start).mean()), 4))
 
 
 def calibrate(sample: Labelled, prior: float | None) -> Calibration:
