@@ -55,4 +55,6 @@ def _operating_point(model: Model, precision: float) -> OperatingPoint:
         f"The {model.card.factor} model ({model.path.name}) cannot promise a precision of {precision} from its "
         f"validation data. Ask for {int(100 * best.promise) / 100} or less; at that, it found {best.recall:.0%} "
         "of the peaks."
+        + " Too few negatives may be the cause: train it with --genome."
+        * (model.card.calibration.prior is not None)
     )

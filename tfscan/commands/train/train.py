@@ -83,7 +83,7 @@ def train(
         f"--negative-ratio must be above 0 and at most {LARGEST_RATIO}.": (
             negative_ratio is not None and not 0 < negative_ratio <= LARGEST_RATIO
         ),
-        f"--preset must be {' or '.join(presets)} for {arch}.": preset not in presets,
+        f"--preset must be {' or '.join(presets)} for {arch}. The paper's is for deepd2v.": preset not in presets,
     }
     refuse_first(faults)
     check_steps_and_notes(steps, tf, cell_type, assembly)
