@@ -64,7 +64,7 @@ def main() -> None:
             in_child(f"write_variants(Path({str(genome)!r}), Path({folder!r}, '{count}.vcf'), {count})").output.strip()
             for count in (options.variants, 10 * options.variants)
         )
-        for arch in ("cascade", "kmer-cnn"):
+        for arch in ("cascade", "kmer-cnn", "deepd2v"):
             command = partial(
                 run_python, "-m", "tfscan", "variants", "--genome", genome, "--tf=CTCF", "--arch", arch, "--device=cpu"
             )
