@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# torch's idle threads would otherwise spin, and take the other process's core.
+export OMP_WAIT_POLICY := passive
+PYTEST := pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-all test-lowest lint
 
@@ -8,10 +11,10 @@ demo: $(VENV)/.installed
 	$(BIN)/tfscan scan examples/hg19_chr21_excerpt.fa.gz --tf CTCF --out tfscan-out/demo --force
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/$(PYTEST) -m "not slow"
 
 test-all: $(VENV)/.dev-installed
-	$(BIN)/pytest
+	$(BIN)/$(PYTEST)
 
 # With the oldest release of each dependency that pyproject.toml allows.
 test-lowest: $(VENV)/.dev-installed
@@ -20,7 +23,7 @@ test-lowest: $(VENV)/.dev-installed
 		print(*(each.split(';')[0].replace('>=', '==').replace('[distributed]', '') \
 		for each in requires('tfscan') if '>=' in each), sep='\n')" > $(VENV)/lowest/constraints.txt
 	$(VENV)/lowest/bin/pip install --quiet --constraint $(VENV)/lowest/constraints.txt --editable '.[dev]'
-	$(VENV)/lowest/bin/pytest
+	$(VENV)/lowest/bin/$(PYTEST)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
