@@ -15,6 +15,7 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.formats.genome import Genome
 from tfscan.formats.peaks import read_peaks
 from tfscan.models.card import OperatingPoint
+from tfscan.models.library import deepd2v_factors
 from tfscan.models.model import Model
 from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.training.calibration import BLOCKS, operating_points
@@ -79,7 +80,7 @@ def report(record: str, models: list[Model]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", default="cascade")
-    models = tfscan.bundled_models(parser.parse_args().arch)
+    models = tfscan.bundled_models(parser.parse_args().arch, deepd2v_factors())
     for record in ("chr20", "chr21"):
         report(record, models)
 

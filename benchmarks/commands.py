@@ -59,11 +59,14 @@ def windows_scored(out: Path) -> int:
     return json.loads(next(out.glob("*.json")).read_text())["counts"]["windows_scored"]
 
 
-def matrix_scanner(work: Path) -> Callable[[str, Path], Run]:
-    """The matrix is fetched beforehand, so that its database does not count against the scanner."""
-    counts = work / f"{MATRIX}.counts"
-    run_python(HERE / "matrix_scan.py", "fetch", MATRIX, counts)
-    return lambda tool, genome: run_python(HERE / "matrix_scan.py", tool, counts, genome, work / f"{tool}.bed")
+def matrix_scanner(work: Path, matrices: int = 1, p_value: float = 1e-5) -> Callable[[str, Path], Run]:
+    """The matrices are fetched beforehand, so that their database does not count against the scanner.
+
+    The usual p-value gives few hits, so that writing them costs next to nothing.
+    """
+    counts, script = work / f"{matrices}.counts", HERE / "matrix_scan.py"
+    run_python(script, "fetch", MATRIX, matrices, counts)
+    return lambda tool, genome: run_python(script, tool, counts, p_value, genome, work / f"{tool}.bed")
 
 
 def in_turns(contenders: Mapping[str, Callable[[], Run]], repeats: int) -> dict[str, Run]:

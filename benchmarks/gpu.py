@@ -30,14 +30,16 @@ from tfscan.errors import TfscanError
 from tfscan.models.cascade import Cascade
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.shared import SharedNetwork
 from tfscan.models.sizes import ARCHITECTURES, CASCADE, NETWORKS, Gate, Sizes
 from tfscan.scoring.gated import GatedEngine
 from tfscan.training.recipes import PRESETS
 from tfscan.training.steps import repeatable, take_steps
 
 ROOT = Path(__file__).parents[1]
-CTCF = ROOT / "pretrained" / "CTCF.cascade.safetensors"
-DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn}
+CTCF = ROOT / "tests" / "released" / "CTCF.cascade.safetensors"
+LIBRARY = ROOT / "pretrained" / "library.safetensors"
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn, "shared": SharedNetwork}
 FEWEST_STEPS = 40
 STRIDE = 50
 HUMAN_WINDOWS = 3.1e9 / STRIDE
@@ -48,19 +50,19 @@ Weights = dict[str, Floats]
 Check = tuple[str, bool]
 
 
-def listed_contents() -> dict:
+def listed_contents(path: Path) -> dict:
     """Without tfscan's own reader, which needs msgspec."""
-    with safe_open(CTCF, "numpy") as file:
+    with safe_open(path, "numpy") as file:
         return json.loads(file.metadata()["tfscan"])
 
 
 def bundled(arch: str) -> tuple[Sizes, Weights]:
-    number = NETWORKS[CASCADE].index(arch)
-    listed = listed_contents()["networks"][number]["sizes"]
+    path, number = (LIBRARY, 0) if arch == "shared" else (CTCF, NETWORKS[CASCADE].index(arch))
+    listed = listed_contents(path)["networks"][number]["sizes"]
     sizes = ARCHITECTURES[arch](
         **{name: tuple(size) if isinstance(size, list) else size for name, size in listed.items()}
     )
-    tensors = load_file(CTCF)
+    tensors = load_file(path)
     return sizes, {name: tensors[f"{number}/{name}"] for name in sizes.weight_shapes()}
 
 
@@ -74,13 +76,13 @@ def windows_per_second(engine: Engine, bases: Bases, seconds: float) -> float:
     genome = np.resize(bases, starts[-1] + dna.WINDOW)
     done, started = 0, time.perf_counter()
     while not done or time.perf_counter() - started < seconds:
-        done += len(score_all(engine, genome, starts))
+        done += score_all(engine, genome, starts).shape[-1]
     return done / (time.perf_counter() - started)
 
 
 def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
-    networks, bases = list(map(bundled, NETWORKS[arch])), example_bases()
-    gate = Gate(**listed_contents()["heads"][0]["gate"])
+    networks, bases = list(map(bundled, NETWORKS.get(arch, [arch]))), example_bases()
+    gate = Gate(**listed_contents(CTCF)["heads"][0]["gate"])
 
     def joined(cascade: type, parts: list):
         return cascade(*parts, gate) if arch == CASCADE else parts[0]
@@ -94,7 +96,7 @@ def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
         yield "the fused kernel passes its probe", chosen.name == "triton"
 
     every = np.arange(0, len(bases) - dna.WINDOW, STRIDE)
-    ranked = every[score_all(chosen, bases, every).argsort()]
+    ranked = every[np.atleast_2d(score_all(chosen, bases, every))[0].argsort()]
     starts = np.r_[ranked[::200], ranked[-400::8], ranked[-1]]
     with torch.inference_mode():
         expected = joined(Cascade, definitions).score(torch.tensor(dna.windows(bases, starts)))
@@ -105,7 +107,7 @@ def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
         for other, difference, allowed in (
             ("the definition on the CPU", found - expected.numpy(), TOLERANCE),
             ("the other strand", found - mirrored, ROUNDING),
-            ("the same windows in other batches", found[7:] - score_all(engine, bases, starts[7:]), ROUNDING),
+            ("the same windows in other batches", found[..., 7:] - score_all(engine, bases, starts[7:]), ROUNDING),
         ):
             yield f"{engine.name}: within {abs(difference).max():.1e} of {other}", abs(difference).max() <= allowed
         rate = rates[engine.name] = windows_per_second(engine, bases, seconds)
@@ -168,7 +170,8 @@ def main() -> None:
     for arch in (*DEFINITIONS, CASCADE):
         print(arch)
         # Training goes first: it sets up cuBLAS for repeatable sums.
-        learning = [training(arch, hardware, options.steps), gradients(arch, hardware)] if arch in DEFINITIONS else []
+        learning = [training(arch, hardware, options.steps)] if arch in PRESETS else []
+        learning += [gradients(arch, hardware)] if arch in DEFINITIONS else []
         for checks in (*learning, scoring(arch, hardware, options.seconds)):
             for claim, holds in checks:
                 print(f"{'ok' if holds else 'FAIL':<6}{claim}", flush=True)

@@ -11,10 +11,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from gpu import STRIDE, example_bases
+from gpu import STRIDE, bundled, example_bases
 from threadpoolctl import threadpool_limits
 
-import tfscan
 from tfscan.dna import WINDOW
 from tfscan.engines.choice import open_engine
 from tfscan.engines.cpu.deepd2v import RUN_LENGTHS
@@ -47,13 +46,13 @@ def seconds(work: Callable[[], object]) -> float:
 def main() -> None:
     matrix = np.ones((SIDE, SIDE), np.float32)
     for arch, count_products in (("deepd2v", deepd2v_products), ("kmer-cnn", kmer_cnn_products)):
-        model = tfscan.bundled_model("CTCF", arch)
-        engine = open_engine(model.card.sizes, model.networks[0].weights, Hardware("cpu", 1))
+        sizes, weights = bundled(arch)
+        engine = open_engine(sizes, weights, Hardware("cpu", 1))
         starts = np.arange(engine.windows_per_call) * STRIDE
         score = partial(engine.scores, np.resize(example_bases(), starts[-1] + WINDOW), starts)
         pairs = [(seconds(score) / len(starts), seconds(lambda: matrix @ matrix) / SIDE**3) for _ in range(15)]
         per_window, per_product = (1e6 * statistics.median(times) for times in zip(*pairs, strict=True))
-        products = count_products(model.card.sizes)
+        products = count_products(sizes)
         floor = products * per_product
         print(f"{arch}: {products:,.0f} multiply-adds, floor {floor:.2f} us, kernel {per_window:.2f} us a window")
 

@@ -43,7 +43,9 @@ def scaffolds(work: Path, size: int) -> Run:
 def twelve_models(work: Path, size: int) -> Run:
     """On records of 1,020 bp."""
     genome = write_records(work / "g.fa", known_dna(work, size * 11 // 10**4), size, 1020 // LINE)
-    return scan(genome, work, *(f"--model={path}" for path in BUNDLED.glob("*.kmer-cnn.safetensors")))
+    return scan(
+        genome, work, "--arch=kmer-cnn", *(f"--tf={path.name.split('.')[0]}" for path in BUNDLED.glob("*.deepd2v.*"))
+    )
 
 
 def rows(work: Path, size: int) -> Run:

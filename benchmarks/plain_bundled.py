@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Windows a second for a bundled network in PyTorch, at the best of three batch sizes. No file is scanned.
 
-DeepD2V runs as defined. kmer-cnn's definition would rebuild its tables for every batch, so here they are built once.
+DeepD2V runs as defined. The shared network would rebuild its tables for every batch, so here they are built once.
 """
 
 import argparse
@@ -10,11 +10,11 @@ import time
 import torch
 
 import tfscan
-from tfscan.engines.torch.folded import FoldedKmerCnn
+from tfscan.engines.torch.folded import FoldedShared
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.network import Network
 
-NETWORKS = {"deepd2v": DeepD2V, "kmer-cnn": FoldedKmerCnn}
+NETWORKS = {"deepd2v": DeepD2V, "kmer-cnn": FoldedShared}
 
 
 @torch.inference_mode()
@@ -23,7 +23,7 @@ def windows_per_second(network: Network, batch: int, seconds: float = 1.0) -> fl
     network.score(windows)
     done, started = 0, time.perf_counter()
     while time.perf_counter() - started < seconds:
-        done += len(network.score(windows))
+        done += network.score(windows).shape[-1]
     return done / (time.perf_counter() - started)
 
 
@@ -34,7 +34,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     model = tfscan.bundled_model("CTCF", options.arch)
-    network = NETWORKS[options.arch].from_weights(model.card.sizes, model.networks[0].weights)
-    if isinstance(network, FoldedKmerCnn):
+    own = model.networks[0].only([model.card.output])
+    network = NETWORKS[options.arch].from_weights(own.sizes, own.weights)
+    if isinstance(network, FoldedShared):
         network.fixed_tables = network.fold().detach()
     print(round(max(windows_per_second(network, batch) for batch in (16, 64, 256))))

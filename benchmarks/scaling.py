@@ -4,16 +4,12 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from commands import HERE, Run, data, in_turns, matrix_scanner, plain_copy, scan, tiled_genome, windows_scored
 
-import tfscan
 from tfscan.engines.hardware import choose_hardware
-from tfscan.models.file import model_bytes
 
 ARCHITECTURES = ("cascade", "kmer-cnn", "deepd2v")
 EXAMPLE = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz"
@@ -46,15 +42,14 @@ def stride(work: Path, repeats: int) -> None:
 
 
 def factors(work: Path, repeats: int) -> None:
-    def copies(arch: str) -> dict[str, list[object]]:
-        model, options = tfscan.bundled_model("CTCF", arch), []
-        for number in range(4):
-            path = work / f"{number}.safetensors"
-            path.write_bytes(model_bytes(replace(model, card=msgspec.structs.replace(model.card, factor=str(number)))))
-            options.append(f"--model={path}")
-        return {str(count): options[:count] for count in (1, 2, 4)}
-
-    on_chr21("factors", copies, work, repeats)
+    """Against MOODS with about as many matrices as the library has factors."""
+    genome = plain_copy(data("hg19/chr20.fa.gz"), work)
+    sides = {"MOODS, 120 matrices": partial(matrix_scanner(work, 120, 1e-4), "moods", genome)}
+    for chosen in ("all", "all --arch=kmer-cnn", "CTCF,GATA1,MYC,SPI1", "CTCF", "GATA1", "ZNF384"):
+        sides[chosen] = partial(scan, genome, work / "out", "--threads=1", "--tf", *chosen.split())
+    own = HERE.parent / "tests" / "released" / "CTCF.cascade.safetensors"
+    sides["CTCF, trained alone"] = partial(scan, genome, work / "out", "--threads=1", "--model", own)
+    print_table("chr20, one thread", in_turns(sides, repeats))
 
 
 def size(work: Path, repeats: int) -> None:
@@ -65,6 +60,11 @@ def size(work: Path, repeats: int) -> None:
     megabases = {name: windows_scored(work / name) * 50 / 1e6 for name in genomes}
     print_table("genome not yet indexed", unseen, megabases)
     print_table("genome size", in_turns(sides, repeats), megabases)
+
+
+def library(work: Path, _: int) -> None:
+    genome = tiled_genome(work, 3100)
+    print_table("3.1 Gb, one run", {"all": scan(genome, work / "out", "--tf=all")}, {"all": 3100})
 
 
 def on_one_thread(genome: Path, work: Path, arch: str) -> Run:
@@ -98,9 +98,11 @@ def start(work: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (threads, stride, factors, size, networks, matrices, start)}
+    tables = {table.__name__: table for table in (threads, stride, factors, size, library, networks, matrices, start)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=tables, help="repeatable; `size` needs 5 GB of disk")
+    parser.add_argument(
+        "--only", action="append", choices=tables, help="repeatable; `size` and `library` need 5 GB of disk"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     for name in options.only or tables:

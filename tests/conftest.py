@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import plant_sites, write_fasta
+from helpers import RELEASED, plant_sites, write_fasta
 from hypothesis import settings
 
 import tfscan
@@ -61,9 +61,16 @@ def deepd2v():
     return tfscan.bundled_model("CTCF", "deepd2v")
 
 
-@pytest.fixture(scope="session", params=["deepd2v", "kmer-cnn"])
-def each_network(request):
-    return tfscan.bundled_model("CTCF", request.param).networks[0]
+@pytest.fixture(scope="session")
+def own_cascade():
+    """CTCF, as `train` makes it of one factor: a kmer-cnn and a DeepD2V."""
+    return tfscan.load_model(RELEASED / "CTCF.cascade.safetensors")
+
+
+@pytest.fixture(scope="session", params=["deepd2v", "kmer-cnn", "shared"])
+def each_network(request, own_cascade, cnn):
+    networks = [*own_cascade.networks, cnn.networks[0].only([cnn.card.output, 0, 1])]
+    return next(network for network in networks if network.sizes.architecture == request.param)
 
 
 @pytest.fixture(scope="session", params=["cascade", "deepd2v", "kmer-cnn"])

@@ -22,13 +22,15 @@ from tfscan.models.cascade import Cascade
 from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
 from tfscan.models.motif_cnn import MotifCnn
+from tfscan.models.shared import SharedNetwork
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
 SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
 ORDINARY = Path(__file__).parent / "ordinary"  # files as other programs write them
+RELEASED = Path(__file__).parent / "released"
 MOTIF = "TGACGCATTCGGATCA"
 COMMAND = [sys.executable, "-m", "tfscan"]
-DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn, "motif-cnn": MotifCnn}
+DEFINITIONS = {"deepd2v": DeepD2V, "kmer-cnn": KmerCnn, "motif-cnn": MotifCnn, "shared": SharedNetwork}
 
 
 def with_quotes(text):
@@ -122,6 +124,12 @@ def lively_weights(sizes):
     """Random weights, large enough for the scores to vary far more than the tolerance."""
     torch.manual_seed(0)
     weights = DEFINITIONS[sizes.architecture](sizes).weights()
+    if sizes.architecture == "shared":  # each screen reads a few filters, and the gates are partly open
+        weights["screen.weight"] *= torch.rand(weights["screen.weight"].shape).numpy() < 0.3
+        windows = np.random.default_rng(0).integers(4, size=(50, 200), dtype=np.uint8)
+        weights = {name: values * np.float32(2.5) for name, values in weights.items()}
+        screened = defined_scores(sizes, weights | {"gate_starts": weights["gate_starts"] + 1e9}, windows)
+        return weights | {"gate_starts": np.median(screened, axis=1)}
     return {name: values * np.float32(2.5) for name, values in weights.items()}
 
 
@@ -134,10 +142,11 @@ def assert_matches_definition(engine, sizes, weights, bases, starts):
 def defined_logits(model, sequences):
     """By the plain PyTorch definition and the card's calibration."""
     windows = np.stack([dna.encode(sequence.encode()) for sequence in sequences])
-    networks = [DEFINITIONS[own.sizes.architecture].from_weights(own.sizes, own.weights) for own in model.networks]
+    used = [network.only([model.card.output]) for network in model.networks]
+    networks = [DEFINITIONS[own.sizes.architecture].from_weights(own.sizes, own.weights) for own in used]
     definition, curve = Cascade(*networks, model.card.gate) if model.card.gate else networks[0], model.card.calibration
     with torch.inference_mode():
-        linear = curve.slope * definition.score(torch.tensor(windows)).double() + curve.intercept
+        linear = curve.slope * definition.score(torch.tensor(windows)).ravel().double() + curve.intercept
         bent = linear - curve.flattening * torch.nn.functional.softplus(linear - curve.knee)
         return torch.logit(curve.ceiling * torch.sigmoid(bent)).numpy()
 

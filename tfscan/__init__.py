@@ -11,13 +11,14 @@ if TYPE_CHECKING:
     from tfscan.commands.predict.predict import predict
     from tfscan.commands.rebuild.rebuild import rebuild
     from tfscan.commands.scan.scan import scan
+    from tfscan.commands.train.experiments import train_experiments
     from tfscan.commands.train.train import train
     from tfscan.commands.variants.variants import annotate_variants, variants
     from tfscan.errors import TfscanError
     from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "TfscanError",
     "annotate_variants",
@@ -33,6 +34,7 @@ __all__ = [
     "rebuild",
     "scan",
     "train",
+    "train_experiments",
     "variants",
 ]
 
@@ -51,6 +53,7 @@ _HOMES = {
     "rebuild": "commands.rebuild.rebuild",
     "scan": "commands.scan.scan",
     "train": "commands.train.train",
+    "train_experiments": "commands.train.experiments",
     "variants": "commands.variants.variants",
 }
 

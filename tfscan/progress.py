@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from threading import Lock
 
 from rich.console import Console
 from rich.progress import (
@@ -18,6 +19,7 @@ from rich.text import Text
 
 stderr_console = partial(Console, stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 console = stderr_console()
+_SHOWN = Lock()
 
 
 class _RateColumn(ProgressColumn):
@@ -27,10 +29,10 @@ class _RateColumn(ProgressColumn):
 
 @contextmanager
 def progress_bar(label: str, total: float | None, unit: str, hidden: bool = False) -> Iterator[Callable[[float], None]]:
-    """Yield a function that moves the bar on by some number of units."""
-    if hidden or console.quiet or not console.is_terminal:
+    """Yield a function that moves the bar on by some number of units. Within another bar's work, none is shown."""
+    if hidden or console.quiet or not console.is_terminal or _SHOWN.locked():
         yield lambda _: None
         return
     columns = (TextColumn(label), BarColumn(), TaskProgressColumn(), _RateColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+    with _SHOWN, Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
         yield partial(progress.advance, progress.add_task(label, total=total, unit=unit))

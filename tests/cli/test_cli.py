@@ -74,7 +74,7 @@ def test_users_text_stays_text_in_the_terminal(ctcf, tmp_path):
         (["scan", EXAMPLE], 2, "--tf NAME"),
         (["scan", EXAMPLE, "--tf", "CTCF", "--threads", "0"], 2, "--threads"),
         (["scan", EXAMPLE, "--tf", "CTCF", "--arch", "x"], 2, "deepd2v"),
-        (["scan", EXAMPLE, "--tf", "nope"], 1, "CTCF"),
+        (["scan", EXAMPLE, "--tf", "CTFC"], 1, "CTCF"),
         (["scan", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", "missing.fa", "--tf", "CTCF"], 1, "missing.fa: No such file"),
         (["predict", EXAMPLE, "--model", "missing"], 1, "missing: No such file"),

@@ -16,6 +16,7 @@ from helpers import EXAMPLE, contents, example_sequence, is_writing, run, start,
 import tfscan
 from tfscan.commands.scan import cluster as cluster_module
 from tfscan.errors import TfscanError
+from tfscan.models.file import model_bytes
 
 DASK = [sys.executable, "-m", "dask"]
 LOCAL = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
@@ -59,7 +60,7 @@ def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkey
     real = example_sequence()
     scaffolds = {f"s|{number}": real[number * 900 :][: 100 + 2 * number] for number in range(400)}
     write_fasta(tmp_path / "scaffolds.fa", scaffolds | {"gap": "N" * 900})
-    (tmp_path / "own.safetensors").write_bytes(tfscan.bundled_model("SPI1", "kmer-cnn").path.read_bytes())
+    (tmp_path / "own.safetensors").write_bytes(model_bytes(tfscan.bundled_model("SPI1", "kmer-cnn")))
     models = [ctcf, tfscan.load_model(tmp_path / "own.safetensors")]
     (tmp_path / "own.safetensors").unlink()  # the workers get it from the client
     monkeypatch.chdir(tmp_path)

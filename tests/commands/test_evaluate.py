@@ -19,6 +19,7 @@ from tfscan.datasets.examples import Labelled
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
+from tfscan.metrics import bootstrap
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.card import Part, SplitRecord
 
@@ -129,10 +130,10 @@ def test_an_unknown_motif_is_refused(motif, toy_cnn, planted, tmp_path):
 def test_a_resample_is_the_average_precision_of_its_blocks(random):
     labels = random.random(2000) < 0.05
     sample = Labelled((random.normal(size=2000) + labels).round(1).astype(np.float32), labels)
-    draws = measures.draw_blocks(random)[:5]
-    weights = np.repeat(draws, 2000 // measures.BLOCKS, axis=1)
+    draws = bootstrap.draw_blocks(random)[:5]
+    weights = np.repeat(draws, 2000 // bootstrap.BLOCKS, axis=1)
     expected = [average_precision_score(labels, sample.scores, sample_weight=each) for each in weights]
-    np.testing.assert_allclose(measures.resampled_auprc(sample, draws), expected)
+    np.testing.assert_allclose(bootstrap.resampled_auprc(sample, draws), expected)
 
 
 def test_precision_at_set_recalls_on_a_ranking_worked_by_hand():

@@ -24,6 +24,7 @@ from tfscan.commands.explain import picture
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs, read_motifs
+from tfscan.models.library import deepd2v_factors
 from tfscan.mutagenesis.motif import align, learn_motif
 from tfscan.scanning.strands import strands
 
@@ -138,8 +139,18 @@ def test_on_chr21_strands_agree_with_the_ctcf_matrix(each_ctcf, data, tmp_path):
     assert float(said.splitlines()[-1].partition("%")[0]) >= 95
 
 
-def test_every_bundled_model_has_its_factors_motif_and_a_palindrome_gives_no_strand():
-    for card in (model.card for model in tfscan.bundled_models()):
+def test_no_bundled_head_gives_a_strand_by_a_partners_motif():
+    cards = [model.card for model in tfscan.bundled_models(tf="all")]
+    stranded = [card for card in cards if card.learned_motif and card.learned_motif.threshold is not None]
+    assert len(stranded) > 30
+    for card in stranded:
+        known = [each.id for each in jaspar_motifs(card.factor)]
+        assert card.learned_motif.oriented_as in known or not known
+
+
+@pytest.mark.parametrize("arch", ["cascade", "deepd2v"])
+def test_the_twelve_have_their_factors_motifs_and_a_palindrome_gives_no_strand(arch):
+    for card in (model.card for model in tfscan.bundled_models(arch, deepd2v_factors())):
         (own,) = jaspar_motifs(card.learned_motif.oriented_as)
         assert own.name == card.factor and align(np.array(card.learned_motif.counts), own.counts)[0] > 0.7
         assert (card.learned_motif.threshold is None) == (card.factor in ("EBF1", "NRF1", "USF1"))

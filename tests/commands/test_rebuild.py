@@ -46,12 +46,9 @@ def test_a_rebuild_resumes_and_keeps_no_model_of_other_inputs(toy_cnn, tmp_path,
 
 
 @pytest.mark.slow
-def test_a_rebuild_fits_each_network_once_and_its_cascade_is_that_of_train(tmp_path, random, caplog):
+def test_a_rebuild_gives_the_models_of_train(tmp_path, random):
     genome, _ = write_inputs(tmp_path, random)
-    with caplog.at_level("INFO"):
-        cascade, deepd2v, screen = tfscan.rebuild(genome, tmp_path, tmp_path / "out", tf=["SPI1"], steps=200)
-    assert caplog.text.count("Fitting ") == 2
-    assert [each.sha256 for each in cascade.networks] == [screen.card.weights_sha256, deepd2v.card.weights_sha256]
+    deepd2v, cnn = tfscan.rebuild(genome, tmp_path, tmp_path / "out", tf=["SPI1"], steps=200)
     options = {"genome": genome, "peaks": tmp_path / "PU.1.bed", "valid_chrom": ["20"], "test_chrom": ["21"]}
-    assert tfscan.train("SPI1", tmp_path / "m", steps=200, **options).card == cascade.card
+    assert tfscan.train("SPI1", tmp_path / "m", steps=200, arch="kmer-cnn", **options).card == cnn.card
     assert tfscan.train("SPI1", tmp_path / "d", steps=200, arch="deepd2v", **options).card == deepd2v.card

@@ -3,6 +3,7 @@ import resource
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ from helpers import (
     other_strand,
     read_sites,
     read_track,
+    run,
     write_fasta,
 )
 
@@ -287,5 +289,51 @@ def test_a_hundred_models_need_few_open_files_and_each_gets_its_own_results(geno
 
 
 def test_a_scan_without_sites_says_how_high_it_got(scan, caplog):
-    result = scan(EXAMPLE, min_probability=0.98)
+    result = scan(EXAMPLE, region=["chr21_excerpt:1-2000"], min_probability=0.5)
     assert f"highest probability there is {max(read_track(result.files['bw']).values()):.3g}" in caplog.text
+
+
+def test_all_factors_get_sites_and_only_on_request_tracks(tmp_path):
+    every, region = tfscan.bundled_models(tf="all"), "chr21_excerpt:1-150000"
+    said = run("scan", EXAMPLE, "--tf=all", "--region", region, "--out", tmp_path / "all").stderr
+    assert f"{len(every)} factors" in said and len(said.splitlines()) < 10
+    assert {path.suffix for path in (tmp_path / "all").iterdir()} == {".bed", ".json"}
+    with_tracks = tfscan.scan([EXAMPLE], every, region=[region], tracks=True, out=tmp_path / "tracks")
+    for number in (0, 12, 13, len(every) - 1):
+        model = tfscan.bundled_model(every[number].card.factor)
+        (alone,) = tfscan.scan([EXAMPLE], [model], region=[region], out=tmp_path / "alone")
+        assert read_track(alone.files["bw"]) == read_track(with_tracks[number].files["bw"])
+        assert alone.files["bed"].read_text() == (tmp_path / "all" / alone.files["bed"].name).read_text()
+
+
+def test_a_scan_without_tracks_leaves_no_earlier_one(cnn, tmp_path):
+    tfscan.scan([EXAMPLE], [cnn], out=tmp_path)
+    (tmp_path / "mine.bw").touch()
+    run("scan", EXAMPLE, "--tf=CTCF", "--no-tracks", "--force", "--out", tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["CTCF.bed", "CTCF.json", "mine.bw"]
+
+
+def test_all_factors_that_cannot_reach_a_precision_are_named_or_left_out(tmp_path, caplog):
+    every = tfscan.bundled_models(tf="all")
+    short = [each.card.factor for each in every if max(point.promise for point in each.card.thresholds.curve) < 0.6]
+    with pytest.raises(TfscanError, match=f"2 models cannot promise.*{short[0]} 0.*{short[-1]} 0"):
+        tfscan.scan([EXAMPLE], tfscan.bundled_models(tf=[short[0], "all", short[-1]]), precision=0.6, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+    tfscan.scan([EXAMPLE], [tfscan.bundled_model(short[0])], out=tmp_path)  # which would pass for the next run's
+    kept = [each.factor for each in tfscan.scan([EXAMPLE], every, precision=0.6, out=tmp_path, force=True)]
+    assert sorted({path.stem for path in tmp_path.iterdir()}) == kept
+    assert "CTCF" in kept and sorted(kept + short) == [each.card.factor for each in every]
+    assert f"cannot reach --precision 0.6: {', '.join(short)}." in caplog.text
+
+
+def test_tracks_that_would_not_fit_are_refused_before_the_scan(cnn, tmp_path, monkeypatch):
+    genome = write_fasta(tmp_path / "g.fa", {"a": example_sequence()[:50_000] + "N" * 500_000})
+    (result,) = tfscan.scan([genome], [cnn], bedgraph=True, out=tmp_path / "first")
+    size = sum(result.files[kind].stat().st_size for kind in ("bw", "bedgraph"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=size // 2))
+    with pytest.raises(TfscanError, match=r"GB free.*--no-tracks"):
+        tfscan.scan([genome], [cnn], bedgraph=True, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    assert tfscan.scan([genome], [cnn], tracks=False, out=tmp_path / "sites")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2 * size))  # the Ns take none
+    assert tfscan.scan([genome], [cnn], bedgraph=True, out=tmp_path / "out")

@@ -10,7 +10,7 @@ from tfscan.engines.cpu.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.engine import score_all
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.batched import TorchEngine, batch_size
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, SharedSizes
 
 KERNEL_SIZES = [
     DeepD2VSizes(),
@@ -23,6 +23,10 @@ KERNEL_SIZES = [
     KmerCnnSizes(k=6, kmer_stride=7, filters=(70, 33), kernels=(9, 5), pool=3, dense=40),
     KmerCnnSizes(k=1, kmer_stride=1, filters=(3, 4), kernels=(12, 1), pool=1, dense=5),
     KmerCnnSizes(k=4, kmer_stride=1024, kernels=(1, 1), pool=197),
+    SharedSizes(outputs=40),
+    SharedSizes(),  # its one screen reads only some of the filters
+    SharedSizes(k=4, kmer_stride=2, filters=(33, 5), kernels=(9, 1), pool=7, dense=7),
+    SharedSizes(k=1, kmer_stride=1, filters=(3, 40), kernels=(1, 1), pool=200, outputs=2),
 ]
 OTHER_SIZES = [
     DeepD2VSizes(k=4, kernels=(7, 3, 3)),
@@ -46,7 +50,7 @@ def test_engines_match_the_definition(sizes, device, random):
     assert (chosen.name == "numba") == (device == "cpu" and sizes in KERNEL_SIZES)
     for engine in (chosen, TorchEngine(sizes, weights, device, 2)):
         assert_matches_definition(engine, sizes, weights, bases, starts)
-        assert engine.scores(bases, starts[:0]).shape == (0,)
+        assert engine.scores(bases, starts[:0]).shape == engine.scores(bases, starts[:1])[..., :0].shape
 
 
 def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_network, device):
@@ -56,7 +60,7 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_networ
     chosen = open_engine(sizes, weights, Hardware(device, 2))
     assert chosen.name == ("numba" if device == "cpu" else "triton" if sizes.architecture == "deepd2v" else "torch")
     every = np.arange(0, len(bases) - 200, 50)
-    starts = np.r_[every[:300], every[score_all(chosen, bases, every).argsort()[-100:]]]
+    starts = np.r_[every[:300], every[np.atleast_2d(score_all(chosen, bases, every))[0].argsort()[-100:]]]
     for engine in (chosen, TorchEngine(sizes, weights, device, 2)):
         assert_matches_definition(engine, sizes, weights, bases, starts)
 
@@ -105,7 +109,8 @@ def test_a_score_depends_on_its_window_alone(kind, each_network, random):
     engine = kernel_for(each_network, 3) if kind == "numba" else TorchEngine(sizes, weights, "cpu", 2)
     bases, starts = dna.encode(example_sequence()[:5000].encode()), random.integers(4800, size=17)
     together = engine.scores(bases, starts)
-    assert together.tolist() == [engine.scores(window, np.array([0]))[0] for window in dna.windows(bases, starts)]
+    singly = [engine.scores(window, np.array([0])) for window in dna.windows(bases, starts)]
+    assert together.tolist() == np.concatenate(singly, axis=-1).tolist()
     assert together.tolist() == score_all(engine, bases, starts).tolist()
     assert together.tolist() == engine.scores(dna.reverse_complement(bases), 4800 - starts).tolist()
 

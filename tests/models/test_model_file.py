@@ -1,13 +1,12 @@
 import json
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import changed, example_sequence, run, with_contents, write_fasta
+from helpers import RELEASED, changed, example_sequence, run, with_contents, write_fasta
 
 import tfscan
 from tfscan.errors import TfscanError
@@ -38,11 +37,14 @@ def with_network(model, **changes):
         (lambda model: model.path.read_bytes()[:-4] + bytes(4), "checksum"),
         (lambda model: safetensors.numpy.save({"w": np.zeros(3)}), "not a tfscan model"),
         (
-            lambda model: with_contents(model, lambda listed: listed.update(format_version=3, heads=0)),
+            lambda model: with_contents(
+                model, lambda listed: listed.update(format_version=FORMAT_VERSION + 1, heads=0)
+            ),
             "newer format.*Upgrade",
         ),
         (lambda model: with_network(model, architecture="other"), "unknown architecture"),
         (lambda model: with_head(model, networks=[0, 2]), "does not fit its networks"),
+        (lambda model: with_head(model, output=0), "does not fit its networks"),
         (lambda model: with_head(model, gate=None), "does not fit its networks"),
         (lambda model: with_head(model, gate={"start": 0, "width": 0, "share": 0}), "card is invalid"),
         (lambda model: with_network(model, architecture="kmer-cnn"), "card is invalid"),
@@ -59,8 +61,8 @@ def with_network(model, **changes):
         ),
     ],
 )
-def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
-    (tmp_path / "m.safetensors").write_bytes(damage(ctcf))
+def test_a_bad_model_file_is_named(damage, cause, own_cascade, tmp_path):
+    (tmp_path / "m.safetensors").write_bytes(damage(own_cascade))
     with pytest.raises(TfscanError, match=f"m.safetensors.*{cause}"):
         tfscan.load_model(tmp_path / "m.safetensors")
 
@@ -70,7 +72,7 @@ def test_a_bad_model_file_is_named(damage, cause, ctcf, tmp_path):
 )
 def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tmp_path):
     """These files are never made again. Their logits came from the PyTorch definition of their day."""
-    path = Path(__file__).parents[1] / "released" / f"{name}.safetensors"
+    path = RELEASED / f"{name}.safetensors"
     model = tfscan.load_model(path)
     with safetensors.safe_open(path, "numpy") as file:
         saved = json.loads(file.metadata()["tfscan"])
@@ -81,14 +83,14 @@ def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tm
 
 
 def test_a_file_of_format_1_can_be_saved_again(tmp_path):
-    old = tfscan.load_model(Path(__file__).parents[1] / "released" / "format-1-motif-cnn.safetensors")
+    old = tfscan.load_model(RELEASED / "format-1-motif-cnn.safetensors")
     (tmp_path / "m").write_bytes(model_bytes(old))
     assert tfscan.load_model(tmp_path / "m").card == changed(old, format_version=FORMAT_VERSION).card
 
 
-def test_a_file_holds_any_number_of_heads_and_each_network_once(ctcf, tmp_path):
-    screen = changed(replace(ctcf, networks=ctcf.networks[:1]), factor="screen", gate=None)
-    models = [ctcf, tfscan.bundled_model("SPI1"), screen]
+def test_a_file_holds_any_number_of_heads_and_each_network_once(own_cascade, tmp_path):
+    screen = changed(replace(own_cascade, networks=own_cascade.networks[:1]), factor="screen", gate=None)
+    models = [own_cascade, tfscan.bundled_model("SPI1"), screen]
     (tmp_path / "m").write_bytes(model_bytes(*models))
     found, fasta = tfscan.load_models(tmp_path / "m"), write_fasta(tmp_path / "s.fa", {"a": example_sequence()[:900]})
     assert [each.card.networks for each in found] == [[0, 1], [2, 3], [0]]
@@ -99,10 +101,11 @@ def test_a_file_holds_any_number_of_heads_and_each_network_once(ctcf, tmp_path):
         tfscan.load_model(tmp_path / "m")
 
 
-def test_bundled_models_are_found_by_name_in_any_case(ctcf):
-    assert tfscan.bundled_model("ctcf").path == ctcf.path
-    with pytest.raises(TfscanError, match=r"'CTFC'.*bundled ones are: BATF, CTCF"):
-        tfscan.bundled_model("CTFC")
+@pytest.mark.parametrize("output", [None, 5000])
+def test_a_head_of_a_shared_network_needs_one_of_its_outputs(output, cnn, tmp_path):
+    (tmp_path / "m").write_bytes(model_bytes(changed(cnn, output=output)))
+    with pytest.raises(TfscanError, match="does not fit its networks"):
+        tfscan.load_model(tmp_path / "m")
 
 
 def test_no_bundled_model_learned_from_chr21():
@@ -111,3 +114,12 @@ def test_no_bundled_model_learned_from_chr21():
     for split in splits:
         assert "chr21" not in split.training.territory | split.validation.territory
         assert list(split.test.territory) == ["chr21"]
+
+
+def test_heads_with_one_split_save_its_territories_once(cnn, tmp_path):
+    scaffolds = {f"scaffold{number}": [(0, 5000)] for number in range(5000)}
+    split = cnn.card.split.on([scaffolds, *cnn.card.split.territories[1:]])
+    models = [*(changed(cnn, factor=str(number), split=split) for number in range(20)), cnn]
+    (tmp_path / "m").write_bytes(model_bytes(*models))
+    assert (tmp_path / "m").read_bytes().count(b"scaffold4999") == 1
+    assert [each.card.split for each in tfscan.load_models(tmp_path / "m")] == [each.card.split for each in models]

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from helpers import changed, defined_logits, example_sequence
+from helpers import assert_matches_definition, defined_logits, example_sequence
 
 import tfscan
 from tfscan import dna
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.hardware import Hardware
+from tfscan.models.sizes import GATES, SCREEN_GATE_WIDTH
 from tfscan.scoring.gated import GatedEngine
 from tfscan.scoring.scorer import Scorer
 
@@ -40,6 +41,23 @@ def test_a_value_depends_on_its_window_alone(ctcf, around_the_gate):
     assert Scorer([tfscan.bundled_model("SPI1"), ctcf], CPU).logits(BASES, around_the_gate)[1].tolist() == expected
 
 
+@pytest.mark.parametrize(("opener", "arch"), [(open_engine, "cascade"), (open_torch_engine, "kmer-cnn")])
+def test_a_factor_has_the_same_values_alone_as_among_all(opener, arch):
+    models, starts = tfscan.bundled_models(arch, "all"), GRID[:: 1 if opener is open_engine else 50]
+    together = Scorer(models, CPU, opener).logits(BASES, starts)
+    for number in range(0, len(models), 1 if opener is open_engine else 40):
+        assert Scorer([models[number]], CPU, opener).logits(BASES, starts)[0].tolist() == together[number].tolist()
+
+
+def test_every_bundled_head_matches_its_definition_below_in_and_beyond_its_screens_gate(cnn):
+    sizes, weights = cnn.networks[0].sizes, cnn.networks[0].weights
+    screened = open_engine(sizes, weights | {GATES: weights[GATES] + 1e9}, CPU).scores(BASES, GRID)
+    opening = (screened - weights[GATES][:, None]) / SCREEN_GATE_WIDTH
+    chosen = np.unique([abs(opening - level).argmin(axis=1) for level in (-0.2, 0.5, 2)])
+    assert all(((own > 0) & (own < 1)).any() and own.min() < 0 and own.max() > 1 for own in opening[:, chosen])
+    assert_matches_definition(open_engine(sizes, weights, CPU), sizes, weights, BASES, GRID[chosen])
+
+
 class Counting:
     def __init__(self, *arguments):
         self.engine, self.windows = open_engine(*arguments), 0
@@ -50,22 +68,22 @@ class Counting:
         return self.engine.scores(bases, starts)
 
 
-def test_a_shared_screen_runs_once_and_the_full_network_only_behind_the_gate(ctcf):
+def test_a_shared_screen_runs_once_and_the_full_network_only_behind_the_gate(ctcf, cnn):
     engines = []
 
     def opener(*arguments):
         engines.append(Counting(*arguments))
         return engines[-1]
 
-    Scorer([ctcf, changed(ctcf, factor="screen", gate=None)], CPU, opener).logits(BASES, GRID)
+    Scorer([ctcf, cnn, tfscan.bundled_model("GATA1")], CPU, opener).logits(BASES, GRID)
     screen, full = engines
     assert screen.windows == len(GRID)
-    assert full.windows == (screen.scores(BASES, GRID) > ctcf.card.gate.start).sum() < 0.05 * len(GRID)
+    assert full.windows == (screen.scores(BASES, GRID)[0] > ctcf.card.gate.start).sum() < 0.05 * len(GRID)
 
 
-def test_the_value_makes_no_jump_at_the_gate(ctcf):
-    screen, full = (open_engine(each.sizes, each.weights, CPU) for each in ctcf.networks)
-    gate, starts = ctcf.card.gate, np.zeros(3001, np.int64)
+def test_the_value_makes_no_jump_at_the_gate(own_cascade):
+    screen, full = (open_engine(each.sizes, each.weights, CPU) for each in own_cascade.networks)
+    gate, starts = own_cascade.card.gate, np.zeros(3001, np.int64)
     screened = np.linspace(gate.start - 1, gate.start + 2, len(starts), dtype=np.float32)
     scores, own = GatedEngine(screen, full, gate).refine(screened, BASES, starts), full.scores(BASES, starts[:1])[0]
     assert abs(own - gate.start) > 1 and abs(np.diff(scores)).max() < 0.02

@@ -5,16 +5,18 @@ from rich.table import Table
 from typer import Option
 
 import tfscan
+from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import stdout
-from tfscan.cli.options import AnyArchitecture, Device, Factors, ModelFiles, Quiet, Stride, Threads
-from tfscan.models.file import load_models
-from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_model
+from tfscan.cli.options import AnyArchitecture, Device, Factors, Heads, ModelFiles, Quiet, Stride, Threads
+from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_models, deepd2v_factors
+from tfscan.models.model import Model
 from tfscan.text import printable
 
 
 def bench(
     tf: Factors = None,
     model: ModelFiles = None,
+    head: Heads = None,
     arch: AnyArchitecture = None,
     stride: Stride = 50,
     threads: Threads = None,
@@ -24,8 +26,9 @@ def bench(
 ) -> None:
     """Time each engine on this machine, with the bundled CTCF models unless others are named."""
     factors, kinds = tf or ([] if model else ["CTCF"]), [arch] if arch else list(BUNDLED_ARCHITECTURES)
-    models = [bundled_model(factor, kind) for factor in factors for kind in kinds]
-    models += [each for file in model or [] for each in load_models(file)]
+    models = [each for kind in kinds for each in _bundled(factors, kind, is_asked=bool(arch))]
+    if model or head:
+        models += choose_models([], model or [], head or [], arch or "cascade")
     speeds = tfscan.bench(models, stride=stride, threads=threads, device=device)
     if as_json:
         print(msgspec.json.format(msgspec.json.encode([speed._asdict() for speed in speeds])).decode())
@@ -39,6 +42,13 @@ def bench(
         table.add_row(name, speed.device, speed.engine, *rates, _duration(speed.human_genome_seconds))
     footnote = f"Stride {stride}, threads {speeds[0].threads}. A scan takes each model's first engine."
     stdout.print(table, footnote)
+
+
+def _bundled(factors: list[str], arch: str, is_asked: bool) -> list[Model]:
+    """Unless it is asked for, deepd2v is left out for the factors that have none."""
+    if arch == "deepd2v" and factors and not is_asked:
+        factors = [each.card.factor for each in bundled_models(tf=factors) if each.card.factor in deepd2v_factors()]
+    return bundled_models(arch, factors) if factors else []
 
 
 def _duration(seconds: float) -> str:

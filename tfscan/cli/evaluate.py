@@ -5,9 +5,9 @@ from rich.table import Table
 from typer import Option
 
 import tfscan
+from tfscan.cli.choice import choose_one_model
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Quiet, Threads
-from tfscan.models.library import choose_one_model
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneHead, OneModelFile, Quiet, Threads
 from tfscan.text import printable
 
 
@@ -16,6 +16,7 @@ def evaluate(
     peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, BED, or a peak caller's table.")],
     tf: OneFactor = None,
     model: OneModelFile = None,
+    head: OneHead = None,
     arch: Architecture = "cascade",
     test_chrom: Annotated[
         list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")
@@ -35,7 +36,7 @@ def evaluate(
 ) -> None:
     """Judge a model on held-out chromosomes, beside the factor's motif matrix."""
     evaluation = tfscan.evaluate(
-        choose_one_model(tf or [], model or [], arch),
+        choose_one_model(tf or [], model or [], head or [], arch),
         genome,
         peaks,
         test_chrom=test_chrom or [],

@@ -4,15 +4,16 @@ from typing import Annotated
 from typer import Option
 
 import tfscan
+from tfscan.cli.choice import choose_one_model
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneModelFile, Quiet, Threads
-from tfscan.models.library import choose_one_model
+from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneHead, OneModelFile, Quiet, Threads
 from tfscan.text import a_few
 
 
 def explain(
     tf: OneFactor = None,
     model: OneModelFile = None,
+    head: OneHead = None,
     arch: Architecture = "cascade",
     genome: Annotated[Path | None, Option(metavar="FASTA", help="The assembly of the regions or sites.")] = None,
     region: Annotated[
@@ -31,7 +32,7 @@ def explain(
 ) -> None:
     """Show which bases make a site, and the motif that a model has learned."""
     explanation = tfscan.explain(
-        choose_one_model(tf or [], model or [], arch),
+        choose_one_model(tf or [], model or [], head or [], arch),
         genome=genome,
         region=region or [],
         regions=regions,

@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
-INPUTS = "tf arch genome peaks regions blacklist sites sequences positives negatives motif motifs"
+INPUTS = "tf arch experiments genome peaks regions blacklist sites sequences positives negatives motif motifs"
 MAY_BE_STDIN = "vcf peaks regions blacklist sites sequences positives negatives motif motifs"
 STDIN = Path("/dev/stdin")
 
@@ -45,12 +45,17 @@ class Command(TyperCommand):
 
 Factors = Annotated[
     list[str] | None,
-    Option("--tf", metavar="NAME", help="A bundled model (see `tfscan models`). Repeatable."),
+    Option("--tf", metavar="NAME,...|all", help="Bundled factors (see `tfscan models`). Repeatable."),
 ]
 ModelFiles = Annotated[
     list[Path] | None,
     Option("--model", metavar="FILE", help="A model that `tfscan train` wrote. Repeatable."),
 ]
+Heads = Annotated[
+    list[str] | None,
+    Option("--head", metavar="NAME,...", help="Only these factors of the --model files. Repeatable."),
+]
+OneHead = Annotated[list[str] | None, Option("--head", metavar="NAME", help="Which factor, if --model has several.")]
 OneFactor = Annotated[list[str] | None, Option("--tf", metavar="NAME", help="A bundled model (see `tfscan models`).")]
 OneModelFile = Annotated[
     list[Path] | None, Option("--model", metavar="FILE", help="A model that `tfscan train` wrote.")

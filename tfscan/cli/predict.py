@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument
 
 import tfscan
+from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, ModelFiles, Quiet, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Heads, ModelFiles, Quiet, Threads
 from tfscan.dna import WINDOW
 from tfscan.errors import TfscanError
-from tfscan.models.library import choose_models
 from tfscan.progress import progress_bar
 from tfscan.text import printable
 
@@ -19,6 +19,7 @@ def predict(
     sequences: Annotated[Path, Argument(metavar="SEQUENCES.fa", help="FASTA, plain or gzipped. - is stdin.")],
     tf: Factors = None,
     model: ModelFiles = None,
+    head: Heads = None,
     arch: Architecture = "cascade",
     threads: Threads = None,
     device: Device = "auto",
@@ -26,7 +27,9 @@ def predict(
 ) -> None:
     """Score each FASTA record by its best 200-bp window, as a table on stdout."""
     statuses = Counter[str]()
-    rows = tfscan.predict(sequences, choose_models(tf or [], model or [], arch), threads=threads, device=device)
+    rows = tfscan.predict(
+        sequences, choose_models(tf or [], model or [], head or [], arch), threads=threads, device=device
+    )
     with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
         for row in rows:
             if not statuses:

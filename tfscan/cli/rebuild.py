@@ -4,9 +4,9 @@ from typing import Annotated
 from typer import Option
 
 import tfscan
-from tfscan.cli.cards import library_table
+from tfscan.cli.cards import figures_table
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import AnyArchitecture, Assembly, CellType, Device, Quiet, Threads
+from tfscan.cli.options import Assembly, CellType, Device, Quiet, Threads
 from tfscan.progress import console
 
 
@@ -15,7 +15,7 @@ def rebuild(
     peaks: Annotated[Path, Option(metavar="DIR", help="A file for each factor, such as CTCF.narrowPeak.gz.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the models go.")],
     tf: Annotated[list[str] | None, Option(metavar="NAME", help="Only this factor. Repeatable.")] = None,
-    arch: AnyArchitecture = None,
+    arch: Annotated[str | None, Option(metavar="NAME", help="Only deepd2v, or only kmer-cnn.")] = None,
     cell_type: CellType = None,
     assembly: Assembly = None,
     steps: Annotated[int | None, Option(metavar="N", help="Batches to train on.", show_default="by the data")] = None,
@@ -24,7 +24,7 @@ def rebuild(
     device: Device = "auto",
     quiet: Quiet = False,
 ) -> None:
-    """Train the bundled factors from your own genome and peaks. Run it again to resume."""
+    """Train a deepd2v and a kmer-cnn for each of twelve factors, from your own data. Run it again to resume."""
     models = tfscan.rebuild(
         genome,
         peaks,
@@ -38,6 +38,7 @@ def rebuild(
         threads=threads,
         device=device,
     )
-    console.print(library_table([model.card for model in models]))
+    for card in (model.card for model in models):
+        console.print(f"{card.factor} ({card.architecture})", figures_table(card), "")
     say(f"The models are in {out}. Give one as --model.")
     say_time_and_memory()

@@ -5,22 +5,32 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import tfscan
+from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Quiet, Stride, Threads
-from tfscan.models.library import choose_models
+from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, ModelFiles, Quiet, Stride, Threads
+from tfscan.errors import UsageError
+from tfscan.models.library import is_bundled
+from tfscan.text import a_few
 
 if TYPE_CHECKING:
-    from tfscan.scanning.results import Counts
+    from tfscan.scanning.results import Counts, ScanResult
+
+MOST_LISTED = 12
 
 
 def scan(
     genomes: Annotated[list[Path], Argument(metavar="GENOME", help="FASTA, plain or gzipped, or 2bit.")],
     tf: Factors = None,
     model: ModelFiles = None,
+    head: Heads = None,
     arch: Architecture = "cascade",
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out"),
     force: Force = False,
     stride: Stride = 50,
+    tracks: Annotated[
+        bool | None,
+        Option("--tracks/--no-tracks", help="Write the bigWigs, or only the sites.", show_default="unless --tf all"),
+    ] = None,
     bedgraph: Annotated[bool, Option("--bedgraph", help="Write the bins as text too.")] = False,
     region: Annotated[
         list[str] | None,
@@ -43,12 +53,16 @@ def scan(
     quiet: Quiet = False,
 ) -> None:
     """Scan genomes, and write a probability track (bigWig) and sites (BED) for each factor."""
+    for genome in genomes:
+        if tf and not genome.exists() and is_bundled(str(genome)):
+            raise UsageError(f"{genome} is a factor, and no file. List factors with commas and no spaces: --tf A,B.")
     results = tfscan.scan(
         genomes,
-        choose_models(tf or [], model or [], arch),
+        choose_models(tf or [], model or [], head or [], arch),
         out=out,
         force=force,
         stride=stride,
+        tracks=tracks,
         bedgraph=bedgraph,
         region=region or [],
         regions=regions,
@@ -59,14 +73,27 @@ def scan(
         device=device,
         scheduler=scheduler,
     )
-    for (genome, counts), own_results in groupby(results, lambda result: (result.genome, result.counts)):
+    for (genome, counts), group in groupby(results, lambda result: (result.genome, result.counts)):
         _say_counts(genome, counts)
+        own_results = list(group)
+        if len(own_results) > MOST_LISTED:
+            _say_totals(own_results)
+            continue
         for result in own_results:
             sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
             model_name = f"{result.factor} ({result.architecture})"
             say(f"{model_name}: {sites} with a probability of {result.threshold:.3g} or more.")
             say(f"Wrote {', '.join(map(str, result.files.values()))}")
     say_time_and_memory()
+
+
+def _say_totals(results: list["ScanResult"]) -> None:
+    total, files = sum(result.sites for result in results), results[0].files
+    say(f"{len(results):,} factors: {total:,} sites, each at its factor's threshold.")
+    if without := [result.factor for result in results if not result.sites]:
+        say(f"No site of {a_few(without)}.")
+    advice = " For tracks too, add --tracks." * ("bw" not in files)
+    say(f"Wrote {', '.join(map(str, files.values()))}, and likewise for the other factors.{advice}")
 
 
 def _say_counts(genome: Path, counts: "Counts") -> None:

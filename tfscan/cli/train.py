@@ -4,14 +4,15 @@ from typing import Annotated, Any
 from typer import Option
 
 import tfscan
-from tfscan.cli.cards import figures_table
+from tfscan.cli.cards import figures_table, heads_table
 from tfscan.cli.messages import say, say_time_and_memory
 from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Quiet, Threads
-from tfscan.errors import UsageError
+from tfscan.errors import UsageError, refuse_first
 from tfscan.progress import console
 
-PEAKS, SEQUENCES, RECIPE, NETWORK = (
+PEAKS, SHEET, SEQUENCES, RECIPE, NETWORK = (
     "From peaks",
+    "From many experiments, as one shared network",
     "From sequences",
     "Recipe",
     "Network sizes (in a cascade, DeepD2V's; default: the preset's)",
@@ -23,8 +24,8 @@ def _option(panel: str, metavar: str, text: str, default: str | bool = True) -> 
 
 
 def train(
-    tf: Annotated[str, Option(metavar="NAME", help="The factor, which names a scan's files.")],
     out: Annotated[Path, Option(metavar="MODEL.safetensors", help="The model file to write. - is stdout.")],
+    tf: Annotated[str | None, Option(metavar="NAME", help="The factor, which names a scan's files.")] = None,
     cell_type: CellType = None,
     assembly: Assembly = None,
     genome: Annotated[Path | None, _option(PEAKS, "FASTA", "The assembly that the peaks are on.")] = None,
@@ -33,11 +34,17 @@ def train(
     valid_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Calibrate on it. Repeatable.", "chosen")] = None,
     test_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Test on it. Repeatable.", "chosen")] = None,
     blacklist: Annotated[Path | None, _option(PEAKS, "BED", "Take no examples from these.")] = None,
+    experiments: Annotated[
+        Path | None, _option(SHEET, "SHEET", "Instead of --tf and --peaks: a table with the columns tf and peaks.")
+    ] = None,
+    deepd2v: Annotated[
+        list[Path] | None, _option(SHEET, "FILE", "A model of one factor, as its cascade's last stage. Repeatable.")
+    ] = None,
     positives: Annotated[Path | None, _option(SEQUENCES, "FASTA", "Bound sequences of 200 bp or more.")] = None,
     negatives: Annotated[
         Path | None, _option(SEQUENCES, "FASTA", "Unbound ones.", "from --genome, else shuffles")
     ] = None,
-    preset: Annotated[str, _option(RECIPE, "default|paper", "paper is DeepD2V as published.")] = "default",
+    preset: Annotated[str | None, _option(RECIPE, "default|paper", "paper is DeepD2V as published.", "default")] = None,
     negative_ratio: Annotated[float | None, _option(RECIPE, "R", "Matched negatives per positive.", "1")] = None,
     steps: Annotated[int | None, _option(RECIPE, "N", "Batches to train on.", "by the data")] = None,
     seed: Annotated[int, _option(RECIPE, "N", "With the thread count, it fixes the model.")] = 0,
@@ -58,7 +65,7 @@ def train(
     device: Device = "auto",
     quiet: Quiet = False,
 ) -> None:
-    """Learn where a factor binds, from ChIP-seq peaks and a genome or from sequences."""
+    """Learn where one factor binds, or many, from ChIP-seq peaks and a genome or from sequences."""
     sizes = {
         "k": kmer,
         "kmer_stride": kmer_stride,
@@ -68,33 +75,51 @@ def train(
         "lstm": lstm,
         "dense": dense,
     }
-    model = tfscan.train(
-        tf,
-        out,
-        genome=genome,
-        peaks=peaks,
-        top_peaks=top_peaks,
-        positives=positives,
-        negatives=negatives,
-        valid_chrom=valid_chrom or [],
-        test_chrom=test_chrom or [],
-        blacklist=blacklist,
-        negative_ratio=negative_ratio,
-        motifs=motifs,
-        pvalue=pvalue,
-        cell_type=cell_type,
-        assembly=assembly,
-        arch=arch,
-        preset=preset,
-        sizes={name: size for name, size in sizes.items() if size is not None},
-        steps=steps,
-        seed=seed,
-        force=force,
-        threads=threads,
-        device=device,
-    )
-    console.print(figures_table(model.card))
-    say(f"Wrote {out}. Its sites have a probability of {model.card.thresholds.sites:.3g} or more.")
+    common: dict[str, Any] = {
+        "genome": genome,
+        "valid_chrom": valid_chrom or [],
+        "test_chrom": test_chrom or [],
+        "blacklist": blacklist,
+        "cell_type": cell_type,
+        "assembly": assembly,
+        "sizes": {name: size for name, size in sizes.items() if size is not None},
+        "steps": steps,
+        "seed": seed,
+        "force": force,
+        "threads": threads,
+        "device": device,
+    }
+    of_one_factor: dict[str, Any] = {
+        "tf": tf,
+        "peaks": peaks,
+        "top_peaks": top_peaks,
+        "positives": positives,
+        "negatives": negatives,
+        "negative_ratio": negative_ratio,
+        "motifs": motifs,
+        "pvalue": pvalue,
+        "arch": arch,
+        "preset": preset,
+    }
+    given = {name: value for name, value in of_one_factor.items() if value is not None}
+    faults = {
+        "Give --tf NAME for one factor, or --experiments SHEET for many.": tf is None and not experiments,
+        "--deepd2v goes with --experiments.": deepd2v and not experiments,
+        "--experiments needs --genome.": experiments and not genome,
+        **{
+            f"--{name.replace('_', '-')} is for one factor, and cannot go with --experiments.": experiments
+            for name in given
+        },
+    }
+    refuse_first(faults)
+    if experiments:
+        models = tfscan.train_experiments(experiments, out, deepd2v=deepd2v or [], **common)
+        console.print(heads_table([model.card for model in models]))
+        say(f"Wrote {out}. Give it as --model; --head picks some of its factors.")
+    else:
+        card = tfscan.train(out=out, **given, **common).card
+        console.print(figures_table(card))
+        say(f"Wrote {out}. Its sites have a probability of {card.thresholds.sites:.3g} or more.")
     say_time_and_memory()
 
 

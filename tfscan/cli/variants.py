@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import tfscan
+from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, ModelFiles, Quiet, Threads
-from tfscan.models.library import choose_models
+from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, ModelFiles, Quiet, Threads
 from tfscan.progress import progress_bar
 from tfscan.text import printable
 
@@ -18,6 +18,7 @@ def variants(
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the variants are on.")],
     tf: Factors = None,
     model: ModelFiles = None,
+    head: Heads = None,
     arch: Architecture = "cascade",
     out: Annotated[
         Path | None, Option(metavar="FILE.vcf.gz", help="Instead, the VCF with the scores as INFO fields. - is stdout.")
@@ -31,7 +32,7 @@ def variants(
     from tfscan.commands.variants.scoring import Effect
     from tfscan.commands.variants.variants import number_texts
 
-    models = choose_models(tf or [], model or [], arch)
+    models = choose_models(tf or [], model or [], head or [], arch)
     if out:
         statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)
         say(f"Wrote {out}")

@@ -16,14 +16,18 @@ FEWEST_HELD_OUT = 5
 
 
 @dataclass(frozen=True)
-class Dataset:
-    training: Examples
-    pools: NegativePools
+class HeldOut:
     validation: Examples
-    test: Examples
+    test: Examples | None
     survey_validation: Callable[[Engine], Survey]
     survey_test: Callable[[Engine], Survey] | None
     prior: float | None  # the real share of bound windows, if the surveys are only samples
+
+
+@dataclass(frozen=True)
+class Dataset(HeldOut):
+    training: Examples
+    pools: NegativePools
     data: Data
     split: SplitRecord
 

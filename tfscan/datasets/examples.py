@@ -43,10 +43,14 @@ class Windows:
     def rows(self) -> Bases:
         return dna.windows(self.bases, self.starts)
 
-    def draw_shifted(self, count: int, random: np.random.Generator) -> Bases:
+    def draw_starts(self, count: int, random: np.random.Generator) -> Ints:
         chosen = random.integers(len(self), size=count)
         left, right = self.slack[chosen].T
-        return dna.windows(self.bases, self.starts[chosen] + random.integers(-left, right, endpoint=True))
+        starts: Ints = self.starts[chosen] + random.integers(-left, right, endpoint=True)
+        return starts
+
+    def draw_shifted(self, count: int, random: np.random.Generator) -> Bases:
+        return dna.windows(self.bases, self.draw_starts(count, random))
 
     def scores(self, engine: Engine) -> Floats:
         return score_all(engine, self.bases, self.starts)

@@ -12,7 +12,7 @@ from tfscan import spans
 from tfscan.datasets.background import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, Dataset, describe_files, require_enough
 from tfscan.datasets.examples import Examples
-from tfscan.datasets.positives import HALF, Positives, read_positives, usable_peaks
+from tfscan.datasets.positives import HALF, read_positives, usable_peaks
 from tfscan.datasets.split import Territory, split_genome
 from tfscan.datasets.survey import Survey, survey
 from tfscan.engines.engine import Engine
@@ -20,7 +20,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions, describe_counts
 from tfscan.formats.peaks import Peaks, read_peaks
-from tfscan.models.card import Data, Part, SplitRecord
+from tfscan.models.card import Data
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def dataset_from_peaks(
         )
 
     split = split_genome(genome, positives.summits_by_record(), valid_chroms, test_chroms)
-    territories = (split.training, split.validation, split.test)
+    territories = split.parts
     parts = [positives.within(territory) for territory in territories]
     require_enough(peaks_path, "peaks", *map(len, parts))
     if between := len(positives) - sum(map(len, parts)):
@@ -72,34 +72,35 @@ def dataset_from_peaks(
     survey_validation = surveyor(split.validation)
     if survey_validation is None:
         raise TfscanError("--valid-chrom: no record that is mostly known sequence has peaks. Choose another.")
-    held_out = split.validation.keys() | split.test.keys()
     return Dataset(
-        training,
-        backgrounds[0].pools(parts[0].strata, random),
         validation,
         test,
         survey_validation,
         surveyor(split.test),
         prior=None,
+        training=training,
+        pools=backgrounds[0].pools(parts[0].strata, random),
         data=Data(
             describe_files(genome=genome.path, peaks=peaks_path, blacklist=blacklist_path),
             "genome",
             dict(+skipped),
         ),
-        split=SplitRecord(
-            "blocks" if held_out & split.training.keys() else "records",
-            *(_describe(part, territory) for part, territory in zip(parts, territories, strict=True)),
-        ),
+        split=split.record(list(map(len, parts))),
     )
 
 
 def matched_examples(
-    genome: Genome, peaks: Mapping[str, Peaks], territory: Territory, skipped: Counter[str], random: np.random.Generator
+    genome: Genome,
+    peaks: Mapping[str, Peaks],
+    territory: Territory,
+    skipped: Counter[str],
+    random: np.random.Generator,
+    blacklist: Territory | None = None,
 ) -> Examples:
     """The usable peaks of a territory, and a matched negative for each. Adds the others to `skipped`."""
     own_peaks = {record: own for record, own in peaks.items() if record in territory}
-    positives = read_positives(genome, own_peaks, {}, skipped).within(territory)
-    background = read_background(genome, unbound_territory(territory, peaks, {}), HELD_OUT_BASES, random)
+    positives = read_positives(genome, own_peaks, blacklist or {}, skipped).within(territory)
+    background = read_background(genome, unbound_territory(territory, peaks, blacklist or {}), HELD_OUT_BASES, random)
     return Examples(positives.windows, background.matched(positives.strata, 1, random))
 
 
@@ -112,7 +113,3 @@ def unbound_territory(territory: Territory, peaks: Mapping[str, Peaks], blacklis
         avoided = spans.merge(spans.widen(bound, PEAK_MARGIN), blacklist.get(record, spans.NONE))
         unbound[record] = spans.subtract(part, avoided)
     return unbound
-
-
-def _describe(positives: Positives, territory: Territory) -> Part:
-    return Part(len(positives), {record: part.tolist() for record, part in territory.items()})

@@ -90,13 +90,13 @@ def dataset_from_sequences(
         blacklist=blacklist_path,
     )
     return Dataset(
-        training,
-        pools,
         validation,
         test,
         survey_sample,
         survey_test=None,
         prior=prior,
+        training=training,
+        pools=pools,
         data=Data(
             files,
             "file" if negatives_path else "genome" if genome else "dinucleotide shuffles",

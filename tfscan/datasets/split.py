@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tfscan.arrays import Ints
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import find_record
+from tfscan.models.card import Part, RecordedTerritory, SplitRecord
 from tfscan.text import a_few
 
 HELD_OUT_SHARE = 0.1  # of the peaks, for validation and again for the test
@@ -32,11 +33,28 @@ class Split:
     test: Territory
     patchy: set[str]  # held-out records that are mostly N, and so show no real rate of binding
 
+    @property
+    def parts(self) -> tuple[Territory, Territory, Territory]:
+        return self.training, self.validation, self.test
+
+    def record(self, positives: Sequence[int]) -> SplitRecord:
+        """From how many each part has."""
+        is_in_blocks = (self.validation.keys() | self.test.keys()) & self.training.keys()
+        return SplitRecord("blocks" if is_in_blocks else "records", *map(Part, positives, self._recorded))
+
+    @cached_property
+    def _recorded(self) -> list[RecordedTerritory]:
+        return [{record: list(map(tuple, own.tolist())) for record, own in part.items()} for part in self.parts]
+
 
 def split_genome(
-    genome: Genome, summits: Mapping[str, Ints], valid_chroms: Sequence[str], test_chroms: Sequence[str]
+    genome: Genome,
+    summits: Mapping[str, Ints],
+    valid_chroms: Sequence[str],
+    test_chroms: Sequence[str],
+    experiments: int = 1,
 ) -> Split:
-    """Hold out the records named, else records chosen by their peaks, else blocks."""
+    """Hold out the records named, else records chosen by the experiments' peaks together, else blocks."""
     validation = _whole(genome, [find_record(name, genome, "--valid-chrom") for name in valid_chroms])
     test = _whole(genome, [find_record(name, genome, "--test-chrom") for name in test_chroms])
     if both := validation.keys() & test.keys():
@@ -50,7 +68,7 @@ def split_genome(
         )
 
     counts = {record: len(own) for record, own in summits.items()}
-    share = min(HELD_OUT_SHARE, ENOUGH_HELD_OUT / sum(counts.values()))
+    share = min(HELD_OUT_SHARE, experiments * ENOUGH_HELD_OUT / sum(counts.values()))
     # A long record without peaks may just be missing from the experiment, so it is no evidence of anything.
     # Among scaffolds, though, those with peaks would overstate the rate of binding many times.
     is_fragmented = 2 * sum(count for count in counts.values() if count < FEW_ON_A_RECORD) > sum(counts.values())

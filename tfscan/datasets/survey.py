@@ -48,19 +48,19 @@ def survey(genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, 
         )
         best = np.full(genome.lengths[record] // BIN + 1, UNSCORED, np.float32)
         np.maximum.at(best, numbers * STRIDE // BIN, scores)
-        counted, is_bound = _label_bins(_known_bins(genome, record, territory[record]), own_summits)
+        counted, is_bound = label_bins(known_bins(genome, record, territory[record]), own_summits)
         bins.append(Labelled(best[counted], is_bound))
         records.append(SurveyedRecord(record, own_summits, numbers, scores, counted))
     return Survey(Labelled.join(windows), Labelled.join(bins), records)
 
 
-def _known_bins(genome: Genome, record: str, part: Ints) -> Ints:
+def known_bins(genome: Genome, record: str, part: Ints) -> Ints:
     known = spans.subtract(part, genome.unknown_spans(record))
     numbers = spans.positions(spans.coarsen(known, BIN))
     return numbers[spans.cover(known, numbers * BIN, BIN)]
 
 
-def _label_bins(numbers: Ints, summits: Ints) -> tuple[Ints, Flags]:
+def label_bins(numbers: Ints, summits: Ints) -> tuple[Ints, Flags]:
     """A bin that holds a summit is bound. Its neighbours are left out."""
     starts = numbers * BIN
     is_bound = _any_between(summits, starts, starts + BIN)

@@ -11,7 +11,7 @@ from tfscan.dna import WINDOW
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import first_line
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, SharedSizes, Sizes
 
 # At these widths the fused kernel already takes all of a GPU thread's registers.
 WIDEST_FUSED_LAYER = 32
@@ -28,6 +28,11 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
         from tfscan.engines.cpu.kmer_cnn import KmerCnnCpuEngine
 
         return KmerCnnCpuEngine(sizes, weights, hardware.threads)
+
+    if hardware.device == "cpu" and isinstance(sizes, SharedSizes):
+        from tfscan.engines.cpu.shared import SharedCpuEngine
+
+        return SharedCpuEngine(sizes, weights, hardware.threads)
 
     if not isinstance(sizes, DeepD2VSizes) or not _fits_kernel(sizes, hardware.device):
         return open_torch_engine(sizes, weights, hardware)

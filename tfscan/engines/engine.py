@@ -16,13 +16,13 @@ class Engine(Protocol):
     windows_per_call: int  # enough to keep one of them busy
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        """One score for each window and both its strands. Every window must be scorable."""
+        """One for each window and both its strands, or a shared network's (outputs, windows). All must be scorable."""
 
 
 def score_all(engine: Engine, bases: Bases, starts: Ints) -> Floats:
     """`engine.scores` for any number of windows, on all of the engine's workers."""
     batches = np.array_split(starts, max(engine.workers, -(-len(starts) // engine.windows_per_call)))
-    return np.concatenate(list(ordered_map(partial(engine.scores, bases), batches, engine.workers)))
+    return np.concatenate(list(ordered_map(partial(engine.scores, bases), batches, engine.workers)), axis=-1)
 
 
 def score_rows(engine: Engine, rows: Bases) -> Floats:

@@ -16,3 +16,4 @@ MOST_RECORDS = 5_000_000
 LONGEST_EXAMPLE = 1_000_000  # of the sequences to train on
 INTERVALS = TextLimit("peaks and regions", 10_000_000, 2_000_000_000)
 MOTIFS = TextLimit("motifs", 2_000_000, 100_000_000)
+SHEET = TextLimit("a sheet of experiments", 5000, 10**7)

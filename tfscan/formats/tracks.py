@@ -29,11 +29,6 @@ class WriteBins(Protocol):
     def __call__(self, record: str, starts: Ints, width: int, values: Floats) -> None: ...
 
 
-class WriteSites(Protocol):
-    def __call__(self, sites: Iterable[Site], strands: Iterable[str]) -> int:
-        """Returns how many have been written so far."""
-
-
 def track_order(lengths: Mapping[str, int]) -> dict[str, int]:
     """By name, as `LC_ALL=C sort` does, which look-up in a bigWig of many records needs."""
     return {record: lengths[record] for record in sorted(lengths)}
@@ -61,19 +56,17 @@ def bedgraph_writer(path: Path) -> Iterator[WriteBins]:
         yield write
 
 
-@contextmanager
-def sites_writer(path: Path, factor: str) -> Iterator[WriteSites]:
-    """BED8, with the summit as the thick part."""
-    name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
-    written = 0
-    with path.open("w", encoding="utf-8") as file:
+class SitesWriter:
+    """BED8, with the summit as the thick part. The file is open only while rows are added, as a scan may have many."""
 
-        def write(sites: Iterable[Site], strands: Iterable[str]) -> int:
-            nonlocal written
+    def __init__(self, path: Path, factor: str) -> None:
+        self._path, self.count = path, 0
+        self._name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
+        path.write_bytes(b"")
+
+    def add(self, sites: Iterable[Site], strands: Iterable[str]) -> None:
+        with self._path.open("a", encoding="utf-8") as file:
             for (record, start, end, summit, probability), strand in zip(sites, strands, strict=True):
-                written += 1
-                score = round(1000 * probability)
-                file.write(f"{record}\t{start}\t{end}\t{name}_{written}\t{score}\t{strand}\t{summit}\t{summit + 1}\n")
-            return written
-
-        yield write
+                self.count += 1
+                name, score = f"{self._name}_{self.count}", round(1000 * probability)
+                file.write(f"{record}\t{start}\t{end}\t{name}\t{score}\t{strand}\t{summit}\t{summit + 1}\n")

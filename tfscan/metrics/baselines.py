@@ -4,7 +4,7 @@ Both get the benefit of every doubt. A bin is read with each of several margins,
 very data that judges it, and of all the variants the one with the best AUPRC stands.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,13 +12,13 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from tfscan import dna
-from tfscan.arrays import Bases, Flags, Floats
+from tfscan.arrays import Bases, Flags, Floats, Ints
 from tfscan.datasets.examples import Examples, Labelled
 from tfscan.datasets.survey import BIN, UNSCORED, Survey
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.metrics.figures import auprc
-from tfscan.models.card import CONTENT_BASELINE
+from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE
 from tfscan.words.matching import strand_scores
 from tfscan.words.matrices import log_odds
 
@@ -35,7 +35,7 @@ class Baseline:
 
     @property
     def name(self) -> str:
-        return f"matrix {self.motif.id}" if self.motif else CONTENT_BASELINE
+        return f"{MATRIX_BASELINE} {self.motif.id}" if self.motif else CONTENT_BASELINE
 
     @property
     def full_name(self) -> str:
@@ -52,18 +52,27 @@ class Baseline:
 
 def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[Baseline]:
     """The best of the matrices, if there are any, and the content model."""
-    labels = survey.bins.labels
-    matrices = (
+    bins, labels = {record.name: record.bins for record in survey.records}, survey.bins.labels
+    contents = (
+        Baseline(None, margin, _fitted(counts, labels)) for margin, counts in _by_margin(genome, bins, _content, np.add)
+    )
+    return [*matrix_baselines(genome, bins, labels, motifs), _best(contents)]
+
+
+def matrix_baselines(
+    genome: Genome, bins: Mapping[str, Ints], labels: Flags, motifs: Sequence[Motif]
+) -> list[Baseline]:
+    """The best of them, if there are any, on these bins of each record."""
+    variants = (
         Baseline(motif, margin, Labelled(scores, labels))
         for motif in motifs
-        for margin, scores in _by_margin(genome, survey, partial(match_scores, motif), np.maximum)
+        for margin, scores in _by_margin(genome, bins, partial(match_scores, motif), np.maximum)
     )
-    contents = (
-        Baseline(None, margin, _fitted(counts, labels))
-        for margin, counts in _by_margin(genome, survey, _content, np.add)
-    )
-    kinds = [matrices, contents] if motifs else [contents]
-    return [max(variants, key=lambda variant: auprc(variant.bins)) for variants in kinds]
+    return [_best(variants)] if motifs else []
+
+
+def _best(variants: Iterator[Baseline]) -> Baseline:
+    return max(variants, key=lambda variant: auprc(variant.bins))
 
 
 def match_scores(motif: Motif, bases: Bases) -> Floats:
@@ -85,16 +94,16 @@ def _fitted(counts: Floats, labels: Flags) -> Labelled:
 
 
 def _by_margin(
-    genome: Genome, survey: Survey, per_base: Callable[[Bases], Floats], combine: np.ufunc
+    genome: Genome, by_record: Mapping[str, Ints], per_base: Callable[[Bases], Floats], combine: np.ufunc
 ) -> Iterator[tuple[int, Floats]]:
     """The values of the bases of each surveyed bin and its margin, combined."""
     parts: dict[int, list[Floats]] = {margin: [] for margin in MARGINS}
-    for record in survey.records:
-        for bins in np.split(record.bins, np.flatnonzero(np.diff(record.bins // BINS_PER_READ)) + 1):
+    for record, every in by_record.items():
+        for bins in np.split(every, np.flatnonzero(np.diff(every // BINS_PER_READ)) + 1):
             if not len(bins):
                 continue
             first, end = int(bins[0] - 1) * BIN, int(bins[-1] + 2) * BIN
-            values = per_base(dna.encode(genome.letters(record.name, first, end)))
+            values = per_base(dna.encode(genome.letters(record, first, end)))
             cells = combine.reduceat(values, np.arange(0, end - first, CELL), axis=-1)
             for margin, own in parts.items():
                 places = (bins * BIN - first + np.arange(-margin, BIN + margin, CELL)[:, None]) // CELL

@@ -5,7 +5,7 @@ format version. Unknown fields are ignored, except in the sizes and the calibrat
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any
 
@@ -20,7 +20,10 @@ from tfscan.text import a_few
 
 LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
 KNEE_REACH = 5
-CONTENT_BASELINE = "GC and CpG"  # the other is "matrix" and its ID
+# The kinds of baseline, with which their names begin.
+MATRIX_BASELINE = "matrix"
+CONTENT_BASELINE = "GC and CpG"
+OTHERS_BASELINE = "other heads"
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
@@ -83,8 +86,16 @@ class HeldOutFigures(Struct, frozen=True):
 
 class Metrics(Struct, frozen=True):
     validation: HeldOutFigures
-    test: HeldOutFigures
+    test: HeldOutFigures | None  # a head of a shared network has none if its experiment says too little there
     baselines: dict[str, Probability] = {}  # their chromosome-wide AUPRC on the test data
+
+
+class Specificity(Struct, frozen=True):
+    """Whether a head of a shared network is a model of its own factor, by the validation data."""
+
+    baselines: dict[str, Probability]  # their chromosome-wide AUPRC
+    not_ahead_of: list[str]  # those of them that it is not clearly ahead of
+    relatives: list[str]  # the factors that it cannot be told from
 
 
 class SourceFile(Struct, frozen=True):
@@ -98,11 +109,15 @@ class Data(Struct, frozen=True):
     skipped: dict[str, int]  # by reason
     cell_type: str | None = None
     assembly: str | None = None
+    experiments: list[str] = []  # a shared network's, of this factor. It is calibrated to the first
+
+
+RecordedTerritory = dict[str, list[tuple[int, int]]]  # 0-based spans by record
 
 
 class Part(Struct, frozen=True):
     positives: int
-    territory: dict[str, list[tuple[int, int]]]  # 0-based spans by record; empty for a random split
+    territory: RecordedTerritory  # empty for a random split
 
 
 class SplitRecord(Struct, frozen=True):
@@ -110,6 +125,14 @@ class SplitRecord(Struct, frozen=True):
     training: Part
     validation: Part
     test: Part
+
+    @property
+    def territories(self) -> list[RecordedTerritory]:
+        return [part.territory for part in (self.training, self.validation, self.test)]
+
+    def on(self, territories: Sequence[RecordedTerritory]) -> "SplitRecord":
+        positives = [part.positives for part in (self.training, self.validation, self.test)]
+        return SplitRecord(self.by, *map(Part, positives, territories))
 
     def describe(self) -> dict[str, str]:
         parts = {"training": self.training, "validation": self.validation, "test": self.test}
@@ -180,6 +203,7 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     factor: Annotated[str, Meta(min_length=1)]
     networks: list[Count]  # by their places in the file: one, or a screen and then the one behind its gate
+    output: Count | None = None  # which is its own, if its first network is shared
     gate: Gate | None = None
     calibration: Calibration
     thresholds: Thresholds
@@ -188,6 +212,15 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
     split: SplitRecord
     training: Training  # with the history of its last network
     learned_motif: LearnedMotif | None = None
+    specificity: Specificity | None = None
+
+    @property
+    def is_weak(self) -> bool:
+        return bool(self.specificity and self.specificity.not_ahead_of)
+
+    @property
+    def relatives(self) -> list[str]:
+        return self.specificity.relatives if self.specificity else []
 
 
 class Card(Head, frozen=True, kw_only=True):
@@ -200,6 +233,7 @@ class Card(Head, frozen=True, kw_only=True):
     screen_sizes: Sizes | None = None
     weights_sha256: str
     motifs: MotifRecord | None = None
+    also_called: list[str] = []
 
     def share_seen(self) -> float | None:
         """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
@@ -209,20 +243,26 @@ class Card(Head, frozen=True, kw_only=True):
 
     def facts(self) -> dict[str, str]:
         data, prior, share = self.data, self.calibration.prior, self.share_seen()
+        source = data.experiments[0] if data.experiments else "the validation data"
+        rivals = " or ".join(self.specificity.not_ahead_of) if self.specificity else ""
         facts = {
+            "also called": ", ".join(self.also_called),
+            "weak": rivals and f"on validation data, it is not clearly ahead of: {rivals}",
+            "close relatives": ", ".join(self.relatives),
             "cell type": data.cell_type,
             "assembly": data.assembly,
             "data": ", ".join(file.name for file in data.files.values()),
+            "experiments": ", ".join(data.experiments),
             "peaks seen": None if share is None else f"{share:.0%}",
             "negatives": f"from {data.negatives}",
             **self.split.describe(),
-            "screen": self.screen_sizes.describe() if self.screen_sizes else None,
+            "first network": self.screen_sizes.describe() if self.screen_sizes else None,
             "gate": f"passed by {self.gate.share:.1%} of the unbound validation windows" if self.gate else None,
             "network": self.sizes.describe(),
             "motifs": self.motifs.describe() if self.motifs else None,
             "learned motif": self.learned_motif.describe() if self.learned_motif else None,
             "recipe": f"{self.training.preset}, seed {self.training.seed}",
-            "calibration": f"to a prior of {prior:.2g}" if prior else "at the validation data's rate of binding",
+            "calibration": f"to a prior of {prior:.2g}" if prior else f"at the rate of binding in {source}",
             "ceiling": f"{self.calibration.ceiling:.3g}" if self.calibration.ceiling < 1 else None,
             "threshold": f"{self.thresholds.sites:.3g}",
         }

@@ -3,6 +3,8 @@
 It holds any number of networks and heads. Each tensor's name starts with its network's number, as in 0/dense.bias.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +19,13 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.models.card import Head, MotifRecord, read_sizes
 from tfscan.models.model import Model, TrainedNetwork
-from tfscan.models.sizes import ARCHITECTURES, MotifCnnSizes, Sizes
+from tfscan.models.sizes import ARCHITECTURES, CASCADE, KmerCnnSizes, MotifCnnSizes, SharedSizes, Sizes
 from tfscan.text import a_few
 from tfscan.words.matrices import Matrices
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "tfscan"
+SCREENED = KmerCnnSizes.architecture  # what --arch calls a shared network without DeepD2V
 
 
 class _Preamble(Struct):
@@ -42,6 +45,8 @@ class _Contents(_Preamble):
     tfscan_version: str
     networks: list[_NetworkEntry]
     heads: Annotated[list[Head], Meta(min_length=1)]
+    # The heads whose territories are left out, as they are those of the head before. An assembly's can be megabytes.
+    same_territories: list[Annotated[int, Meta(ge=1)]] = []
 
 
 def model_bytes(*models: Model) -> bytes:
@@ -51,12 +56,15 @@ def model_bytes(*models: Model) -> bytes:
         _NetworkEntry(each.sizes.architecture, msgspec.to_builtins(each.sizes), each.sha256, each.motifs)
         for each in networks
     ]
-    heads = []
-    for model in models:
+    heads, territories = [], [model.card.split.territories for model in models]
+    same = [number for number in range(1, len(models)) if territories[number] == territories[number - 1]]
+    for number, model in enumerate(models):
         fields = {name: getattr(model.card, name) for name in Head.__struct_fields__}
         fields["networks"] = list(map(networks.index, model.networks))
+        if number in same:
+            fields["split"] = model.card.split.on([{}, {}, {}])
         heads.append(Head(**fields))
-    contents = _Contents(FORMAT_VERSION, models[0].card.tfscan_version, entries, heads)
+    contents = _Contents(FORMAT_VERSION, models[0].card.tfscan_version, entries, heads, same)
     tensors = {
         f"{number}/{name}": tensor for number, each in enumerate(networks) for name, tensor in each.weights.items()
     }
@@ -74,9 +82,29 @@ def load_model(path: File) -> Model:
 
 
 @checked
-def load_models(path: File) -> list[Model]:
-    """A model for each head of a file."""
-    path = Path(path)
+def load_models(path: File, arch: str = CASCADE) -> list[Model]:
+    """A model for each factor of a file. `arch` chooses among those of a shared network, as for the bundled ones."""
+    models = with_architecture(read_models(Path(path)), arch)
+    if not models:
+        raise UsageError(f"{path} holds a shared network, which runs as {CASCADE} or {SCREENED}. Leave out --arch.")
+    return models
+
+
+def with_architecture(models: Sequence[Model], arch: str) -> list[Model]:
+    """A factor of a shared network may have a second head that ends in DeepD2V. Other models stay as they are."""
+    deepened = {model.card.factor for model in models if model.card.gate}
+    chosen = []
+    for model in models:
+        card = model.card
+        if card.output is None or (arch == CASCADE and (card.gate or card.factor not in deepened)):
+            chosen.append(model)
+        elif arch == SCREENED and not card.gate:
+            chosen.append(replace(model, card=msgspec.structs.replace(card, architecture=arch)))
+    return chosen
+
+
+def read_models(path: Path) -> list[Model]:
+    """A model for each head."""
     if path.exists() and not path.is_file():
         raise TfscanError(f"{path} is a folder or a pipe. Give a file that `tfscan train` wrote.")
     path.open("rb").close()  # safetensors' own errors leave out the file's name
@@ -90,11 +118,23 @@ def load_models(path: File) -> list[Model]:
         ) from error
     except (msgspec.DecodeError, UsageError) as error:
         raise _corrupt(path, f"its card is invalid ({error})") from error
-    for head in contents.heads:
-        if len(head.networks) != (2 if head.gate else 1) or max(head.networks) >= len(networks):
+    heads = contents.heads
+    for number, head in enumerate(heads):
+        if number in contents.same_territories:
+            heads[number] = msgspec.structs.replace(head, split=head.split.on(heads[number - 1].split.territories))
+        if not _fits(head, networks):
             raise _corrupt(path, f"its card for {head.factor} does not fit its networks")
     versions = contents.format_version, contents.tfscan_version
-    return [Model.of_head(head, networks, path, *versions) for head in contents.heads]
+    return [Model.of_head(head, networks, path, *versions) for head in heads]
+
+
+def _fits(head: Head, networks: Sequence[TrainedNetwork]) -> bool:
+    if len(head.networks) != (2 if head.gate else 1) or max(head.networks) >= len(networks):
+        return False
+    first, *later = (networks[number].sizes for number in head.networks)
+    if any(isinstance(sizes, SharedSizes) for sizes in later):
+        return False
+    return head.output in range(first.outputs) if isinstance(first, SharedSizes) else head.output is None
 
 
 def _read_contents(path: Path, text: str | None) -> tuple[_Contents, list[str]]:

@@ -1,34 +1,39 @@
 """kmer-cnn in plain PyTorch: the definition that every fast path is tested against."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tfscan.models.network import Network, both_strands, kmer_numbers
-from tfscan.models.sizes import TABLE_STEPS, KmerCnnSizes
+from tfscan.models.sizes import TABLE_STEPS, KmerCnnSizes, SharedSizes, TableSizes
+
+OwnTableSizes = TypeVar("OwnTableSizes", KmerCnnSizes, SharedSizes)
 
 
-class KmerCnn(Network[KmerCnnSizes]):
-    def __init__(self, sizes: KmerCnnSizes) -> None:
-        super().__init__(sizes)
-        self.dense = nn.Linear(2 * sum(sizes.filters), sizes.dense)
-        self.dropout = nn.Dropout(sizes.dropout)
-        self.output = nn.Linear(sizes.dense, 1)
+def rounded(exact: Tensor, most_steps: int) -> Tensor:
+    """To whole steps. Gradients pass as if nothing were rounded."""
+    steps = (exact.detach() * TABLE_STEPS).round().clamp(-most_steps, most_steps)
+    return steps / TABLE_STEPS + (exact - exact.detach())
+
+
+class TableNetwork(Network[OwnTableSizes]):
+    """Its first layer is a sum of look-ups, on both strands."""
 
     @staticmethod
-    def sentences(windows: Tensor, sizes: KmerCnnSizes) -> Tensor:
+    def sentences(windows: Tensor, sizes: TableSizes) -> Tensor:
         return kmer_numbers(both_strands(windows), sizes.k)
 
     def tables(self) -> Tensor:
         """What each tap of the first convolution makes of each k-mer's vector: (taps, 4**k, filters).
 
         Entries are rounded so that their sums are exact in 16-bit integers. In float64, no two machines round
-        them differently. Gradients pass as if nothing were rounded.
+        them differently.
         """
         weight, limit = self.convolutions[0].get_parameter("weight"), self.sizes.largest_entry
         exact = self.embedding.weight.double() @ weight.double().swapaxes(0, 2)
-        rounded = (exact.detach() * TABLE_STEPS).round().clamp(-limit, limit) / TABLE_STEPS
-        return (rounded + (exact - exact.detach())).to(weight.dtype)
+        return rounded(exact, limit).to(weight.dtype)
 
     def best_matches(self, words: Tensor) -> Tensor:
         """(strands, words) to each filter's best sum in each pool: (strands, filters, pools)."""
@@ -40,6 +45,14 @@ class KmerCnn(Network[KmerCnnSizes]):
             ]
         ).sum(dim=0)
         return functional.max_pool1d(sums.transpose(1, 2), sizes.pool)
+
+
+class KmerCnn(TableNetwork[KmerCnnSizes]):
+    def __init__(self, sizes: KmerCnnSizes) -> None:
+        super().__init__(sizes)
+        self.dense = nn.Linear(2 * sum(sizes.filters), sizes.dense)
+        self.dropout = nn.Dropout(sizes.dropout)
+        self.output = nn.Linear(sizes.dense, 1)
 
     def forward(self, windows: Tensor) -> Tensor:
         matches = self.best_matches(self.sentences(windows, self.sizes))

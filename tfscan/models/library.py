@@ -1,97 +1,84 @@
-"""The bundled models, which are named FACTOR.ARCHITECTURE.safetensors."""
+"""The bundled models."""
 
-import re
+import logging
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.file import load_model, load_models
+from tfscan.models.file import load_model, read_models, with_architecture
 from tfscan.models.model import Model
+from tfscan.models.names import same_factor
+from tfscan.models.picking import pick, split_names
 from tfscan.models.sizes import CASCADE, NETWORKS
+from tfscan.text import a_few
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
+LIBRARY = FOLDER / "library.safetensors"
 
 BUNDLED_ARCHITECTURES = (CASCADE, "deepd2v", "kmer-cnn")
 
-# Each bundled factor's gene symbol, and its other common names.
-FACTORS: dict[str, tuple[str, ...]] = {
-    "BATF": ("BATF1",),
-    "CTCF": (),
-    "EBF1": ("EBF", "COE1"),
-    "EGR1": ("ZIF268", "KROX24", "NGFI-A"),
-    "ELF1": (),
-    "GABPA": ("GABP", "E4TF1A"),
-    "NRF1": ("ALPHA-PAL",),
-    "REST": ("NRSF",),
-    "RUNX3": ("AML2", "CBFA3"),
-    "SPI1": ("PU.1", "SFPI1"),
-    "USF1": (),
-    "YY1": (),
-}
-
-
-def symbol_of(name: str) -> str:
-    """A bundled factor's symbol, however it is cased or punctuated (Pu.1, PU1, EGR-1). Other names stay as they are."""
-    return _SYMBOLS.get(_bare(name), name)
-
-
-def same_factor(name: str, other: str) -> bool:
-    return symbol_of(name).casefold() == symbol_of(other).casefold()
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[ ._-]", "", name).upper()
-
-
-_SYMBOLS = {_bare(alias): symbol for symbol, aliases in FACTORS.items() for alias in (symbol, *aliases)}
+log = logging.getLogger(__name__)
 
 
 def file_name(factor: str, arch: str) -> str:
     return f"{factor}.{arch}.safetensors"
 
 
+def deepd2v_factors() -> list[str]:
+    """The bundled factors that have a DeepD2V."""
+    return sorted(path.name.split(".")[0] for path in FOLDER.glob(file_name("*", "deepd2v")))
+
+
 @checked
-def bundled_models(arch: str | None = None) -> list[Model]:
-    """Every model that comes with tfscan, or those of one architecture."""
+def bundled_models(arch: str | None = None, tf: str | Sequence[str] | None = None) -> list[Model]:
+    """Those that `--tf` and `--arch` choose. Without `tf`, every one, or those of one architecture."""
     if arch is not None:
         check_bundled(arch)
-    return [load_model(path) for path in sorted(FOLDER.glob(file_name("*", arch or "*")))]
+    if tf is None:
+        every = [model for each in ([arch] if arch else BUNDLED_ARCHITECTURES) for model in _bundled(each)]
+        return sorted(every, key=lambda model: model.card.factor)
+    names = split_names([tf] if isinstance(tf, str) else tf)
+    if arch == "deepd2v":
+        having = deepd2v_factors()
+        chosen = pick(_bundled(CASCADE), names, None)
+        named = [each.card.factor for each in chosen if not each.is_one_of_all]
+        if lacking := [factor for factor in named if factor not in having]:
+            raise TfscanError(
+                f"No deepd2v is bundled for {a_few(lacking)}. Leave out --arch to use the shared network, or make "
+                f"one with `tfscan train --arch deepd2v`. These have one: {', '.join(having)}."
+            )
+        if len(chosen) > len(named):
+            log.warning(f"Of the {len(chosen)} factors, only these have a deepd2v: {', '.join(having)}.")
+    return pick(_bundled(arch or CASCADE), names, None)
 
 
 @checked
 def bundled_model(tf: str, arch: str = CASCADE) -> Model:
     """The bundled model of a factor, by its symbol or another common name."""
-    check_bundled(arch)
-    return load_model(FOLDER / file_name(bundled_factor(tf), arch))
-
-
-def bundled_factor(tf: str) -> str:
-    if (factor := symbol_of(tf)) not in FACTORS:
-        raise TfscanError(
-            f"There is no bundled model for {tf!r}. The bundled ones are: {', '.join(FACTORS)}. "
-            "`tfscan train` makes a model of any other factor."
-        )
-    return factor
-
-
-def choose_models(factors: Sequence[str], files: Sequence[Path], arch: str) -> list[Model]:
-    check_architecture(arch)
-    if not factors and not files:
-        raise UsageError("Name a model: --tf NAME for a bundled one (see `tfscan models`), or --model FILE.")
-    bundled = [bundled_model(factor, arch) for factor in dict.fromkeys(map(symbol_of, factors))]
-    return bundled + [model for file in files for model in load_models(file)]
-
-
-def choose_one_model(factors: Sequence[str], files: Sequence[Path], arch: str) -> Model:
-    if len(factors) + len(files) > 1:
-        raise UsageError("This takes one model at a time: give one --tf for a bundled model, or one --model.")
-    model, *others = choose_models(factors, files, arch)
+    model, *others = bundled_models(arch, [tf])
     if others:
-        raise UsageError(f"This takes one model at a time, but {model.path} holds {len(others) + 1}.")
+        raise UsageError(f"{tf!r} names several factors. For a list of models, call `bundled_models(tf=...)`.")
     return model
+
+
+def is_bundled(tf: str) -> bool:
+    return any(same_factor(tf, model.card.factor) for model in _library())
+
+
+@cache
+def _bundled(arch: str) -> list[Model]:
+    if arch == "deepd2v":
+        return [load_model(FOLDER / file_name(factor, arch)) for factor in deepd2v_factors()]
+    return with_architecture(_library(), arch)
+
+
+@cache  # also so that models from separate calls share their network
+def _library() -> list[Model]:
+    return read_models(LIBRARY)
 
 
 def require_distinct_factors(models: Sequence[Model]) -> None:

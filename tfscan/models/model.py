@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,8 @@ from msgspec.structs import asdict
 
 from tfscan.arrays import Floats
 from tfscan.models.card import Card, Head, MotifRecord
-from tfscan.models.sizes import CASCADE, Sizes
+from tfscan.models.names import other_names
+from tfscan.models.sizes import CASCADE, SharedSizes, Sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +25,20 @@ class TrainedNetwork:
     def sha256(self) -> str:
         return hashlib.sha256(b"".join(self.weights[name].tobytes() for name in sorted(self.weights))).hexdigest()
 
+    def only(self, outputs: Sequence[int]) -> "TrainedNetwork":
+        """A shared network with just these outputs. Any other stays as it is."""
+        if not isinstance(self.sizes, SharedSizes):
+            return self
+        chosen = {name: self.weights[name][list(outputs)] for name in self.sizes.by_output}
+        return TrainedNetwork(replace(self.sizes, outputs=len(outputs)), {**self.weights, **chosen})
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
     networks: Sequence[TrainedNetwork]  # in the order in which a window meets them
     path: Path
+    is_one_of_all: bool = False  # it was chosen by `all`, and not by its name
 
     @classmethod
     def of_head(
@@ -42,10 +51,11 @@ class Model:
             **asdict(head),
             format_version=format_version,
             tfscan_version=tfscan_version,
-            architecture=CASCADE if screens else last.sizes.architecture,
+            architecture=CASCADE if screens or head.output is not None else last.sizes.architecture,
             sizes=last.sizes,
             screen_sizes=screens[0].sizes if screens else None,
             weights_sha256=joint_sha256 if screens else last.sha256,
             motifs=last.motifs,
+            also_called=other_names(head.factor),
         )
         return cls(card, own, path)

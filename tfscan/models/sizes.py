@@ -6,13 +6,17 @@ from typing import ClassVar, TypeVar
 
 from tfscan.dna import WINDOW
 from tfscan.errors import UsageError
+from tfscan.formats.limits import SHEET
 from tfscan.words.matrices import MOST_MATRICES, tensor_shapes
 
 COMBINED = 4 * WINDOW  # a window, its complement, its reverse and its reverse complement
 LARGEST_LAYER = 1024
 LARGEST_K = 6
-TABLE_STEPS = 256  # kmer-cnn rounds its first layer to this many steps per unit
+TABLE_STEPS = 256  # a first layer of tables is rounded to this many steps per unit
+LARGEST_BIAS = 2**15  # of a shared network's first layer, in those steps
 VECTORS = "embedding.weight"
+GATES = "gate_starts"  # of a shared network: the score of each screen from which its gate opens
+SCREEN_GATE_WIDTH = 0.5
 
 Shapes = dict[str, tuple[int, ...]]  # the tensors of a model file, named as in the PyTorch definition
 
@@ -34,7 +38,7 @@ class DeepD2VSizes:
     dropout: float = 0.1
 
     def __post_init__(self) -> None:
-        _check_kmer_layers(self)
+        _check_kmer_layers(self, {})
         if self.steps < 1:
             raise UsageError(
                 f"These blocks leave nothing of a window's {self.words} k-mers for the LSTM. "
@@ -72,7 +76,7 @@ class DeepD2VSizes:
         return f"{self.k}-mers, filters {self.filters}, kernels {self.kernels}, LSTM {self.lstm}"
 
     def weight_shapes(self) -> Shapes:
-        shapes = _shared_shapes(self, 2 * self.lstm)
+        shapes = _common_shapes(self, 2 * self.lstm)
         for direction in ("l0", "l0_reverse"):
             shapes[f"lstm.weight_ih_{direction}"] = (4 * self.lstm, self.filters[-1])
             shapes[f"lstm.weight_hh_{direction}"] = (4 * self.lstm, self.lstm)
@@ -81,10 +85,10 @@ class DeepD2VSizes:
 
 
 @dataclass(frozen=True)
-class KmerCnnSizes:
+class TableSizes:
     """At every base, a first filter reads `kernels[0]` k-mers that lie `kmer_stride` apart."""
 
-    architecture: ClassVar[str] = "kmer-cnn"
+    architecture: ClassVar[str]
 
     k: int = 3
     kmer_stride: int = 3
@@ -97,8 +101,8 @@ class KmerCnnSizes:
 
     def __post_init__(self) -> None:
         if (len(self.filters), len(self.kernels)) != (2, 2):
-            raise UsageError("kmer-cnn has two convolutions: give two filter counts and two kernel widths.")
-        _check_kmer_layers(self)
+            raise UsageError(f"{self.architecture} has two convolutions: give two filter counts and two kernel widths.")
+        _check_kmer_layers(self, {"outputs": SHEET.lines})
         if self.pools < self.kernels[1]:
             raise UsageError(
                 f"The second kernel reads {self.kernels[1]} pools, but a window holds {max(self.pools, 0)}. "
@@ -138,8 +142,57 @@ class KmerCnnSizes:
             f"{self.k}-mers {self.kmer_stride} apart, filters {self.filters}, kernels {self.kernels}, pool {self.pool}"
         )
 
+
+@dataclass(frozen=True)
+class KmerCnnSizes(TableSizes):
+    architecture: ClassVar[str] = "kmer-cnn"
+
     def weight_shapes(self) -> Shapes:
-        return _shared_shapes(self, 2 * sum(self.filters))
+        return _common_shapes(self, 2 * sum(self.filters))
+
+
+@dataclass(frozen=True)
+class SharedSizes(TableSizes):
+    architecture: ClassVar[str] = "shared"
+    derived: ClassVar[tuple[str, ...]] = ("outputs",)
+    by_output: ClassVar[tuple[str, ...]] = ("output.weight", "output.bias", "screen.weight", "screen.bias", GATES)
+
+    embedding: int = 64
+    filters: tuple[int, ...] = (320, 64)
+    kernels: tuple[int, ...] = (8, 1)
+    dense: int = 256
+    outputs: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kernels[1] != 1:
+            raise UsageError("The second kernel of a shared network reads one pool: give it a width of 1.")
+        if self.positions % self.pool % 2:
+            raise UsageError(
+                f"Pools of {self.pool} leave an odd number of a window's {self.positions} positions over, so they "
+                "would differ between the strands. Choose another --pool."
+            )
+
+    @property
+    def taper(self) -> list[float]:
+        """What each pool counts for. A site at a window's edge is more its neighbour's."""
+        return [0.5 if number in (0, self.pools - 1) else 1 for number in range(self.pools)]
+
+    def describe(self) -> str:
+        return f"shared: {super().describe()}, outputs {self.outputs}"
+
+    def weight_shapes(self) -> Shapes:
+        (first, second), dense, outputs = self.filters, self.dense, self.outputs
+        layers = {
+            "pairs": (second, 2 * second),
+            "residual": (dense, dense),
+            "output": (outputs, dense + first),
+            "screen": (outputs, 2 * first),
+        }
+        shapes = _common_shapes(self, 2 * (first + second)) | {GATES: (outputs,)}
+        for name, shape in layers.items():
+            shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+        return shapes
 
 
 @dataclass(frozen=True)
@@ -198,20 +251,21 @@ class MotifCnnSizes:
         return f"{self.slots} motif words, filters {self.filters}, kernels {self.kernels}, pool {self.pool}"
 
     def weight_shapes(self) -> Shapes:
-        return _shared_shapes(self, self.flattened) | tensor_shapes(self.matrices, self.widest)
+        return _common_shapes(self, self.flattened) | tensor_shapes(self.matrices, self.widest)
 
 
-KmerSizes = DeepD2VSizes | KmerCnnSizes
+KmerSizes = DeepD2VSizes | KmerCnnSizes | SharedSizes
 Sizes = KmerSizes | MotifCnnSizes
 OwnSizes = TypeVar("OwnSizes", bound=Sizes)
 ARCHITECTURES: dict[str, type[Sizes]] = {
     "deepd2v": DeepD2VSizes,
     "kmer-cnn": KmerCnnSizes,
     "motif-cnn": MotifCnnSizes,
+    "shared": SharedSizes,
 }
 CASCADE = "cascade"
 # Each choice of --arch, and the networks that it takes.
-NETWORKS = {CASCADE: ("kmer-cnn", "deepd2v"), **{name: (name,) for name in ARCHITECTURES}}
+NETWORKS = {CASCADE: ("kmer-cnn", "deepd2v"), **{name: (name,) for name in ARCHITECTURES if name != "shared"}}
 
 
 @dataclass(frozen=True)
@@ -221,19 +275,22 @@ class Gate:
     start: float
     width: float
     share: float  # of unbound windows that passed it, when it was set
+    shift: float = 0.0  # added to the second network's score, to put it on the first's scale
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.start) and 1e-3 <= self.width < math.inf and 0 <= self.share <= 1):
-            raise UsageError("A gate needs a finite start, a width of 0.001 or more, and a share from 0 to 1.")
+        if not (math.isfinite(self.start + self.shift) and 1e-3 <= self.width < math.inf and 0 <= self.share <= 1):
+            raise UsageError(
+                "A gate needs a finite start and shift, a width of 0.001 or more, and a share from 0 to 1."
+            )
 
 
-def _check_kmer_layers(sizes: KmerSizes) -> None:
+def _check_kmer_layers(sizes: DeepD2VSizes | TableSizes, own_limits: dict[str, int]) -> None:
     if not 1 <= sizes.k <= LARGEST_K:
         raise UsageError(f"The k-mer length must be from 1 to {LARGEST_K}, not {sizes.k}.")
-    _check_layers(sizes, {})
+    _check_layers(sizes, own_limits)
 
 
-def _check_layers(sizes: Sizes, own_limits: dict[str, int]) -> None:
+def _check_layers(sizes: Sizes | TableSizes, own_limits: dict[str, int]) -> None:
     if not sizes.filters or len(sizes.filters) != len(sizes.kernels):
         raise UsageError(
             f"Give a filter count and a kernel width for each block, not {len(sizes.filters)} "
@@ -250,7 +307,7 @@ def _check_layers(sizes: Sizes, own_limits: dict[str, int]) -> None:
         raise UsageError(f"Dropout must be at least 0 and below 1, not {sizes.dropout}.")
 
 
-def _shared_shapes(sizes: Sizes, dense_inputs: int) -> Shapes:
+def _common_shapes(sizes: Sizes, dense_inputs: int) -> Shapes:
     shapes: Shapes = {VECTORS: (sizes.vocabulary, sizes.embedding)}
     inputs = (sizes.embedding, *sizes.filters)
     for block, (filters, kernel) in enumerate(zip(sizes.filters, sizes.kernels, strict=True)):

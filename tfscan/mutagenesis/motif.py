@@ -10,7 +10,7 @@ from tfscan.arrays import Bases, Ints
 from tfscan.engines.engine import Engine
 from tfscan.formats.motifs import Motif, jaspar_core
 from tfscan.models.card import JasparMatch, LearnedMotif
-from tfscan.models.library import symbol_of
+from tfscan.models.names import symbol_of
 from tfscan.mutagenesis.alignment import learned_counts
 from tfscan.words.library import least_score
 from tfscan.words.matrices import log_odds_steps

@@ -1,9 +1,8 @@
 """One pass over one genome, for any number of models."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,10 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import changed_meanwhile
 from tfscan.formats.outputs import left_over, staged
 from tfscan.models.model import Model
-from tfscan.progress import progress_bar
-from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_bedgraphs
+from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_results
 from tfscan.scanning.selection import Selection, nothing_to_score
-from tfscan.scanning.spool import ScoredBins, Spool
+from tfscan.scanning.tracks import tracks_writer
 from tfscan.scoring import grid
-
-# An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
-MOST_OPEN_TRACKS = 12
-MOST_OPEN_RECORDS = 100_000
 
 
 def scan_selection(
@@ -33,56 +27,33 @@ def scan_selection(
     files: Sequence[dict[str, Path]],
     options: ScanOptions,
     force: bool,
+    left_out: Sequence[Path] = (),
 ) -> list[ScanResult]:
-    """`files` are by model and extension."""
+    """`files` are by model and extension. The models that were `left_out` would have had these JSON files."""
+    records = [*(by_kind["json"] for by_kind in files), *left_out]
     targets = [target for by_kind in files for target in by_kind.values()]
     inputs = [path, *filter(None, [options.regions, options.blacklist])]
     with (
-        staged(targets, force, left_over(earlier_bedgraphs(files), inputs, force)) as drafts,
+        staged(targets, force, left_over(earlier_results(records, set(targets)), inputs, force)) as drafts,
         Genome(path) as genome,
-        tempfile.TemporaryFile(dir=drafts[targets[0]].parent) as spool_file,
     ):
         if genome.version != selection.genome_version:
             raise changed_meanwhile(path)
-        at_once = min(max(MOST_OPEN_RECORDS // len(genome.lengths), 1), MOST_OPEN_TRACKS)
-        spool, scored, results = Spool(spool_file), Counter[str](), []
-        for first in range(0, len(models), at_once):
-            group = range(len(models))[first : first + at_once]
-            with ExitStack() as stack:
-                writers = [
-                    ResultWriter(stack, models[number], files[number], drafts, genome, options) for number in group
-                ]
-                if first:
-                    stack.enter_context(progress_bar(f"Writing track {first + 1} of {len(models)}", None, ""))
-                    chunks = spool.replay(range(group.start - at_once, group.stop - at_once))
-                else:
-                    chunks = _scan(genome, selection, options.stride, workers, at_once, spool, scored)
-                for record, bins, logits in stack.enter_context(closing(chunks)):
-                    for writer, own in zip(writers, logits, strict=True):
-                        writer.add(record, bins, own)
-                counts = _count(genome, selection, scored)
-                for number, writer in zip(group, writers, strict=True):
-                    results.append(writer.finish(engine_names[number], counts))
-        return results
-
-
-def _scan(
-    genome: Genome,
-    selection: Selection,
-    stride: int,
-    workers: grid.Workers,
-    at_once: int,
-    spool: Spool,
-    scored: Counter[str],
-) -> Generator[ScoredBins, None, None]:
-    """The logits of the first models. The others' go to the spool, and each record's windows are counted."""
-    with closing(grid.score_bins(genome, workers, selection.bin_spans, stride, "Scanning")) as finished:
-        for done in finished:
-            if len(done.bins):
-                scored[done.chunk.record] += len(done.bins)
-                if len(waiting := done.scores[at_once:]):
-                    spool.add(done.chunk.record, done.bins, waiting)
-                yield done.chunk.record, done.bins, done.scores[:at_once]
+        writers = [ResultWriter(model, own, drafts, genome, options) for model, own in zip(models, files, strict=True)]
+        own_drafts, scored = [{kind: drafts[file] for kind, file in own.items()} for own in files], Counter[str]()
+        with (
+            tracks_writer(own_drafts, genome.lengths, options.stride, options.threads) as add_to_tracks,
+            closing(grid.score_bins(genome, workers, selection.bin_spans, options.stride, "Scanning")) as finished,
+        ):
+            for done in finished:
+                if len(done.bins):
+                    record = done.chunk.record
+                    scored[record] += len(done.bins)
+                    add_to_tracks(record, done.bins, done.scores)
+                    for writer, logits, highest in zip(writers, done.scores, done.scores.max(axis=1), strict=True):
+                        writer.add(record, done.bins, logits, highest)
+            counts = _count(genome, selection, scored)
+        return [writer.finish(engine, counts) for writer, engine in zip(writers, engine_names, strict=True)]
 
 
 def _count(genome: Genome, selection: Selection, scored: Counter[str]) -> Counts:

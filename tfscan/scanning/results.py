@@ -1,25 +1,30 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
 import logging
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from tfscan import __version__
 from tfscan.arrays import Floats, Ints
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.outputs import file_stem, json_bytes
-from tfscan.formats.tracks import Site, bedgraph_writer, bigwig_writer, sites_writer
+from tfscan.formats.tracks import Site, SitesWriter
 from tfscan.models.model import Model
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import site_threshold
 from tfscan.scoring.scorer import probabilities
+
+SITES_PER_WRITE = 256
+ROUNDING = 1e-3  # far more of a probability than float32 loses
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +40,7 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
     threads: int
     precision: float | None = None
     scheduler: str | None = None
+    tracks: bool = True
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -60,35 +66,35 @@ class ScanResult:
 
 
 def name_results(
-    out: Path, genomes: Sequence[Path], models: Sequence[Model], bedgraph: bool
+    out: Path, genomes: Sequence[Path], models: Sequence[Model], tracks: bool, bedgraph: bool
 ) -> list[list[dict[str, Path]]]:
     """The files by genome, model and extension. The JSON is last: once it is there, so are the others."""
     stems = [file_stem(model.card.factor) for model in models]
-    _refuse_twins(stems, [model.path for model in models], "Scan with one at a time, each with its own --out.")
+    sources = [f"{model.path} ({model.card.architecture})" for model in models]
+    _refuse_twins(stems, sources, "Scan with one at a time, each with its own --out.")
     folders = [""]
     if len(genomes) > 1:
         folders = [file_stem(re.sub(r"(?i)(?<=.)(\.(fa|fasta|fna|fas))?(\.b?gz)?$", "", path.name)) for path in genomes]
         _refuse_twins(folders, genomes, "Rename one, or scan them into different --out folders.")
-    extensions = ["bw", "bed", *["bedgraph"] * bedgraph, "json"]
+    extensions = [*["bw"] * tracks, "bed", *["bedgraph"] * bedgraph, "json"]
     return [[{kind: out / folder / f"{stem}.{kind}" for kind in extensions} for stem in stems] for folder in folders]
 
 
-def earlier_bedgraphs(files: Sequence[Mapping[str, Path]]) -> Iterator[Path]:
-    """That these results would not replace. Only a scan's own record tells them from a user's file of that name."""
-    for by_kind in files:
-        bedgraph = by_kind["json"].with_suffix(".bedgraph")
+def earlier_results(records: Sequence[Path], targets: Collection[Path]) -> Iterator[Path]:
+    """That the targets would not replace. Only a scan's own JSON record tells them from a user's file of that name."""
+    for record in records:
+        others = [record.with_suffix(f".{kind}") for kind in ("json", "bw", "bed", "bedgraph")]
         with suppress(OSError, msgspec.DecodeError):
-            record = msgspec.json.decode(by_kind["json"].read_bytes(), type=_Listing)
-            if "bedgraph" not in by_kind and bedgraph.name in record.files:
-                yield bedgraph
+            listed = msgspec.json.decode(record.read_bytes(), type=_Listing).files
+            yield from (path for path in others if path.name in listed and path not in targets)
 
 
 class _Listing(msgspec.Struct):
     files: list[str]
 
 
-def _refuse_twins(names: Sequence[str], sources: Sequence[Path], remedy: str) -> None:
-    seen: dict[str, Path] = {}
+def _refuse_twins(names: Sequence[str], sources: Sequence[Path | str], remedy: str) -> None:
+    seen: dict[str, Path | str] = {}
     for name, source in zip(names, sources, strict=True):
         if name.casefold() in seen:  # macOS would take them for one name
             raise UsageError(
@@ -98,44 +104,41 @@ def _refuse_twins(names: Sequence[str], sources: Sequence[Path], remedy: str) ->
 
 
 class ResultWriter:
-    """Turns one model's logits into its files, which `stack` closes."""
+    """Turns one model's logits into its sites and its record of the run."""
 
     def __init__(
-        self,
-        stack: ExitStack,
-        model: Model,
-        files: dict[str, Path],
-        drafts: Mapping[Path, Path],
-        genome: Genome,
-        options: ScanOptions,
+        self, model: Model, files: dict[str, Path], drafts: Mapping[Path, Path], genome: Genome, options: ScanOptions
     ) -> None:
         self._model, self._files, self._options, self._genome = model, files, options, genome
-        self._drafts = {kind: drafts[path] for kind, path in files.items()}
+        self._record_draft = drafts[files["json"]]
         self._threshold = site_threshold(model, options.min_probability, options.precision)
-        self._highest = 0.0
-        self._caller = SiteCaller(self._threshold, options.stride)
-        self._write_sites = stack.enter_context(sites_writer(self._drafts["bed"], model.card.factor))
-        self._tracks = [stack.enter_context(bigwig_writer(self._drafts["bw"], genome.lengths, options.threads))]
-        if options.bedgraph:
-            self._tracks.append(stack.enter_context(bedgraph_writer(self._drafts["bedgraph"])))
+        lower = self._threshold * (1 - ROUNDING)
+        self._least_logit = math.log(lower / (1 - lower)) if lower else -math.inf
+        self._highest_logit = np.float32(-np.inf)
+        self._caller, self._waiting = SiteCaller(self._threshold, options.stride), list[Site]()
+        self._sites = SitesWriter(drafts[files["bed"]], model.card.factor)
 
-    def add(self, record: str, bins: Ints, logits: Floats) -> None:
-        values = probabilities(logits)
-        self._highest = max(self._highest, float(values.max()))
-        for write in self._tracks:
-            write(record, bins * self._options.stride, self._options.stride, values)
-        self._add_sites(self._caller.add(record, bins, values))
+    def add(self, record: str, bins: Ints, logits: Floats, highest: np.float32) -> None:
+        self._highest_logit = max(self._highest_logit, highest)
+        if highest >= self._least_logit:
+            near = np.flatnonzero(logits >= self._least_logit)
+            self._waiting += self._caller.add(record, bins[near], probabilities(logits[near]))
+            if len(self._waiting) >= SITES_PER_WRITE:
+                self._write_sites()
 
-    def _add_sites(self, sites: Sequence[Site]) -> int:
-        summits = [(site.record, site.summit) for site in sites]
-        return self._write_sites(sites, strands(self._genome, summits, self._model.card.learned_motif))
+    def _write_sites(self) -> None:
+        summits = [(site.record, site.summit) for site in self._waiting]
+        self._sites.add(self._waiting, strands(self._genome, summits, self._model.card.learned_motif))
+        self._waiting = []
 
     def finish(self, engine: str, counts: Counts) -> ScanResult:
-        genome, files = self._genome.path, self._files
-        card, sites = self._model.card, self._add_sites(self._caller.finish())
-        if not sites:
+        self._waiting += self._caller.finish()
+        self._write_sites()
+        genome, files, card, sites = self._genome.path, self._files, self._model.card, self._sites.count
+        if not sites and not self._model.is_one_of_all:
+            (highest,) = probabilities(np.array([self._highest_logit]))
             log.warning(
-                f"{card.factor} has no site in {genome}: its highest probability there is {self._highest:.3g}, "
+                f"{card.factor} has no site in {genome}: its highest probability there is {highest:.3g}, "
                 f"and the threshold {self._threshold:.3g}."
             )
         record = {
@@ -147,6 +150,7 @@ class ResultWriter:
                 "weights_sha256": card.weights_sha256,
                 "gate": card.gate,
                 "calibration": card.calibration,
+                "specificity": card.specificity,
             },
             "genome": {"path": genome, "bytes": genome.stat().st_size},
             "options": self._options,
@@ -155,5 +159,5 @@ class ResultWriter:
             "counts": msgspec.structs.asdict(counts) | {"sites": sites},
             "files": [path.name for path in files.values()],
         }
-        self._drafts["json"].write_bytes(json_bytes(record))
+        self._record_draft.write_bytes(json_bytes(record))
         return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)

@@ -20,6 +20,7 @@ class Selection:
     bin_spans: dict[str, Ints]  # by record, in the order of the tracks
     blacklisted: int
     genome_version: object
+    genome_records: int
 
 
 def select_bins(
@@ -49,7 +50,7 @@ def select_bins(
             blacklisted += spans.total(bins) - spans.total(bin_spans[record])
     if blacklist_bed and not any(map(len, bin_spans.values())):
         raise TfscanError(f"{blacklist_bed.path} covers all that was to be scanned. Check --blacklist and the regions.")
-    return Selection(bin_spans, blacklisted, genome.version)
+    return Selection(bin_spans, blacklisted, genome.version, len(lengths))
 
 
 def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:

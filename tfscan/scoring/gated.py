@@ -20,5 +20,6 @@ class GatedEngine:
         """From the screen's scores of these windows."""
         passed, scores = np.flatnonzero(screened > self._gate.start), screened.copy()
         opening = np.minimum((screened[passed] - self._gate.start) / self._gate.width, 1)
-        scores[passed] += opening * (self._full.scores(bases, starts[passed]) - screened[passed]) / 2
+        full = self._full.scores(bases, starts[passed]) + self._gate.shift
+        scores[passed] += opening * (full - screened[passed]) / 2
         return scores

@@ -10,9 +10,12 @@ from tfscan.arrays import Bases, Floats, Ints
 from tfscan.engines.choice import misses_kernel, open_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
+from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.sizes import Sizes
 from tfscan.scoring.gated import GatedEngine
+
+MOST_SCORES = 1 << 20  # from one call, since several calls' wait in memory for each thread
 
 Opener = Callable[[Sizes, Mapping[str, Floats], Hardware], Engine]
 
@@ -20,56 +23,83 @@ log = logging.getLogger(__name__)
 
 
 class Scorer:
-    """A network that several heads start with is run once for all of them."""
+    """A network that several heads start with is run once for all of them, and a shared one for just their outputs."""
 
     def __init__(self, models: Sequence[Model], hardware: Hardware, opener: Opener = open_engine) -> None:
+        self.heads = [model.card for model in models]
+        say_cautions(self.heads)
+        outputs: dict[TrainedNetwork, list[int | None]] = {}
+        for model in models:
+            outputs.setdefault(model.networks[0], []).append(model.card.output)
+        outputs = {network: list(dict.fromkeys(own)) for network, own in outputs.items()}
         engines: dict[TrainedNetwork, Engine] = {}
         for model in models:
             for network in model.networks:
                 if network not in engines:
-                    engines[network] = opener(network.sizes, network.weights, hardware)
+                    used = network.only([each for each in outputs.get(network, []) if each is not None])
+                    engines[network] = opener(used.sizes, used.weights, hardware)
                     if misses_kernel(network.sizes, hardware.device):
                         log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower torch engine.")
-        self.heads = [model.card for model in models]
-        self._engines: list[Engine] = []  # of each head
+        self._routes = []
         for model in models:
             first, last, gate = engines[model.networks[0]], engines[model.networks[-1]], model.card.gate
-            self._engines.append(GatedEngine(first, last, gate) if gate else first)
-        self._firsts = [engines[model.networks[0]] for model in models]
-        self.engine_names = [engine.name for engine in self._engines]
-        self.workers = max(engine.workers for engine in self._engines)  # how many threads should call at once
-        self.windows_per_call = min(engine.windows_per_call for engine in self._engines)
+            row = outputs[model.networks[0]].index(model.card.output)
+            self._routes.append(_Route(first, row, GatedEngine(first, last, gate) if gate else None))
+        self._firsts = list(dict.fromkeys(route.first for route in self._routes))
+        self.engine_names = [(route.gated or route.first).name for route in self._routes]
+        self.workers = max(engine.workers for engine in self._firsts)  # how many threads should call at once
+        self.windows_per_call = min(MOST_SCORES // len(models), *(engine.windows_per_call for engine in self._firsts))
+
+    def scores(self, bases: Bases, starts: Ints) -> Floats:
+        """(heads, windows), before calibration. Every window must be scorable."""
+        screened = {first: np.atleast_2d(first.scores(bases, starts)) for first in self._firsts}
+        scores = np.empty((len(self.heads), len(starts)), np.float32)
+        for own, route in zip(scores, self._routes, strict=True):
+            row = screened[route.first][route.row]
+            own[:] = route.gated.refine(row, bases, starts) if route.gated else row
+        return scores
 
     def logits(self, bases: Bases, starts: Ints) -> Floats:
-        """(heads, windows). Every window must be scorable."""
-        screened, rows = {first: first.scores(bases, starts) for first in dict.fromkeys(self._firsts)}, []
-        for head, first, engine in zip(self.heads, self._firsts, self._engines, strict=True):
-            scores = (
-                engine.refine(screened[first], bases, starts) if isinstance(engine, GatedEngine) else screened[first]
-            )
-            rows.append(head.calibration.logits(scores))
-        return np.stack(rows)
+        """(heads, windows)"""
+        scores = self.scores(bases, starts)
+        for own, head in zip(scores, self.heads, strict=True):
+            own[:] = head.calibration.logits(own)
+        return scores
 
     def alone(self) -> Engine:
         """The logits of the only head, for code that takes any one score."""
         (name,) = self.engine_names
-        return _OneHead(name, self.workers, self.windows_per_call, self)
+        return _OneRow(name, self.workers, self.windows_per_call, self.logits)
 
     def uncalibrated(self) -> Engine:
         """The only head's own scores. They do not level off, so they show what its best sites rest on."""
-        (engine,) = self._engines
-        return engine
+        (name,) = self.engine_names
+        return _OneRow(name, self.workers, self.windows_per_call, self.scores)
+
+
+@dataclass(frozen=True)
+class _Route:
+    first: Engine
+    row: int  # of its scores
+    gated: GatedEngine | None
 
 
 @dataclass
-class _OneHead:
+class _OneRow:
     name: str
     workers: int
     windows_per_call: int
-    scorer: Scorer
+    function: Callable[[Bases, Ints], Floats]
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        return self.scorer.logits(bases, starts).ravel()
+        return self.function(bases, starts).ravel()
+
+
+def open_output(network: TrainedNetwork, output: int, hardware: Hardware) -> Engine:
+    """One of a shared network's, for a head that has no card yet."""
+    own = network.only([output])
+    engine = open_engine(own.sizes, own.weights, hardware)
+    return _OneRow(engine.name, engine.workers, engine.windows_per_call, engine.scores)
 
 
 def probabilities(logits: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfscan.datasets.dataset import Dataset
+from tfscan.datasets.dataset import HeldOut
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.survey import Survey
 from tfscan.engines.engine import Engine
@@ -19,16 +19,26 @@ from tfscan.training.calibration import best_f1_threshold, calibrate, operating_
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
 
 
+class AtChanceError(TfscanError):
+    def __init__(self, evidence: str) -> None:
+        self.evidence = evidence
+        super().__init__(
+            f"The model is near chance, so it was not written. {evidence}. The usual cause is peaks from another "
+            "assembly than the genome; others are too few peaks or --steps, binding that does not follow the sequence, "
+            "and, for motif-cnn, --motifs that lack the factor's."
+        )
+
+
 def assess(
-    dataset: Dataset, engine: Engine, genome: Genome | None, motifs: Sequence[Motif]
+    dataset: HeldOut, engine: Engine, genome: Genome | None, motifs: Sequence[Motif]
 ) -> tuple[Calibration, Thresholds, Metrics]:
     """Everything is chosen on validation data. The test data can only refuse a model."""
-    validation, test = dataset.validation.scored(engine), dataset.test.scored(engine)
-    _require_skill(Labelled.join([validation, test]))
+    validation, test = dataset.validation.scored(engine), dataset.test.scored(engine) if dataset.test else None
+    _require_skill(Labelled.join([validation, test]) if test else validation)
     survey = dataset.survey_validation(engine)
     calibration = calibrate(survey.windows, dataset.prior)
     if calibration.slope <= 0:
-        raise _at_chance("On validation data, higher scores are not bound more often")
+        raise AtChanceError("On validation data, higher scores are not bound more often")
 
     def logits(sample: Labelled) -> Labelled:
         return Labelled(calibration.logits(sample.scores), sample.labels)
@@ -52,7 +62,7 @@ def assess(
         thresholds,
         Metrics(
             held_out(validation, survey if dataset.prior is None else None),
-            held_out(test, test_survey),
+            held_out(test, test_survey) if test else None,
             {rival.name: round(figures.auprc(rival.bins), 4) for rival in rivals},
         ),
     )
@@ -66,12 +76,4 @@ def _require_skill(held_out: Labelled) -> None:
         )
     found, least = figures.auroc(held_out), figures.least_credible_auroc(held_out.labels)
     if found < least:
-        raise _at_chance(f"Its held-out AUROC is {found:.2f}, where {least:.2f} is needed")
-
-
-def _at_chance(evidence: str) -> TfscanError:
-    return TfscanError(
-        f"The model is near chance, so it was not written. {evidence}. The usual cause is peaks from another "
-        "assembly than the genome; others are too few peaks or --steps, binding that does not follow the sequence, "
-        "and, for motif-cnn, --motifs that lack the factor's."
-    )
+        raise AtChanceError(f"Its held-out AUROC is {found:.2f}, where {least:.2f} is needed")

@@ -29,10 +29,10 @@ RESAMPLES = 2000
 RISK = 0.1
 
 
-def choose_gate(screened: Labelled, prior: float | None) -> Gate:
-    """Where binding is common, as in a small genome, more windows pass."""
+def choose_gate(screened: Labelled, prior: float | None, times: float = 1) -> Gate:
+    """Where binding is common, as in a small genome, more windows pass. `times` widens it."""
     rate = float(screened.labels.mean()) if prior is None else prior
-    share = min(max(PASSED_PER_BOUND * rate, LEAST_PASSED), MOST_PASSED)
+    share = min(times * max(PASSED_PER_BOUND * rate, LEAST_PASSED), MOST_PASSED)
     unbound = screened.scores[~screened.labels]
     start = float(np.quantile(unbound, 1 - share))
     if prior is not None:  # a user's negatives may be so hard that the gate would shut on most positives

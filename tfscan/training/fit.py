@@ -49,16 +49,10 @@ def fit(
                 advance(1)
 
             weights, mean_loss = network.weights(), total_loss.item() / steps
-            if not math.isfinite(mean_loss) or not all(np.isfinite(each).all() for each in weights.values()):
-                raise TfscanError(
-                    f"Training reached NaN by step {done + steps:,}, so no model was written. Try another --seed."
-                )
+            require_finite(weights, mean_loss, done + steps)
             engine = open_engine(sizes, weights, hardware)
             checkpoint = Checkpoint(done + steps, round(mean_loss, 4), round(auroc(validation.scored(engine)), 4))
-            log.info(
-                f"Step {checkpoint.step:,} of {recipe.steps:,}: loss {checkpoint.loss:.3f}, "
-                f"validation AUROC {checkpoint.validation_auroc:.3f}."
-            )
+            report(checkpoint, recipe.steps)
             if not recipe.keeps_best_round or all(
                 checkpoint.validation_auroc > old.validation_auroc for old in history
             ):
@@ -66,3 +60,15 @@ def fit(
             history.append(checkpoint)
             recipe.review(engine, checkpoint.step)
     return kept, history
+
+
+def require_finite(weights: Mapping[str, Floats], loss: float, step: int) -> None:
+    if not math.isfinite(loss) or not all(np.isfinite(each).all() for each in weights.values()):
+        raise TfscanError(f"Training reached NaN by step {step:,}, so no model was written. Try another --seed.")
+
+
+def report(checkpoint: Checkpoint, steps: int) -> None:
+    log.info(
+        f"Step {checkpoint.step:,} of {steps:,}: loss {checkpoint.loss:.3f}, "
+        f"validation AUROC {checkpoint.validation_auroc:.3f}."
+    )

@@ -19,6 +19,8 @@ from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
 from tfscan.training.muon import Muon
 from tfscan.training.seeding import seed_filters
 
+WEIGHT_DECAY = 0.1
+
 Batch = tuple[Bases, Flags]
 
 
@@ -87,7 +89,6 @@ class ScanningRecipe:
     DRAWS_PER_POSITIVE = 80
     ROUNDS = 10
     LEARNING_RATE = 1.2e-2
-    WEIGHT_DECAY = 0.1
     # These two keep the first layer from memorising peaks. They hold up to FEW_PEAKS, and ease off with more.
     FIRST_LAYER_DECAY = 10
     MUTATION_RATE = 0.2
@@ -114,19 +115,13 @@ class ScanningRecipe:
         return min(max(cls.DRAWS_PER_POSITIVE * positives // cls.POSITIVES, cls.FEWEST_STEPS), cls.MOST_STEPS)
 
     def start(self, network: Network[Any], vectors: Floats) -> None:
-        _start_as_in_paper(network, _even_out(vectors))
+        start_evenly(network, vectors)
         seed_filters(network, self._positives, self._pools.matched, self._random)
         if isinstance(network, DeepD2V):
             start_with_memories(network.lstm, self.LONGEST_MEMORY)
 
     def schedule(self, network: Network[Any]) -> LRScheduler:
-        first, *others = (each for each in trainable(network) if each.dim() > 1)
-        groups = [
-            {"params": [first], "weight_decay": self.FIRST_LAYER_DECAY * self._scarcity**0.75},
-            {"params": others, "weight_decay": self.WEIGHT_DECAY},
-            {"params": [each for each in trainable(network) if each.dim() == 1], "weight_decay": 0},
-        ]
-        optimiser = Muon(groups, fused=True)
+        optimiser = muon_for(network, self.FIRST_LAYER_DECAY * self._scarcity**0.75)
         return OneCycleLR(optimiser, self.LEARNING_RATE, self.steps, pct_start=0.1, cycle_momentum=False)
 
     def batches(self) -> Iterator[Batch]:
@@ -167,7 +162,7 @@ class MotifRecipe(ScanningRecipe):
     LEAST_MUTATION_RATE = 0.02
 
     def start(self, network: Network[Any], vectors: Floats) -> None:
-        _start_as_in_paper(network, _even_out(vectors))
+        start_evenly(network, vectors)
 
 
 MakeRecipe = Callable[[Examples, NegativePools, int | None, float, np.random.Generator], Recipe]
@@ -182,9 +177,23 @@ def trainable(network: nn.Module) -> list[nn.Parameter]:
     return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
+def muon_for(network: nn.Module, first_layer_decay: float) -> Muon:
+    first, *others = (each for each in trainable(network) if each.dim() > 1)
+    groups = [
+        {"params": [first], "weight_decay": first_layer_decay},
+        {"params": others, "weight_decay": WEIGHT_DECAY},
+        {"params": [each for each in trainable(network) if each.dim() == 1], "weight_decay": 0},
+    ]
+    return Muon(groups, fused=True)
+
+
 def _start_as_in_paper(network: Network[Any], vectors: Floats) -> None:
     network.embedding.weight.copy_(torch.from_numpy(vectors))
     start_with_xavier(network)
+
+
+def start_evenly(network: Network[Any], vectors: Floats) -> None:
+    _start_as_in_paper(network, _even_out(vectors))
 
 
 def start_with_xavier(network: nn.Module) -> None:

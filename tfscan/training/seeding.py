@@ -1,6 +1,7 @@
 """Start some first filters from the words that are enriched near summits, rather than from noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,18 +26,27 @@ Odds = NDArray[np.float64]  # (positions, ACGT)
 
 
 def seed_filters(network: Network[Any], positives: Windows, negatives: Windows, random: np.random.Generator) -> None:
+    bound, unbound = sample(positives, MOST_WINDOWS, random), sample(negatives, 2 * MOST_WINDOWS, random)
+    motifs = enriched_motifs(bound, unbound, filter_width(network))
+    set_filters(network, islice(motifs, min(MOST_SEEDS, network.sizes.filters[0] // 2)))
+
+
+def sample(windows: Windows, most: int, random: np.random.Generator) -> Bases:
+    return windows[random.permutation(len(windows))[:most]].rows()
+
+
+def filter_width(network: Network[Any]) -> int:
+    return int((network.sizes.kernels[0] - 1) * network.sizes.kmer_stride + network.sizes.k)
+
+
+def set_filters(network: Network[Any], motifs: Iterable[Odds]) -> None:
+    """The first ones, each to a motif of their width."""
     sizes, first = network.sizes, network.convolutions[0]
-    width = (sizes.kernels[0] - 1) * sizes.kmer_stride + sizes.k
-    bound, unbound = (
-        own[random.permutation(len(own))[:most]].rows()
-        for own, most in ((positives, MOST_WINDOWS), (negatives, 2 * MOST_WINDOWS))
-    )
     to_weights = np.linalg.pinv(network.embedding.weight.numpy(), 1e-4)
     kmers = np.indices([4] * sizes.k).reshape(sizes.k, -1)
     places = np.arange(sizes.kernels[0])[:, None, None] * sizes.kmer_stride + np.arange(sizes.k)[:, None]
     share = min(sizes.kmer_stride / sizes.k, 1)  # a base is read by several taps where they overlap
-    seeds = range(min(MOST_SEEDS, sizes.filters[0] // 2))
-    for number, odds in zip(seeds, enriched_motifs(bound, unbound, width), strict=False):
+    for number, odds in enumerate(motifs):
         tables = share * odds[places, kmers].sum(axis=1)
         first.get_parameter("weight").data[number] = torch.from_numpy(to_weights @ tables.T)
         first.get_parameter("bias").data[number] = BIAS

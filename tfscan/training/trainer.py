@@ -20,8 +20,8 @@ from tfscan.formats.motifs import jaspar_motifs
 from tfscan.formats.outputs import staged
 from tfscan.models.card import Checkpoint, Data, Head, MotifRecord, Training
 from tfscan.models.file import FORMAT_VERSION, model_bytes
-from tfscan.models.library import symbol_of
 from tfscan.models.model import Model, TrainedNetwork
+from tfscan.models.names import symbol_of
 from tfscan.models.sizes import Sizes
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.scoring.gated import GatedEngine
@@ -99,6 +99,7 @@ def check_steps_and_notes(steps: int | None, *notes: str | None) -> None:
     refuse_first(faults)
 
 
-def save(model: Model, force: bool) -> None:
-    with staged([model.path], force) as drafts:
-        drafts[model.path].write_bytes(model_bytes(model))
+def save(*models: Model, force: bool) -> None:
+    """In the one file that is their path."""
+    with staged([models[0].path], force) as drafts:
+        drafts[models[0].path].write_bytes(model_bytes(*models))

@@ -28,11 +28,11 @@ from tfscan.formats.intervals import describe_counts
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
 from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
 from tfscan.formats.peaks import read_peaks
-from tfscan.metrics import figures
+from tfscan.metrics import bootstrap, figures
 from tfscan.metrics.baselines import Baseline, baselines
 from tfscan.models.card import Card
-from tfscan.models.library import same_factor, symbol_of
 from tfscan.models.model import Model
+from tfscan.models.names import same_factor, symbol_of
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.scoring.scorer import Scorer
@@ -93,7 +93,7 @@ def evaluate(
             bound_bins=int(whole.bins.labels.sum()),
             unbound_bins=int((~whole.bins.labels).sum()),
             matched_pairs=len(examples.positives),
-            card_auprc=tested.auprc if (tested := card.metrics.test.chromosome_wide) else None,
+            card_auprc=tested.auprc if card.metrics.test and (tested := card.metrics.test.chromosome_wide) else None,
             model=own,
             baselines=others,
             calibration=measures.calibration_figures(whole.windows),
@@ -150,14 +150,14 @@ def _contenders(
     random: np.random.Generator,
 ) -> list[Contender]:
     """The model, and then the baselines, whose F1 is at their best threshold since they bring none."""
-    draws = measures.draw_blocks(random)
-    own_resamples = measures.resampled_auprc(bins, draws)
+    draws = bootstrap.draw_blocks(random)
+    own_resamples = bootstrap.resampled_auprc(bins, draws)
     own_f1 = figures.measure(matched[0], card.thresholds.matched).f1
     contenders = [_contender(card.architecture, bins, own_resamples, matched[0], own_f1)]
     for rival, pairs in zip(rivals, matched[1:], strict=True):
-        resamples = measures.resampled_auprc(rival.bins, draws)
+        resamples = bootstrap.resampled_auprc(rival.bins, draws)
         contender = _contender(rival.full_name, rival.bins, resamples, pairs, figures.best_f1(pairs))
-        lead = measures.interval(own_resamples - resamples)
+        lead = bootstrap.interval(own_resamples - resamples)
         contenders.append(replace(contender, model_lead_interval=lead, margin=rival.margin))
     return contenders
 
@@ -166,7 +166,7 @@ def _contender(name: str, bins: Labelled, resamples: NDArray[np.float64], pairs:
     return Contender(
         name=name,
         auprc=round(figures.auprc(bins), 4),
-        auprc_interval=measures.interval(resamples),
+        auprc_interval=bootstrap.interval(resamples),
         model_lead_interval=None,
         margin=None,
         precision_at_recall=measures.precision_at_recalls(bins),

@@ -15,7 +15,6 @@ from tfscan.commands.evaluate.report import (
     SAME_SITE,
     CalibrationBand,
     CalibrationFigures,
-    Interval,
     SiteFigures,
 )
 from tfscan.datasets.examples import Labelled
@@ -26,8 +25,6 @@ from tfscan.mutagenesis.alignment import MOST_SITES
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scoring.scorer import probabilities
 
-BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
-RESAMPLES = 1000
 BAND_EDGES = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8)
 
 
@@ -36,33 +33,6 @@ class Locus(NamedTuple):
     among: int
     record: SurveyedRecord
     position: int
-
-
-def draw_blocks(random: np.random.Generator) -> Ints:
-    """How often each block is in each resample. Contenders that share these can be compared resample by resample."""
-    return random.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
-
-
-def resampled_auprc(sample: Labelled, draws: Ints) -> NDArray[np.float64]:
-    """Average precision needs only the counts at or above each positive's score, so each block is counted once."""
-    thresholds = np.unique(-sample.scores[sample.labels])
-    levels, blocks = len(thresholds) + 1, draws.shape[1]
-    cells = np.arange(len(sample.scores)) * blocks // len(sample.scores) * levels
-    cells += np.searchsorted(thresholds, -sample.scores)
-    every, bound = (
-        np.bincount(chosen, minlength=blocks * levels).reshape(blocks, levels)[:, :-1].astype(float)
-        for chosen in (cells, cells[sample.labels])
-    )
-    found = []
-    for counts in draws.astype(float):
-        hits, called = counts @ bound, np.cumsum(counts @ every)
-        found.append(hits @ (np.cumsum(hits) / np.maximum(called, 1)) / max(hits.sum(), 1))
-    return np.array(found)
-
-
-def interval(resampled: NDArray[np.float64]) -> Interval:
-    low, high = np.quantile(resampled, [0.025, 0.975]).round(4).tolist()
-    return low, high
 
 
 def precision_at_recalls(sample: Labelled) -> dict[float, float]:

@@ -14,7 +14,7 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import describe_counts
 from tfscan.formats.peaks import factor_of, read_peaks
-from tfscan.models.library import same_factor
+from tfscan.models.names import same_factor
 from tfscan.text import printable
 
 FEWEST_DISTINCT = 50

@@ -65,7 +65,10 @@ def predict(
     require_distinct_factors(models)
     scorer = Scorer(models, choose_hardware(device, threads))
     size = scorer.windows_per_call
-    batches = batched(_pieces(Path(sequences), size), lambda piece: max(1, len(piece.letters) - dna.WINDOW + 1), size)
+    least = len(models)  # a record's rows take memory, however few its windows
+    batches = batched(
+        _pieces(Path(sequences), size), lambda piece: max(least, len(piece.letters) - dna.WINDOW + 1), size
+    )
     scored = ordered_map(partial(_score, scorer), batches, scorer.workers)
     for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
         length, bests = 0, [_UNSCORED] * len(models)

@@ -1,7 +1,7 @@
-"""Train the bundled library again, from a genome and a folder of peaks."""
+"""Train a deepd2v and a kmer-cnn for each of the factors that have a bundled DeepD2V, from a folder of peaks."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,14 +21,15 @@ from tfscan.formats.outputs import check_targets
 from tfscan.formats.peaks import PEAK_SUFFIXES, factor_of, read_peaks
 from tfscan.models.card import Card, Training
 from tfscan.models.file import load_model
-from tfscan.models.library import BUNDLED_ARCHITECTURES, FACTORS, bundled_factor, check_bundled, file_name, symbol_of
+from tfscan.models.library import deepd2v_factors, file_name
 from tfscan.models.model import Model
-from tfscan.models.sizes import NETWORKS
+from tfscan.models.names import factor_key
 from tfscan.text import a_few
 from tfscan.training.recipes import PRESETS, ScanningRecipe
-from tfscan.training.trainer import Fitted, Trainer, check_steps_and_notes, save
+from tfscan.training.trainer import Trainer, check_steps_and_notes, save
 
 VALIDATION, TEST = "chr20", "chr21"
+ARCHITECTURES = ("deepd2v", "kmer-cnn")
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +50,15 @@ def rebuild(
     device: str = "auto",
 ) -> list[Model]:
     """Train the models that `out` still lacks. The options are those of `tfscan rebuild`."""
-    if arch is not None:
-        check_bundled(arch)
+    if arch not in (None, *ARCHITECTURES):
+        raise UsageError(f"rebuild makes {' and '.join(ARCHITECTURES)} models. For others, use `tfscan train`.")
     check_steps_and_notes(steps, cell_type, assembly)
     hardware = choose_hardware(device, threads)
-    peak_files = _peak_files(Path(peaks), list(map(bundled_factor, tf)) or list(FACTORS))
+    peak_files = _peak_files(Path(peaks), _factors(tf))
     jobs = {
         Path(out, file_name(factor, kind)): (factor, kind)
         for factor in peak_files
-        for kind in ([arch] if arch else BUNDLED_ARCHITECTURES)
+        for kind in ([arch] if arch else ARCHITECTURES)
     }
     finished = {target: load_model(target) for target in jobs if target.is_file() and not force}
     check_targets([target for target in jobs if target not in finished], [Path(genome)], force)
@@ -78,16 +79,14 @@ def rebuild(
                 )
         log.info(f"Keeping {a_few([target.name for target in finished])}, already made in this way.")
 
-    for number, (factor, path) in enumerate(peak_files.items(), 1):
-        own = {target: kind for target, (name, kind) in jobs.items() if name == factor}
-        if wanted := {target: kind for target, kind in own.items() if target not in finished}:
-            log.info(f"Factor {number} of {len(peak_files)}: {factor}.")
-            with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
-                trainer = _trainer(factor, reference, path, hardware, cell_type, assembly)
-                models = _train(trainer, wanted, [finished[each] for each in own if each in finished], steps)
-            for model in models:
-                save(model, force)
-                finished[model.path] = model
+    wanted = [target for target in jobs if target not in finished]
+    for number, target in enumerate(wanted, 1):
+        factor, kind = jobs[target]
+        log.info(f"Model {number} of {len(wanted)}: {target.name}.")
+        with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
+            trainer = _trainer(factor, reference, peak_files[factor], hardware, cell_type, assembly)
+            finished[target] = trainer.model([trainer.fit(PRESETS[kind]["default"][0], steps)], target)
+        save(finished[target], force=force)
     return [finished[target] for target in jobs]
 
 
@@ -111,23 +110,23 @@ def _trainer(
     return Trainer(factor, dataset, genome, data, settings, hardware, random)
 
 
-def _train(trainer: Trainer, wanted: Mapping[Path, str], kept: Sequence[Model], steps: int | None) -> list[Model]:
-    """Each network is fitted once, whichever models hold it."""
-    fitted = {each.card.sizes.architecture: Fitted(each.networks[-1], each.card.training.history) for each in kept}
-    for arch in wanted.values():
-        fitted |= {
-            name: trainer.fit(PRESETS[name]["default"][0], steps) for name in NETWORKS[arch] if name not in fitted
-        }
-    return [trainer.model([fitted[name] for name in NETWORKS[arch]], target) for target, arch in wanted.items()]
+def _factors(names: Sequence[str]) -> list[str]:
+    known = {factor_key(factor): factor for factor in deepd2v_factors()}
+    if unknown := [name for name in names if factor_key(name) not in known]:
+        raise TfscanError(
+            f"rebuild does not know {unknown[0]!r}. It makes {', '.join(known.values())}. For any other factor use "
+            "`tfscan train`, and for the shared network `tfscan train --experiments`."
+        )
+    return [known[key] for key in map(factor_key, names)] or list(known.values())
 
 
 def _peak_files(folder: Path, factors: Sequence[str]) -> dict[str, Path]:
     if folder.is_file():
         raise UsageError(f"{folder} is a file. Give --peaks the folder that holds one for each factor.")
-    found: dict[str, Path] = {}
+    by_key, found = {factor_key(factor): factor for factor in factors}, dict[str, Path]()
     for path in sorted(folder.iterdir()):
         is_peaks = any(suffix.lower() in PEAK_SUFFIXES for suffix in path.suffixes)
-        if is_peaks and (factor := symbol_of(factor_of(path))) in factors:
+        if is_peaks and (factor := by_key.get(factor_key(factor_of(path)))):
             if factor in found:
                 raise TfscanError(f"{found[factor]} and {path} are both peaks of {factor}. Keep one in the folder.")
             found[factor] = path
@@ -157,7 +156,7 @@ def _differences(
     comparisons = {
         "genome or peaks": ({option: file.sha256 for option, file in card.data.files.items()}, checksums),
         "held-out chromosomes": (held_out, [[bare_name(VALIDATION)], [bare_name(TEST)]]),
-        "recipe": (recipe, (__version__, arch, PRESETS[NETWORKS[arch][-1]]["default"][0], "default", 0, None, None)),
+        "recipe": (recipe, (__version__, arch, PRESETS[arch]["default"][0], "default", 0, None, None)),
         "steps": (training.history[-1].step, steps or ScanningRecipe.usual_steps(split.training.positives)),
         "cell type or assembly": ((card.data.cell_type, card.data.assembly), notes),
     }

@@ -12,11 +12,13 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions
 from tfscan.formats.outputs import check_targets
+from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.results import ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import select_bins
-from tfscan.scanning.threshold import check_threshold
+from tfscan.scanning.threshold import models_that_reach
+from tfscan.scanning.tracks import require_room
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer
 
@@ -29,6 +31,7 @@ def scan(
     out: File = "tfscan-out",
     force: bool = False,
     stride: int = grid.DEFAULT_STRIDE,
+    tracks: bool | None = None,
     bedgraph: bool = False,
     region: Sequence[str] = (),
     regions: File | None = None,
@@ -43,14 +46,20 @@ def scan(
     if not genomes or not models:
         raise UsageError("Give at least one genome and one model.")
     grid.check_stride(stride)
-    check_threshold(models, min_probability, precision)
+    if bedgraph and tracks is False:
+        raise UsageError("--bedgraph writes a track as text. It cannot go with --no-tracks.")
+    if tracks is None:
+        tracks = bedgraph or not any(model.is_one_of_all for model in models)
+    asked, models = models, models_that_reach(models, min_probability, precision)
+    left_out = [model for model in asked if model not in models]
     check_device(device)
     hardware = choose_hardware(device if scheduler is None else "cpu", threads)
     paths, beds = (
         [Path(genome) for genome in genomes],
         [None if bed is None else Path(bed) for bed in (regions, blacklist)],
     )
-    files = name_results(Path(out), paths, models, bedgraph)
+    files = name_results(Path(out), paths, models, tracks, bedgraph)
+    unwritten = [[each["json"] for each in own] for own in name_results(Path(out), paths, left_out, tracks, bedgraph)]
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
     check_targets(targets, [*paths, *filter(None, beds)], force)
     wanted, unwanted = (Regions(bed) if bed else None for bed in beds)
@@ -60,6 +69,7 @@ def scan(
         for path in paths:  # a fault in the last genome should not wait for the scan of the first
             with Genome(path) as genome:
                 selections.append(select_bins(genome, stride, region, wanted, unwanted))
+        require_room(files[0], dict(zip(paths, selections, strict=True)), stride)
         cluster = Cluster(client, models, device, paths) if client else None
         options = ScanOptions(
             stride=stride,
@@ -72,15 +82,17 @@ def scan(
             device=cluster.device if cluster else hardware.device,
             threads=hardware.threads,
             scheduler=scheduler,
+            tracks=tracks,
         )
         workers: grid.Workers
         if cluster:
             workers, engines = cluster, cluster.engine_names
+            say_cautions([model.card for model in models])
         else:
             scorer = Scorer(models, hardware)
             workers, engines = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call), scorer.engine_names
         return [
             result
-            for path, selection, own_files in zip(paths, selections, files, strict=True)
-            for result in scan_selection(path, selection, models, workers, engines, own_files, options, force)
+            for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True)
+            for result in scan_selection(path, selection, models, workers, engines, own_files, options, force, others)
         ]

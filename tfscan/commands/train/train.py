@@ -129,5 +129,5 @@ def train(
         settings = Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, [])
         trainer = Trainer(tf, dataset, reference, data, settings, hardware, random)
         model = trainer.model([trainer.fit(each, steps, library) for each in network_sizes], target)
-    save(model, force)
+    save(model, force=force)
     return model

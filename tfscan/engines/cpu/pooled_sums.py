@@ -1,7 +1,8 @@
 """The first layer of a network and its max-pool, as one operation with gradients.
 
 The sum at position p is that of tables[t, words[offsets[t] + p * stride]] over the tables t. Only the best position
-of a pool has a gradient, so on the CPU no other sum is ever stored.
+of a pool has a gradient, so on the CPU no other sum is ever stored. There the tables are [group of filters][table]
+[word][filter], so that one group's stay in the cache.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,9 @@ from tfscan.arrays import Floats, Ints
 from tfscan.engines.cpu.simd import (
     SHORT,
     Pointer,
+    Vector,
     address,
+    ahead,
     entry_point,
     load_short,
     maximum,
@@ -29,6 +32,8 @@ from tfscan.engines.cpu.simd import (
 )
 
 LOWEST = -1e30
+TOGETHER = 5  # positions summed side by side, in a pool of several times as many
+WIDE_POOL = 2 * TOGETHER
 
 
 class _Layout(NamedTuple):
@@ -43,7 +48,8 @@ def pooled_sums(tables: Tensor, words: Tensor, offsets: Sequence[int], stride: i
     """(tables, vocabulary, filters) and (strands, bases) to each pool's best sum: (strands, pools, filters)."""
     if trains_on_cpu(tables):
         filters, layout = tables.shape[2], _Layout(words.contiguous().numpy(), np.array(offsets), stride, pool, pools)
-        best: Tensor = _OnCpu.apply(functional.pad(tables, (0, -filters % SHORT)).contiguous(), layout)  # type: ignore[no-untyped-call]
+        groups = functional.pad(tables, (0, -filters % SHORT)).unflatten(2, (-1, SHORT)).permute(2, 0, 1, 3)  # type: ignore[no-untyped-call]
+        best: Tensor = _OnCpu.apply(groups.contiguous(), layout)  # type: ignore[no-untyped-call]
         return best[:, :, :filters]
 
     by_table = [
@@ -92,41 +98,90 @@ class _OnCpu(torch.autograd.Function):
 
 
 @step
-def _row(tables: Floats, layout: _Layout, strand: int, position: int, table: int) -> Pointer:
-    word = layout.words[strand, uint64(layout.offsets[table] + position * layout.stride)]
-    return address(tables, (table * tables.shape[1] + word) * tables.shape[2])
+def _find_rows(tables: Floats, layout: _Layout, strand: int, rows: Ints) -> None:
+    """Fill [table][position] with where each term lies in a group's tables."""
+    for table, offset in enumerate(layout.offsets):
+        for position in range(rows.shape[1]):
+            word = layout.words[strand, uint64(offset + position * layout.stride)]
+            rows[table, position] = (table * tables.shape[2] + word) * SHORT
+
+
+@step
+def _keep_best(best: tuple[Vector, Vector], total: Vector, position: int) -> tuple[Vector, Vector]:
+    top, place = best
+    raised = maximum(top, total)
+    return raised, where_equal(top, raised, place, splat_short(position))
+
+
+@step
+def _best_in_pool(group: Pointer, rows: Ints, position: int, end: int) -> tuple[Vector, Vector]:
+    """The best sum, and the first position with that sum."""
+    best = splat_short(LOWEST), splat_short(0.0)
+    while position + TOGETHER <= end:
+        a = b = c = d = e = splat_short(0.0)
+        for table in range(len(rows)):
+            at = address(rows, table * rows.shape[1] + position)
+            a, b = a + load_short(ahead(group, at[0]), 0), b + load_short(ahead(group, at[1]), 0)
+            c, d = c + load_short(ahead(group, at[2]), 0), d + load_short(ahead(group, at[3]), 0)
+            e = e + load_short(ahead(group, at[4]), 0)
+        for total in (a, b, c, d, e):
+            best, position = _keep_best(best, total, position), position + 1
+    for later in range(position, end):
+        total = splat_short(0.0)
+        for table in range(len(rows)):
+            total = total + load_short(ahead(group, rows[table, uint64(later)]), 0)
+        best = _keep_best(best, total, later)
+    return best
 
 
 @entry_point
 def _find_best(tables: Floats, layout: _Layout) -> tuple[Floats, Floats]:
-    """Each pool's best sum, and its first position with that sum."""
-    shape = (len(layout.words), layout.pools, tables.shape[2])
+    """(strands, pools, filters) of sums and of their positions."""
+    shape = (len(layout.words), layout.pools, len(tables) * SHORT)
     best, places = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    rows = np.empty((len(layout.offsets), layout.pools * layout.pool), np.int64)
     for strand in range(shape[0]):
-        for number in range(layout.pools):
-            for group in range(shape[2] // SHORT):
-                top, top_place = splat_short(LOWEST), splat_short(0.0)
-                for position in range(number * layout.pool, (number + 1) * layout.pool):
-                    total = splat_short(0.0)
-                    for table in range(len(tables)):
-                        total = total + load_short(_row(tables, layout, strand, position, table), group)
-                    total = maximum(top, total)
-                    top, top_place = total, where_equal(top, total, top_place, splat_short(position))
+        _find_rows(tables, layout, strand, rows)
+        for group in range(len(tables)):
+            own = address(tables, group * (tables.size // len(tables)))
+            for number in range(layout.pools):
+                top, place = _best_in_pool(own, rows, number * layout.pool, (number + 1) * layout.pool)
                 at = (strand * layout.pools + number) * shape[2]
-                store(address(best, at), group, top), store(address(places, at), group, top_place)
+                store(address(best, at), group, top), store(address(places, at), group, place)
     return best, places
+
+
+@step
+def _spread_singly(given: Pointer, places: Pointer, rows: Ints, total: Pointer) -> None:
+    """Of a wide pool, few positions are the best of any filter."""
+    for lane in range(SHORT):
+        if given[lane] != 0:
+            for table in range(len(rows)):
+                total[rows[table, uint64(places[lane])] + lane] += given[lane]
+
+
+@step
+def _spread_together(given: Vector, places: Vector, rows: Ints, first: int, end: int, total: Pointer) -> None:
+    for position in range(first, end):
+        own = where_equal(places, splat_short(position), given, splat_short(0.0))
+        for table in range(len(rows)):
+            row = ahead(total, rows[table, uint64(position)])
+            store(row, 0, load_short(row, 0) + own)
 
 
 @entry_point
 def _spread(gradient: Floats, places: Floats, layout: _Layout, total: Floats) -> None:
     strands, pools, filters = gradient.shape
+    rows, pool = np.empty((len(layout.offsets), pools * layout.pool), np.int64), layout.pool
     for strand in range(strands):
-        for number in range(pools):
-            at = (strand * pools + number) * filters
-            for group in range(filters // SHORT):
-                given, top_place = load_short(address(gradient, at), group), load_short(address(places, at), group)
-                for position in range(number * layout.pool, (number + 1) * layout.pool):
-                    own = where_equal(top_place, splat_short(position), given, splat_short(0.0))
-                    for table in range(len(total)):
-                        row = _row(total, layout, strand, position, table)
-                        store(row, group, load_short(row, group) + own)
+        _find_rows(total, layout, strand, rows)
+        for group in range(len(total)):
+            own = address(total, group * (total.size // len(total)))
+            for number in range(pools):
+                at = (strand * pools + number) * filters + group * SHORT
+                given, best = address(gradient, at), address(places, at)
+                if pool >= WIDE_POOL:
+                    _spread_singly(given, best, rows, own)
+                else:
+                    first = number * pool
+                    _spread_together(load_short(given, 0), load_short(best, 0), rows, first, first + pool, own)

@@ -16,9 +16,9 @@ from torch import Tensor
 from tfscan import dna
 from tfscan.arrays import Bases, Floats, Ints
 from tfscan.engines.hardware import free_gpu_memory
-from tfscan.engines.torch.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn
+from tfscan.engines.torch.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn, FoldedShared
 from tfscan.engines.torch.settings import full_precision, own_threads
-from tfscan.models.sizes import Sizes
+from tfscan.models.sizes import SharedSizes, Sizes
 
 CPU_BATCH_BYTES = 1 << 26
 GPU_BATCH_BYTES = 1 << 31  # enough to fill the largest GPUs
@@ -40,6 +40,7 @@ def batch_size(device: str, bytes_per_window: int) -> int:
 
 class BatchedEngine(ABC):
     name: str
+    _rows: tuple[int, ...] = ()  # of its scores, if a window has several
 
     def __init__(self, device: str, bytes_per_window: int, threads: int = 1) -> None:
         self._device, self._threads, self._batch = device, threads, batch_size(device, bytes_per_window)
@@ -60,7 +61,7 @@ class BatchedEngine(ABC):
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         dna.require_inside(bases, starts)
         if not len(starts):
-            return np.empty(0, np.float32)
+            return np.empty((*self._rows, 0), np.float32)
         with torch.cuda.device(self._gpu):  # a new thread starts on the first GPU, whichever its parent chose
             return self._round_trip(*self.inputs(bases, starts))
 
@@ -68,12 +69,12 @@ class BatchedEngine(ABC):
         padded = np.pad(starts, (0, -len(starts) % self._multiple))
         sequence, places = self._upload(inputs), self._upload(padded)
         with _TURN, torch.inference_mode(), full_precision(self._device), own_threads(self._threads):
-            scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)])  # type: ignore[no-untyped-call]
+            scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)], dim=-1)  # type: ignore[no-untyped-call]
             on_host = scores.to("cpu", non_blocking=True)
             arrival = torch.cuda.current_stream().record_event() if self._device == "cuda" else None
         if arrival is not None:
             arrival.synchronize()
-        return on_host[: len(starts)].numpy().copy()  # the pinned memory goes back to torch
+        return on_host[..., : len(starts)].numpy().copy()  # the pinned memory goes back to torch
 
     def _upload(self, values: NDArray[np.integer]) -> Tensor:
         """Returns once the copy is complete, without waiting for the batches that are being scored."""
@@ -91,10 +92,11 @@ class TorchEngine(BatchedEngine):
 
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         super().__init__(device, 4 * FLOATS_PER_ACTIVATION * sizes.widest_activation, threads)
-        self._network: FoldedDeepD2V | FoldedKmerCnn | FoldedMotifCnn = FOLDED[sizes.architecture].from_weights(
-            sizes, weights
-        )
+        self._network: FoldedDeepD2V | FoldedKmerCnn | FoldedMotifCnn | FoldedShared = FOLDED[
+            sizes.architecture
+        ].from_weights(sizes, weights)
         self._network.requires_grad_(False)
+        self._rows = (sizes.outputs,) if isinstance(sizes, SharedSizes) else ()
         with _TURN, full_precision("cpu"), own_threads(threads):
             self._network.fixed_tables = self._network.fold().to(device)
         self._network.to(device)

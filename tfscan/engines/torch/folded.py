@@ -9,10 +9,11 @@ from torch.nn import functional
 from tfscan.engines.cpu.lstm_gradients import last_states
 from tfscan.engines.cpu.pooled_sums import pooled_sums, trains_on_cpu
 from tfscan.models.deepd2v import DeepD2V, combined_strand
-from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.kmer_cnn import KmerCnn, OwnTableSizes, TableNetwork
 from tfscan.models.motif_cnn import MotifCnn, margins
 from tfscan.models.network import kmer_numbers
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes
+from tfscan.models.shared import SharedNetwork
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, SharedSizes
 from tfscan.models.tables import Folding
 
 
@@ -37,10 +38,8 @@ class FoldedDeepD2V(DeepD2V):
         return last_states(self.lstm, features) if trains_on_cpu(features) else super().recur(features)
 
 
-class FoldedKmerCnn(KmerCnn):
-    def __init__(self, sizes: KmerCnnSizes) -> None:
-        super().__init__(sizes)
-        self.fixed_tables: Tensor | None = None
+class _FoldedTables(TableNetwork[OwnTableSizes]):
+    fixed_tables: Tensor | None = None
 
     def fold(self) -> Tensor:
         return self.tables()
@@ -48,6 +47,14 @@ class FoldedKmerCnn(KmerCnn):
     def best_matches(self, words: Tensor) -> Tensor:
         tables = self.fold() if self.fixed_tables is None else self.fixed_tables
         return pooled_sums(tables, words, self.sizes.tap_offsets, 1, self.sizes.pool, self.sizes.pools).transpose(1, 2)
+
+
+class FoldedKmerCnn(_FoldedTables[KmerCnnSizes], KmerCnn):
+    pass
+
+
+class FoldedShared(_FoldedTables[SharedSizes], SharedNetwork):
+    pass
 
 
 class FoldedMotifCnn(MotifCnn):
@@ -69,7 +76,12 @@ class FoldedMotifCnn(MotifCnn):
         return _later_blocks(first, self.convolutions, sizes.pool, keep_length=True)
 
 
-FOLDED: dict[str, Any] = {"deepd2v": FoldedDeepD2V, "kmer-cnn": FoldedKmerCnn, "motif-cnn": FoldedMotifCnn}
+FOLDED: dict[str, Any] = {
+    "deepd2v": FoldedDeepD2V,
+    "kmer-cnn": FoldedKmerCnn,
+    "motif-cnn": FoldedMotifCnn,
+    "shared": FoldedShared,
+}
 
 
 def _later_blocks(pooled: Tensor, convolutions: nn.ModuleList, pool: int, keep_length: bool) -> Tensor:

@@ -1,0 +1,204 @@
+"""What a shared network learns from and is judged on: many experiments on one genome, with one split."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from tfscan import spans
+from tfscan.arrays import Ints
+from tfscan.datasets.background import TRAINING_BASES
+from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, HeldOut
+from tfscan.datasets.examples import Examples
+from tfscan.datasets.from_peaks import matched_examples
+from tfscan.datasets.panel import Panel, read_panel
+from tfscan.datasets.positives import read_positives
+from tfscan.datasets.split import Split, Territory, split_genome
+from tfscan.datasets.survey import survey
+from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import describe_counts
+from tfscan.formats.names import match_names
+from tfscan.formats.peaks import Peaks, read_peaks
+from tfscan.formats.sheet import Experiment
+from tfscan.models.card import SplitRecord
+from tfscan.models.names import factor_key
+from tfscan.progress import progress_bar
+from tfscan.text import a_few
+
+CHECKED_BASES = 10_000_000
+SURPRISING_ABSENCE = 20  # peaks that a record would have by its length, and so cannot lack by chance
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An experiment, once read."""
+
+    experiment: Experiment
+    peaks: Mapping[str, Peaks]
+    silent: set[str]  # records on which it says nothing
+    skipped: Counter[str]
+
+    @cached_property
+    def summits(self) -> dict[str, Ints]:
+        return {record: own.summits for record, own in self.peaks.items()}
+
+    def heard(self, territory: Territory) -> Territory:
+        return {record: part for record, part in territory.items() if record not in self.silent}
+
+    def count(self, territory: Territory) -> int:
+        own = (spans.cover(territory[record], at).sum() for record, at in self.summits.items() if record in territory)
+        return int(sum(own))
+
+    def can_be_judged_on(self, territory: Territory, genome: Genome, blacklist: Territory) -> bool:
+        if self.count(territory) < FEWEST_HELD_OUT:
+            return False
+        peaks = {record: own for record, own in self.peaks.items() if record in territory}
+        usable = read_positives(genome, peaks, blacklist, Counter())
+        return bool(usable) and len(usable.within(territory)) >= FEWEST_HELD_OUT
+
+    def describe(self) -> str:
+        name, cell_type = self.experiment.peaks.name.encode(errors="replace").decode(), self.experiment.cell_type
+        return f"{name} ({cell_type})" if cell_type else name
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    sources: list[int]  # the one that it is calibrated to comes first
+
+
+@dataclass(frozen=True)
+class Study:
+    genome: Genome
+    blacklist: Territory
+    sources: list[Source]
+    factors: list[Factor]
+    split: Split
+    panel: Panel
+    checked: Panel  # of the validation data, to follow the training by
+
+    def surveyed(self, territory: Territory) -> Territory:
+        return _surveyed(self.split, territory)
+
+    def held_out(self, factor: Factor, random: np.random.Generator) -> HeldOut:
+        source = self.sources[factor.sources[0]]
+
+        def examples(territory: Territory) -> Examples:
+            return matched_examples(
+                self.genome, source.peaks, source.heard(territory), Counter(), random, self.blacklist
+            )
+
+        validation, test = (source.heard(self.surveyed(part)) for part in (self.split.validation, self.split.test))
+        is_tested = source.can_be_judged_on(test, self.genome, self.blacklist)
+        return HeldOut(
+            examples(validation),
+            examples(test) if is_tested else None,
+            partial(survey, self.genome, validation, source.summits),
+            partial(survey, self.genome, test, source.summits) if is_tested else None,
+            prior=None,
+        )
+
+    def describe_split(self, number: int) -> tuple[SplitRecord, dict[str, int]]:
+        """For one experiment, and how many of its peaks were skipped for each reason."""
+        source, learned = self.sources[number], len(self.panel.positives[number])
+        training, *held_out = map(source.count, self.split.parts)
+        skipped = source.skipped + Counter({"without a known window, or in the blacklist": training - learned})
+        return self.split.record([learned, *held_out]), dict(skipped)
+
+
+def read_study(
+    genome: Genome,
+    experiments: Sequence[Experiment],
+    blacklist: Territory,
+    valid_chroms: Sequence[str],
+    test_chroms: Sequence[str],
+    random: np.random.Generator,
+) -> Study:
+    _require_one_spelling(experiments)
+    named = {name for experiment in experiments for name in experiment.withheld}
+    withheld = match_names(named, genome, "The withheld records")
+    if unknown := sorted(named - withheld.keys()):
+        log.warning(f"The sheet withholds {a_few(unknown)}, but {genome.path} has no such record.")
+    with progress_bar("Reading peaks", len(experiments), "files") as advance:
+        sources = []
+        for experiment in experiments:
+            sources.append(_read_source(genome, experiment, withheld))
+            advance(1)
+    open_files = dict.fromkeys(each.open_chromatin for each in experiments if each.open_chromatin)
+    open_places = [{name: own.summits for name, own in read_peaks(file, genome)[0].items()} for file in open_files]
+    records = sorted({record for source in sources for record in source.peaks})
+    pooled = {
+        name: np.concatenate([each.peaks[name].summits for each in sources if name in each.peaks]) for name in records
+    }
+    split = split_genome(genome, pooled, valid_chroms, test_chroms, len(sources))
+    log.info(f"Validation: {a_few(split.validation)}. Test: {a_few(split.test)}.")
+
+    allowed = {name: spans.subtract(part, blacklist.get(name, spans.NONE)) for name, part in split.training.items()}
+    summits, silent = [each.summits for each in sources], [each.silent for each in sources]
+    panel = read_panel(genome, allowed, summits, silent, open_places, TRAINING_BASES, random)
+    factors = _factors(sources, panel, _surveyed(split, split.validation), genome, blacklist)
+    checked = read_panel(genome, split.validation, summits, silent, [], CHECKED_BASES, random)
+    return Study(genome, blacklist, sources, factors, split, panel, checked)
+
+
+def _require_one_spelling(experiments: Sequence[Experiment]) -> None:
+    """They may be one factor, or two, as a fly's dl and Dl are."""
+    spellings: dict[str, str] = {}
+    for name in (experiment.factor for experiment in experiments):
+        if (other := spellings.setdefault(factor_key(name), name)) != name:
+            raise TfscanError(
+                f"The sheet has {other} and {name}, which tfscan takes for one name. If they are one factor, spell "
+                "them alike. If they are two, rename one."
+            )
+
+
+def _surveyed(split: Split, territory: Territory) -> Territory:
+    return {record: part for record, part in territory.items() if record not in split.patchy}
+
+
+def _read_source(genome: Genome, experiment: Experiment, withheld: Mapping[str, str]) -> Source:
+    peaks, skipped = read_peaks(experiment.peaks, genome)
+    silent = {withheld[name] for name in experiment.withheld if name in withheld}
+    skipped["on a withheld record"] = sum(len(peaks.pop(record).summits) for record in silent & peaks.keys())
+    if skipped.total():
+        log.warning(f"{experiment.peaks}: skipped {describe_counts(skipped)}.")
+    rate = sum(len(own.summits) for own in peaks.values()) / sum(genome.lengths.values())
+    silent |= {name for name, size in genome.lengths.items() if name not in peaks and rate * size >= SURPRISING_ABSENCE}
+    return Source(experiment, peaks, silent, skipped)
+
+
+def _factors(
+    sources: Sequence[Source], panel: Panel, validation: Territory, genome: Genome, blacklist: Territory
+) -> list[Factor]:
+    """In the sheet's order."""
+    rows: dict[str, list[int]] = {}
+    for number, source in enumerate(sources):
+        rows.setdefault(source.experiment.factor, []).append(number)
+    if few := [
+        f"{each.experiment.peaks} has {len(own)}"
+        for each, own in zip(sources, panel.positives, strict=True)
+        if len(own) < FEWEST_TRAINING
+    ]:
+        raise TfscanError(
+            f"Too few usable peaks to learn from, where the least is {FEWEST_TRAINING}: "
+            f"{', '.join(few)}. Take those rows out of the sheet. If they have "
+            "many peaks, check that the genome is their assembly."
+        )
+    factors, lacking = [], []
+    for name, numbers in rows.items():
+        if fit := [number for number in numbers if sources[number].can_be_judged_on(validation, genome, blacklist)]:
+            factors.append(Factor(name, [fit[0], *(number for number in numbers if number != fit[0])]))
+        else:
+            lacking.append(name)
+    if lacking:
+        raise TfscanError(
+            f"No experiment of {', '.join(lacking)} has {FEWEST_HELD_OUT} peaks on {a_few(validation)} to be "
+            "calibrated to. Choose more or other records with --valid-chrom, or take those rows out of the sheet."
+        )
+    return factors

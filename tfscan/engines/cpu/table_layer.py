@@ -1,0 +1,182 @@
+"""The first layer of kmer-cnn and of the shared network, as steps of their numba kernels.
+
+Layout. A vector holds channels. Windows are taken a block at a time, and their bases are packed together without the
+gaps. The layer is summed once for each base, in 16-bit integers, for so few channels at a time that their tables fit in
+the first-level cache. A pool is then a row of [row][channel] that is known by its place in the block, so windows that
+have it in common compute it once. Widths are padded with zeros to a multiple of CHANNELS.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfscan.arrays import Bases, Floats, Ints
+from tfscan.dna import WINDOW
+from tfscan.engines.cpu.product import CHANNELS, ROWS
+from tfscan.engines.cpu.simd import (
+    Pointer,
+    Vector,
+    address,
+    ahead,
+    aligned,
+    aligned_zeros,
+    load_integers,
+    load_wide,
+    lowest_set_bit,
+    maximum,
+    rectify,
+    step,
+    store,
+    to_floats,
+)
+from tfscan.models.sizes import TABLE_STEPS, TableSizes
+
+TAPS = 8  # in one pass
+BLOCK_WINDOWS = 128
+BLOCK_BASES = 8192
+TILE = 192  # places whose first-layer sums are made before they are pooled
+
+
+class Layer(NamedTuple):
+    tables: NDArray[np.int16]  # [channel part][pass][k-mer][tap][channel]
+    bias: Floats  # like the tables and the pools, in the tables' steps
+    k: int
+    kmer_stride: int
+    margin: int
+    pool: int
+    pools: int
+
+
+class Workspace(NamedTuple):
+    strand: Bases
+    words: NDArray[np.uint16]
+    sums: NDArray[np.int16]  # a ring of [place][channel], with a power of two of places
+    pool_marks: NDArray[np.uint64]  # a bit for each place
+    pool_rows: Ints  # by place
+    pools: Floats
+
+
+def rounded_tables(sizes: TableSizes, weights: Mapping[str, Floats]) -> NDArray[np.int16]:
+    """(taps, k-mers, filters), in steps."""
+    exact = weights["embedding.weight"].astype(float) @ weights["convolutions.0.weight"].astype(float).T
+    return np.asarray((exact * TABLE_STEPS).round().clip(-sizes.largest_entry, sizes.largest_entry), np.int16)
+
+
+def lay_out(sizes: TableSizes, tables: NDArray[np.int16], bias: Floats) -> Layer:
+    taps, vocabulary, filters = tables.shape
+    padded = np.pad(tables, [(0, -taps % TAPS), (0, 0), (0, -filters % CHANNELS)])
+    parts = padded.reshape(len(padded) // TAPS, TAPS, vocabulary, -1, CHANNELS).transpose(3, 0, 2, 1, 4)
+    geometry = (sizes.k, sizes.kmer_stride, sizes.tap_offsets[0], sizes.pool, sizes.pools)
+    return Layer(aligned(parts), np.pad(bias, (0, -filters % CHANNELS)), *geometry)
+
+
+def workspace(layer: Layer) -> Workspace:
+    """Zeroed, because a tile or a pass runs on past a block's end, and uses what it finds there as indices."""
+    overrun = TILE + (layer.tables.shape[1] + 1) * TAPS * layer.kmer_stride
+    return Workspace(
+        strand=np.zeros(BLOCK_BASES, np.uint8),
+        words=np.zeros(BLOCK_BASES + overrun, np.uint16),
+        sums=aligned_zeros((1 << (TILE + layer.pool).bit_length(), CHANNELS), np.int16),
+        pool_marks=np.zeros(BLOCK_BASES // 64, np.uint64),
+        pool_rows=np.zeros(BLOCK_BASES, np.int64),
+        pools=aligned_zeros((min(BLOCK_WINDOWS * layer.pools, BLOCK_BASES) + ROWS, len(layer.bias)), np.float32),
+    )
+
+
+@step
+def pack_block(bases: Bases, starts: Ints, strand: Bases, places: Ints) -> int:
+    """Copy the first windows' bases, each once, and note their `places`. Returns how many fit."""
+    count = min(len(starts), BLOCK_WINDOWS)
+    places[0], first = 0, 0
+    for window in range(1, count + 1):
+        gap = starts[window] - starts[window - 1] if window < count else WINDOW
+        is_last = window == count or places[window - 1] + min(gap, WINDOW) + WINDOW > BLOCK_BASES
+        if is_last or gap > WINDOW:
+            source, target = bases[starts[first] : starts[window - 1] + WINDOW], strand[places[first] :]
+            for at in range(len(source)):
+                target[at] = source[at] & 3
+            first = window
+        if is_last:
+            return window
+        places[window] = places[window - 1] + min(gap, WINDOW)
+    return count
+
+
+@step
+def read_words(strand: Bases, is_reverse: bool, k: int, words: NDArray[np.uint16]) -> None:
+    length = len(strand)
+    if is_reverse:
+        given = strand.copy()
+        for at in range(length):
+            strand[at] = 3 - given[np.uint64(length - 1 - at)]
+    words[:length] = 0
+    for place in range(k):
+        shifted = strand[place:]
+        for at in range(len(shifted)):
+            words[at] = words[at] * 4 + shifted[at]
+
+
+@step
+def next_sums(open_sums: tuple[Vector, ...], taps: Pointer) -> tuple[tuple[Vector, ...], Vector]:
+    """One word is a different tap of eight places' sums. It opens the newest, and completes the oldest."""
+    complete = open_sums[6] + load_integers(taps, 7)  # oldest first, so that each sum lands in a register just freed
+    g, f = open_sums[5] + load_integers(taps, 6), open_sums[4] + load_integers(taps, 5)
+    e, d = open_sums[3] + load_integers(taps, 4), open_sums[2] + load_integers(taps, 3)
+    c, b = open_sums[1] + load_integers(taps, 2), open_sums[0] + load_integers(taps, 1)
+    return (load_integers(taps, 0), b, c, d, e, f, g), complete
+
+
+@step
+def sum_tile(layer: Layer, work: Workspace, part: int, first: int) -> None:
+    """The first layer at TILE places."""
+    _, passes, vocabulary, _, _ = layer.tables.shape
+    stride, sums, ring = layer.kmer_stride, address(work.sums, 0), len(work.sums) - 1
+    for number in range(passes):
+        table = address(layer.tables, (part * passes + number) * vocabulary * TAPS * CHANNELS)
+        for phase in range(min(stride, TILE)):
+            word = address(work.words, first + phase + number * TAPS * stride)
+            unused = load_integers(table, 0)
+            open_sums = (unused, unused, unused, unused, unused, unused, unused)
+            for _ in range(TAPS - 1):
+                open_sums, _complete = next_sums(open_sums, ahead(table, word[0] * (TAPS * CHANNELS)))
+                word = ahead(word, stride)
+            place = first + phase
+            while place < first + TILE:
+                open_sums, complete = next_sums(open_sums, ahead(table, word[0] * (TAPS * CHANNELS)))
+                store(sums, place & ring, complete + load_integers(sums, place & ring) if number else complete)
+                word, place = ahead(word, stride), place + stride
+
+
+@step
+def pool_sums(layer: Layer, work: Workspace, part: int, place: int, out: Pointer) -> None:
+    sums, ring = address(work.sums, 0), len(work.sums) - 1
+    best = load_integers(sums, place & ring)
+    for later in range(place + 1, place + layer.pool):
+        best = maximum(best, load_integers(sums, later & ring))
+    store(out, 0, rectify(to_floats(best) + load_wide(address(layer.bias, 0), part)))
+
+
+@step
+def first_layer(layer: Layer, work: Workspace, places: Ints) -> None:
+    """Fill `pools` and `pool_rows` for the windows at `places`."""
+    marks, width = work.pool_marks, work.pools.shape[1]
+    marks[:] = 0
+    for start in places:
+        for number in range(layer.pools):
+            place = np.uint64(start + number * layer.pool)
+            marks[place >> np.uint64(6)] |= np.uint64(1) << (place & np.uint64(63))
+    for part in range(width // CHANNELS):
+        summed = row = 0
+        for index in range(len(marks)):
+            bits = marks[index]
+            while bits:
+                at = 64 * index + lowest_set_bit(bits)
+                bits &= bits - np.uint64(1)
+                while summed < at + layer.pool:
+                    sum_tile(layer, work, part, summed)
+                    summed += TILE
+                pool_sums(layer, work, part, at, address(work.pools, row * width + part * CHANNELS))
+                work.pool_rows[at] = row
+                row += 1

@@ -1,0 +1,106 @@
+"""The tracks of a scan, for any number of models, and the room that they take."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tfscan import spans
+from tfscan.arrays import Floats, Ints
+from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.tracks import WriteBins, bedgraph_writer, bigwig_writer
+from tfscan.progress import progress_bar
+from tfscan.scanning.selection import Selection
+from tfscan.scanning.spool import Spool
+from tfscan.scoring.scorer import probabilities
+
+# An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
+MOST_OPEN_TRACKS = 12
+MOST_OPEN_RECORDS = 100_000
+BYTES_PER_BIN = {"bw": 9, "bedgraph": 36}
+SPOOLED_BYTES = 4
+
+AddLogits = Callable[[str, Ints, Floats], None]  # a record, some of its bins, and their (models, bins) logits
+
+
+@contextmanager
+def tracks_writer(
+    files: Sequence[Mapping[str, Path]], lengths: Mapping[str, int], stride: int, threads: int
+) -> Iterator[AddLogits]:
+    """`files` are by model and extension. The first models' are written at once, and the others' after the block."""
+    if not files[0].keys() & BYTES_PER_BIN.keys():
+        yield lambda *_: None
+        return
+    at_once = _tracks_at_once(len(lengths))
+    with tempfile.TemporaryFile(dir=files[0]["json"].parent) as spool_file:
+        spool = Spool(spool_file)
+        with _open_tracks(files[:at_once], lengths, stride, threads) as write:
+
+            def add(record: str, bins: Ints, logits: Floats) -> None:
+                write(record, bins, logits[:at_once])
+                if len(logits) > at_once:
+                    spool.add(record, bins, logits[at_once:])
+
+            yield add
+        for first in range(at_once, len(files), at_once):
+            group = files[first : first + at_once]
+            with (
+                progress_bar(f"Writing track {first + 1} of {len(files)}", None, ""),
+                _open_tracks(group, lengths, stride, threads) as write,
+            ):
+                for chunk in spool.replay(range(first - at_once, first - at_once + len(group))):
+                    write(*chunk)
+
+
+@contextmanager
+def _open_tracks(
+    files: Sequence[Mapping[str, Path]], lengths: Mapping[str, int], stride: int, threads: int
+) -> Iterator[AddLogits]:
+    with ExitStack() as stack:
+        writers: list[list[WriteBins]] = [[] for _ in files]
+        for own, by_kind in zip(writers, files, strict=True):
+            if "bw" in by_kind:
+                own.append(stack.enter_context(bigwig_writer(by_kind["bw"], lengths, threads)))
+            if "bedgraph" in by_kind:
+                own.append(stack.enter_context(bedgraph_writer(by_kind["bedgraph"])))
+
+        def add(record: str, bins: Ints, logits: Floats) -> None:
+            for own, values in zip(writers, map(probabilities, logits), strict=True):
+                for write in own:
+                    write(record, bins * stride, stride, values)
+
+        yield add
+
+
+def _tracks_at_once(records: int) -> int:
+    return min(max(MOST_OPEN_RECORDS // records, 1), MOST_OPEN_TRACKS)
+
+
+def require_room(files: Sequence[Mapping[str, Path]], selections: Mapping[Path, Selection], stride: int) -> None:
+    """For these `files` of each genome. Unknown bases take none, but are counted only if that may decide."""
+    per_bin = sum(BYTES_PER_BIN.get(kind, 0) for by_kind in files for kind in by_kind)
+    folder = next(parent for parent in files[0]["json"].absolute().parents if parent.exists())
+    free = shutil.disk_usage(folder).free
+
+    def needed(bins: Sequence[int]) -> int:
+        at_once = _tracks_at_once(max(each.genome_records for each in selections.values()))
+        waiting = max(len(files) - at_once, 0) if per_bin else 0
+        return per_bin * sum(bins) + SPOOLED_BYTES * waiting * max(bins)
+
+    if needed([sum(map(spans.total, each.bin_spans.values())) for each in selections.values()]) <= free:
+        return
+    if (size := needed([_known_bins(path, each, stride) for path, each in selections.items()])) > free:
+        raise TfscanError(
+            f"These tracks need about {size / 1e9:,.1f} GB while they are written, and {folder} has "
+            f"{free / 1e9:,.1f} GB free. Choose another --out, fewer factors or --regions, or add --no-tracks."
+        )
+
+
+def _known_bins(path: Path, selection: Selection, stride: int) -> int:
+    with Genome(path) as genome:
+        return sum(
+            spans.total(spans.subtract(own, spans.coarsen(genome.unknown_spans(record), stride)))
+            for record, own in selection.bin_spans.items()
+        )
