@@ -47,4 +47,4 @@ def test_the_gpu_check_runs_without_the_other_dependencies():
     command = [sys.executable, "-c", script, "--device=cpu", "--seconds=0", "--steps=40"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("\nok ") == 24
+    assert done.stdout.count("\nok ") == 31

@@ -7,10 +7,14 @@ import pytest
 from llvmlite import binding
 
 from tfscan.engines.choice import open_engine
-from tfscan.engines.cpu import deepd2v_kernel, kmer_cnn_kernel
+from tfscan.engines.cpu import deepd2v_kernel, kmer_cnn_kernel, shared_kernel
 from tfscan.engines.hardware import Hardware
 
-KERNELS = {"deepd2v": (deepd2v_kernel, "score_runs"), "kmer-cnn": (kmer_cnn_kernel, "score_windows")}
+KERNELS = {
+    "deepd2v": (deepd2v_kernel, "score_runs"),
+    "kmer-cnn": (kmer_cnn_kernel, "score_windows"),
+    "shared": (shared_kernel, "score_windows"),
+}
 X86 = {"vector": r"(mul|fmadd\d+)ps\t", "scalar": r"(add|mul|div|max|fmadd\d+)ss\t", "integer": r"paddw\t"}
 ARM = {"vector": r"fmla\tv\d+\.4s", "scalar": r"f(add|mul|div|maxnm|madd)\ts\d", "integer": r"add\tv\d+\.8h"}
 
@@ -38,5 +42,6 @@ def test_all_of_a_kernels_arithmetic_is_vector_code_on_x86_and_arm(each_network,
     for assembly, patterns in targets:
         counts = {kind: len(re.findall(pattern, assembly)) for kind, pattern in patterns.items()}
         assert counts["vector"] >= 24
-        assert counts["scalar"] == 0
+        # Only the few scores that pass a shared network's gate are blended one by one.
+        assert counts["scalar"] <= (counts["vector"] // 4 if module is shared_kernel else 0), counts
         assert counts["integer"] >= 7 or module is deepd2v_kernel
