@@ -100,6 +100,7 @@ def test_heads_are_picked_from_a_file_beside_bundled_ones(trained, lab, tmp_path
     assert "Twin*" in run("models", "--model", file).stdout
 
 
+@pytest.mark.slow
 def test_a_killed_training_goes_on_to_the_same_model(trained, lab, tmp_path):
     out = tmp_path / "m"
     command = ["train", "--experiments", lab.sheet, "--genome", lab.genome, "--out", out, *FLAGS.split()]

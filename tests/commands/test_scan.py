@@ -293,6 +293,7 @@ def test_a_scan_without_sites_says_how_high_it_got(scan, caplog):
     assert f"highest probability there is {max(read_track(result.files['bw']).values()):.3g}" in caplog.text
 
 
+@pytest.mark.slow
 def test_all_factors_get_sites_and_only_on_request_tracks(tmp_path):
     every, region = tfscan.bundled_models(tf="all"), "chr21_excerpt:1-150000"
     said = run("scan", EXAMPLE, "--tf=all", "--region", region, "--out", tmp_path / "all").stderr
