@@ -9,6 +9,8 @@ PYTEST := pytest --numprocesses 2 --dist loadfile
 
 demo: $(VENV)/.installed
 	$(BIN)/tfscan scan examples/hg19_chr21_excerpt.fa.gz --tf CTCF --out tfscan-out/demo --force
+	$(BIN)/tfscan scan examples/hg19_chr21_excerpt.fa.gz --tf CTCF --out tfscan-out/demo/GM12878 --force \
+		--open-chromatin examples/GM12878_DNase.narrowPeak
 
 test: $(VENV)/.dev-installed
 	$(BIN)/$(PYTEST) -m "not slow"

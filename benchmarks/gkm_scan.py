@@ -26,6 +26,8 @@ def one_hot(rows: Bases) -> Floats:
 class GkmEngine:
     """It brings its own threads."""
 
+    name, workers, windows_per_call = "gkm", 1, 16384
+
     def __init__(self, path: str) -> None:
         self.model = gkmsvm.load_model(path)
 
@@ -56,7 +58,7 @@ def scan(model: str, path: str, out: str, threads: str) -> None:
     gkmsvm.set_num_threads(int(threads))
     with Genome(Path(path)) as genome, bigwig_writer(Path(out), genome.lengths, int(threads)) as write:
         bins = {name: spans.single(0, size // DEFAULT_STRIDE) for name, size in track_order(genome.lengths).items()}
-        for done in score_bins(genome, Threads(GkmEngine(model).scores, 1, 16384), bins, DEFAULT_STRIDE, "Scanning"):
+        for done in score_bins(genome, Threads.of_engine(GkmEngine(model)), bins, DEFAULT_STRIDE, "Scanning"):
             write(done.chunk.record, done.bins * DEFAULT_STRIDE, DEFAULT_STRIDE, done.scores)
 
 

@@ -25,6 +25,7 @@ from tfscan.models.motif_cnn import MotifCnn
 from tfscan.models.shared import SharedNetwork
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
+EXAMPLE_DNASE = EXAMPLE.with_name("GM12878_DNase.narrowPeak")
 SCORE_TRACK = Path(__file__).parents[1] / "benchmarks" / "score_track.py"
 ORDINARY = Path(__file__).parent / "ordinary"  # files as other programs write them
 RELEASED = Path(__file__).parent / "released"

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "TfscanError",
     "annotate_variants",

@@ -6,6 +6,7 @@ from io import BytesIO
 from matplotlib.figure import Figure
 
 MODEL, MATRIX, CONTENT, FAINT = "#0072b2", "#d55e00", "#666666", "#bbbbbb"  # apart for colour-blind readers too
+OPEN, SEQUENCE = "#009e73", "#56b4e9"
 DOTS_PER_INCH = 130
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 from distributed import Client
-from helpers import EXAMPLE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
+from helpers import EXAMPLE, EXAMPLE_DNASE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
 
 import tfscan
 from tfscan.commands.scan import cluster as cluster_module
@@ -54,6 +54,21 @@ def dask(tmp_path_factory):
 
 def tracks(folder):
     return {name: content for name, content in contents(folder).items() if not name.endswith(".json")}
+
+
+@pytest.mark.slow
+def test_open_chromatin_reaches_the_workers(dask, cnn, tmp_path):
+    genomes = [EXAMPLE, write_fasta(tmp_path / "chrY.fa", {"chrY": example_sequence()[:9000]})]
+    sides = {"plain": (None, None), "local": (EXAMPLE_DNASE, None), "remote": (EXAMPLE_DNASE, dask.address)}
+    plain, local, remote = (
+        [
+            tracks(each.files["bw"].parent)
+            for each in tfscan.scan(genomes, [cnn], out=tmp_path / out, open_chromatin=peaks, scheduler=at)
+        ]
+        for out, (peaks, at) in sides.items()
+    )
+    assert remote == local
+    assert (local[0] == plain[0], local[1] == plain[1]) == (False, True)
 
 
 def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkeypatch):

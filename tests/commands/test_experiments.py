@@ -67,6 +67,11 @@ def trained(lab):
     )
 
 
+def test_only_a_factor_with_open_chromatin_in_the_sheet_gets_a_fit(trained):
+    assert [model.card.chromatin and model.card.chromatin.source.name for model in trained] == ["open.bed", None, None]
+    assert trained[0].card.chromatin.ranked is None
+
+
 def test_each_head_finds_its_own_factors_sites(trained, lab, tmp_path):
     assert [model.card for model in tfscan.load_models(trained[0].path)] == [model.card for model in trained]
     assert not list(lab.folder.glob("*.progress"))

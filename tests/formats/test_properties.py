@@ -45,7 +45,7 @@ def save(tmp_path_factory):
     return write
 
 
-def fingerprints(bases, starts):
+def fingerprints(bases, starts, _):
     """Scores that tell which windows were given."""
     return np.float32([fingerprint(dna.decode(bases[start : start + 200])) for start in starts])
 
@@ -106,10 +106,10 @@ def test_whatever_the_chunks_a_bin_has_its_windows_score(save, sequences, stride
 def test_wherever_the_cuts_sites_are_the_runs_above_the_threshold(track, threshold, stride, first_bin, cuts):
     numbered = list(enumerate(track, first_bin))
     runs = [list(run) for high, run in groupby(numbered, lambda b: b[1] is not None and b[1] >= threshold) if high]
-    caller, sites = SiteCaller(threshold, stride), []
+    caller, sites = SiteCaller(stride), []
     for start, end in pairwise([0, *sorted(cuts), 40]):
         scored = np.array([each for each in numbered[start:end] if each[1] is not None]).reshape(-1, 2)
-        sites += caller.add("r", scored[:, 0].astype(int), scored[:, 1].astype(np.float32))
+        sites += caller.add("r", scored[:, 0].astype(int), scored[:, 1].astype(np.float32), threshold)
     for site, run in zip(sites + caller.finish(), runs, strict=True):
         bins, values = np.array(run).T
         assert (site.start, site.end, site.probability) == (bins[0] * stride, (bins[-1] + 1) * stride, values.max())

@@ -5,9 +5,11 @@ from tfscan.scanning.sites import SiteCaller
 
 
 def call(pieces, threshold=0.25, stride=50):
-    caller = SiteCaller(threshold, stride)
+    caller = SiteCaller(stride)
     sites = [
-        site for record, bins, values in pieces for site in caller.add(record, np.array(bins, int), np.float32(values))
+        site
+        for record, bins, values in pieces
+        for site in caller.add(record, np.array(bins, int), np.float32(values), threshold)
     ]
     return sites + caller.finish()
 

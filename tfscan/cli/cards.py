@@ -66,13 +66,18 @@ def figures_table(card: Card) -> Table:
         ("validation", card.metrics.validation, card.specificity.baselines if card.specificity else {}),
         ("test", card.metrics.test, card.metrics.baselines),
     )
-    for part, figures, baselines in parts:
+    fit = card.chromatin_fit(is_ranked=True) if card.chromatin else None
+    for (part, figures, baselines), in_cells in zip(
+        parts, (fit.validation, fit.test) if fit else (None, None), strict=True
+    ):
         if figures:
             table.add_row(part, "matched negatives", *_cells(figures.matched))
         if figures and figures.chromosome_wide:
             table.add_row(part, "chromosome-wide", *_cells(figures.chromosome_wide))
         for name, auprc in baselines.items():
             table.add_row("  baseline", printable(name), "", f"{auprc:.3f}")
+        if in_cells:
+            table.add_row(part, "chromosome-wide, with open chromatin", *_cells(in_cells))
     return table
 
 

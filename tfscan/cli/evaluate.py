@@ -7,7 +7,17 @@ from typer import Option
 import tfscan
 from tfscan.cli.choice import choose_one_model
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneHead, OneModelFile, Quiet, Threads
+from tfscan.cli.options import (
+    Architecture,
+    Device,
+    Force,
+    OneFactor,
+    OneHead,
+    OneModelFile,
+    OpenChromatin,
+    Quiet,
+    Threads,
+)
 from tfscan.text import printable
 
 
@@ -18,6 +28,7 @@ def evaluate(
     model: OneModelFile = None,
     head: OneHead = None,
     arch: Architecture = "cascade",
+    open_chromatin: OpenChromatin = None,
     test_chrom: Annotated[
         list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")
     ] = None,
@@ -39,6 +50,7 @@ def evaluate(
         choose_one_model(tf or [], model or [], head or [], arch),
         genome,
         peaks,
+        open_chromatin=open_chromatin,
         test_chrom=test_chrom or [],
         motif=motif,
         allow_training=allow_training,

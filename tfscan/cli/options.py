@@ -9,8 +9,8 @@ from typer.core import TyperCommand
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
-INPUTS = "tf arch experiments genome peaks regions blacklist sites sequences positives negatives motif motifs"
-MAY_BE_STDIN = "vcf peaks regions blacklist sites sequences positives negatives motif motifs"
+MAY_BE_STDIN = "vcf peaks open_chromatin regions blacklist sites sequences positives negatives motif motifs"
+INPUTS = f"tf arch experiments genome {MAY_BE_STDIN}"
 STDIN = Path("/dev/stdin")
 
 
@@ -63,6 +63,9 @@ OneModelFile = Annotated[
 Architecture = Annotated[str, Option("--arch", metavar="NAME", help="What --tf means: cascade, kmer-cnn or deepd2v.")]
 AnyArchitecture = Annotated[
     str | None, Option("--arch", metavar="NAME", help="Only these bundled models: cascade, kmer-cnn or deepd2v.")
+]
+OpenChromatin = Annotated[
+    Path | None, Option(metavar="PEAKS", help="ATAC-seq or DNase-seq peaks of your cells, for binding in those cells.")
 ]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]

@@ -16,6 +16,10 @@ def rebuild(
     out: Annotated[Path, Option(metavar="DIR", help="Where the models go.")],
     tf: Annotated[list[str] | None, Option(metavar="NAME", help="Only this factor. Repeatable.")] = None,
     arch: Annotated[str | None, Option(metavar="NAME", help="Only deepd2v, or only kmer-cnn.")] = None,
+    open_chromatin: Annotated[
+        Path | None,
+        Option(metavar="PEAKS", help="ATAC-seq or DNase-seq peaks of the same cells, to fit the models to."),
+    ] = None,
     cell_type: CellType = None,
     assembly: Assembly = None,
     steps: Annotated[int | None, Option(metavar="N", help="Batches to train on.", show_default="by the data")] = None,
@@ -31,6 +35,7 @@ def rebuild(
         out,
         tf=tf or [],
         arch=arch,
+        open_chromatin=open_chromatin,
         cell_type=cell_type,
         assembly=assembly,
         steps=steps,

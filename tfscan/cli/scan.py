@@ -7,7 +7,18 @@ from typer import Argument, Option
 import tfscan
 from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, ModelFiles, Quiet, Stride, Threads
+from tfscan.cli.options import (
+    Architecture,
+    Device,
+    Factors,
+    Force,
+    Heads,
+    ModelFiles,
+    OpenChromatin,
+    Quiet,
+    Stride,
+    Threads,
+)
 from tfscan.errors import UsageError
 from tfscan.models.library import is_bundled
 from tfscan.text import a_few
@@ -24,6 +35,7 @@ def scan(
     model: ModelFiles = None,
     head: Heads = None,
     arch: Architecture = "cascade",
+    open_chromatin: OpenChromatin = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out"),
     force: Force = False,
     stride: Stride = 50,
@@ -59,6 +71,7 @@ def scan(
     results = tfscan.scan(
         genomes,
         choose_models(tf or [], model or [], head or [], arch),
+        open_chromatin=open_chromatin,
         out=out,
         force=force,
         stride=stride,

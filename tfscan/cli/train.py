@@ -30,6 +30,9 @@ def train(
     assembly: Assembly = None,
     genome: Annotated[Path | None, _option(PEAKS, "FASTA", "The assembly that the peaks are on.")] = None,
     peaks: Annotated[Path | None, _option(PEAKS, "BED", "narrowPeak, BED, or a peak caller's table.")] = None,
+    open_chromatin: Annotated[
+        Path | None, _option(PEAKS, "PEAKS", "ATAC-seq or DNase-seq peaks of the same cells, to be used in any others.")
+    ] = None,
     top_peaks: Annotated[int | None, _option(PEAKS, "N", "Learn from the N strongest only.")] = None,
     valid_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Calibrate on it. Repeatable.", "chosen")] = None,
     test_chrom: Annotated[list[str] | None, _option(PEAKS, "NAME", "Test on it. Repeatable.", "chosen")] = None,
@@ -92,6 +95,7 @@ def train(
     of_one_factor: dict[str, Any] = {
         "tf": tf,
         "peaks": peaks,
+        "open_chromatin": open_chromatin,
         "top_peaks": top_peaks,
         "positives": positives,
         "negatives": negatives,
@@ -105,6 +109,8 @@ def train(
     faults = {
         "Give --tf NAME for one factor, or --experiments SHEET for many.": tf is None and not experiments,
         "--deepd2v goes with --experiments.": deepd2v and not experiments,
+        "With --experiments, each row gives its own file, in a column headed open_chromatin.": experiments
+        and open_chromatin,
         "--experiments needs --genome.": experiments and not genome,
         **{
             f"--{name.replace('_', '-')} is for one factor, and cannot go with --experiments.": experiments

@@ -1,14 +1,14 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, ModelFiles, Quiet, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, ModelFiles, OpenChromatin, Quiet, Threads
 from tfscan.progress import progress_bar
 from tfscan.text import printable
 
@@ -20,6 +20,7 @@ def variants(
     model: ModelFiles = None,
     head: Heads = None,
     arch: Architecture = "cascade",
+    open_chromatin: OpenChromatin = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.vcf.gz", help="Instead, the VCF with the scores as INFO fields. - is stdout.")
     ] = None,
@@ -33,13 +34,14 @@ def variants(
     from tfscan.commands.variants.variants import number_texts
 
     models = choose_models(tf or [], model or [], head or [], arch)
+    common: dict[str, Any] = {"open_chromatin": open_chromatin, "threads": threads, "device": device}
     if out:
-        statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, threads=threads, device=device)
+        statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, **common)
         say(f"Wrote {out}")
     else:
         statuses, header = Counter[str](), "\t".join(Effect._fields) + "\n"
         with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
-            for row in tfscan.variants(vcf, models, genome, threads=threads, device=device):
+            for row in tfscan.variants(vcf, models, genome, **common):
                 texts = [row.chrom, str(row.pos), row.id, row.ref, row.alt, row.tf]
                 texts = texts if "".join(texts).isprintable() else list(map(printable, texts))
                 sys.stdout.write(header + "\t".join([*texts, *number_texts(row, "NA"), row.status]) + "\n")

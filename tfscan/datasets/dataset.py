@@ -9,6 +9,7 @@ from tfscan.datasets.survey import Survey
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.inputs import sha256
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.models.card import Data, SourceFile, SplitRecord
 
 FEWEST_TRAINING = 50
@@ -30,15 +31,20 @@ class Dataset(HeldOut):
     pools: NegativePools
     data: Data
     split: SplitRecord
+    chromatin: OpenChromatin | None = None
 
 
 def describe_files(**paths: Path | None) -> dict[str, SourceFile]:
-    """Names only: a model file is passed around, and should not carry its maker's folders."""
     return {
-        option: SourceFile(path.name.encode(errors="replace").decode(), sha256(path) if path.is_file() else "")
+        option: source_file(path, sha256(path) if path.is_file() else "")
         for option, path in paths.items()
         if path is not None
     }
+
+
+def source_file(path: Path, checksum: str) -> SourceFile:
+    """The name only: a model file is passed around, and should not carry its maker's folders."""
+    return SourceFile(path.name.encode(errors="replace").decode(), checksum)
 
 
 def require_enough(path: Path, what: str, training: int, validation: int, test: int) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tfscan.datasets.background import TRAINING_BASES
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, HeldOut
 from tfscan.datasets.examples import Examples
 from tfscan.datasets.from_peaks import matched_examples
+from tfscan.datasets.open_checks import can_be_fitted, cannot_be_fitted, require_overlap
 from tfscan.datasets.panel import Panel, read_panel
 from tfscan.datasets.positives import read_positives
 from tfscan.datasets.split import Split, Territory, split_genome
@@ -22,6 +24,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import describe_counts
 from tfscan.formats.names import match_names
+from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.formats.peaks import Peaks, read_peaks
 from tfscan.formats.sheet import Experiment
 from tfscan.models.card import SplitRecord
@@ -43,6 +46,7 @@ class Source:
     peaks: Mapping[str, Peaks]
     silent: set[str]  # records on which it says nothing
     skipped: Counter[str]
+    chromatin: OpenChromatin | None
 
     @cached_property
     def summits(self) -> dict[str, Ints]:
@@ -71,6 +75,7 @@ class Source:
 class Factor:
     name: str
     sources: list[int]  # the one that it is calibrated to comes first
+    in_open_chromatin: int | None  # the one that gives its fit to that
 
 
 @dataclass(frozen=True)
@@ -83,18 +88,16 @@ class Study:
     panel: Panel
     checked: Panel  # of the validation data, to follow the training by
 
-    def surveyed(self, territory: Territory) -> Territory:
-        return _surveyed(self.split, territory)
-
-    def held_out(self, factor: Factor, random: np.random.Generator) -> HeldOut:
-        source = self.sources[factor.sources[0]]
+    def held_out(self, number: int, random: np.random.Generator) -> HeldOut:
+        """Of one experiment."""
+        source, split = self.sources[number], self.split
 
         def examples(territory: Territory) -> Examples:
             return matched_examples(
                 self.genome, source.peaks, source.heard(territory), Counter(), random, self.blacklist
             )
 
-        validation, test = (source.heard(self.surveyed(part)) for part in (self.split.validation, self.split.test))
+        validation, test = (source.heard(split.surveyed(part)) for part in (split.validation, split.test))
         is_tested = source.can_be_judged_on(test, self.genome, self.blacklist)
         return HeldOut(
             examples(validation),
@@ -125,13 +128,16 @@ def read_study(
     withheld = match_names(named, genome, "The withheld records")
     if unknown := sorted(named - withheld.keys()):
         log.warning(f"The sheet withholds {a_few(unknown)}, but {genome.path} has no such record.")
+    open_files = dict.fromkeys(each.open_chromatin for each in experiments if each.open_chromatin)
+    chromatin = {file: OpenChromatinFile(file).on(genome) for file in open_files}
     with progress_bar("Reading peaks", len(experiments), "files") as advance:
         sources = []
         for experiment in experiments:
-            sources.append(_read_source(genome, experiment, withheld))
+            sources.append(_read_source(genome, experiment, withheld, chromatin))
             advance(1)
-    open_files = dict.fromkeys(each.open_chromatin for each in experiments if each.open_chromatin)
-    open_places = [{name: own.summits for name, own in read_peaks(file, genome)[0].items()} for file in open_files]
+    for own in chromatin.values():
+        require_overlap(own, [source.summits for source in sources if source.chromatin is own])
+    open_places = [{at: own.summits_on(at, genome.lengths[at]) for at in own.origins} for own in chromatin.values()]
     records = sorted({record for source in sources for record in source.peaks})
     pooled = {
         name: np.concatenate([each.peaks[name].summits for each in sources if name in each.peaks]) for name in records
@@ -142,7 +148,7 @@ def read_study(
     allowed = {name: spans.subtract(part, blacklist.get(name, spans.NONE)) for name, part in split.training.items()}
     summits, silent = [each.summits for each in sources], [each.silent for each in sources]
     panel = read_panel(genome, allowed, summits, silent, open_places, TRAINING_BASES, random)
-    factors = _factors(sources, panel, _surveyed(split, split.validation), genome, blacklist)
+    factors = _factors(sources, panel, split.surveyed(split.validation), genome, blacklist)
     checked = read_panel(genome, split.validation, summits, silent, [], CHECKED_BASES, random)
     return Study(genome, blacklist, sources, factors, split, panel, checked)
 
@@ -158,11 +164,9 @@ def _require_one_spelling(experiments: Sequence[Experiment]) -> None:
             )
 
 
-def _surveyed(split: Split, territory: Territory) -> Territory:
-    return {record: part for record, part in territory.items() if record not in split.patchy}
-
-
-def _read_source(genome: Genome, experiment: Experiment, withheld: Mapping[str, str]) -> Source:
+def _read_source(
+    genome: Genome, experiment: Experiment, withheld: Mapping[str, str], chromatin: Mapping[Path, OpenChromatin]
+) -> Source:
     peaks, skipped = read_peaks(experiment.peaks, genome)
     silent = {withheld[name] for name in experiment.withheld if name in withheld}
     skipped["on a withheld record"] = sum(len(peaks.pop(record).summits) for record in silent & peaks.keys())
@@ -170,7 +174,9 @@ def _read_source(genome: Genome, experiment: Experiment, withheld: Mapping[str, 
         log.warning(f"{experiment.peaks}: skipped {describe_counts(skipped)}.")
     rate = sum(len(own.summits) for own in peaks.values()) / sum(genome.lengths.values())
     silent |= {name for name, size in genome.lengths.items() if name not in peaks and rate * size >= SURPRISING_ABSENCE}
-    return Source(experiment, peaks, silent, skipped)
+    return Source(
+        experiment, peaks, silent, skipped, chromatin[experiment.open_chromatin] if experiment.open_chromatin else None
+    )
 
 
 def _factors(
@@ -193,7 +199,8 @@ def _factors(
     factors, lacking = [], []
     for name, numbers in rows.items():
         if fit := [number for number in numbers if sources[number].can_be_judged_on(validation, genome, blacklist)]:
-            factors.append(Factor(name, [fit[0], *(number for number in numbers if number != fit[0])]))
+            in_order = [fit[0], *(number for number in numbers if number != fit[0])]
+            factors.append(Factor(name, in_order, _in_open_chromatin(sources, numbers, fit, validation)))
         else:
             lacking.append(name)
     if lacking:
@@ -202,3 +209,16 @@ def _factors(
             "calibrated to. Choose more or other records with --valid-chrom, or take those rows out of the sheet."
         )
     return factors
+
+
+def _in_open_chromatin(
+    sources: Sequence[Source], numbers: Sequence[int], judged: Sequence[int], validation: Territory
+) -> int | None:
+    """The first of a factor's experiments that can be fitted to its open chromatin. It is a fault if none can."""
+    given = {number: own for number in numbers if (own := sources[number].chromatin) is not None}
+    for number, chromatin in given.items():
+        if number in judged and can_be_fitted(chromatin, sources[number].summits, validation):
+            return number
+    if given:
+        raise cannot_be_fitted(next(iter(given.values())).path, validation)
+    return None

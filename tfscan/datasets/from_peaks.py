@@ -12,6 +12,7 @@ from tfscan import spans
 from tfscan.datasets.background import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, Dataset, describe_files, require_enough
 from tfscan.datasets.examples import Examples
+from tfscan.datasets.open_checks import can_be_fitted, cannot_be_fitted, require_overlap
 from tfscan.datasets.positives import HALF, read_positives, usable_peaks
 from tfscan.datasets.split import Territory, split_genome
 from tfscan.datasets.survey import Survey, survey
@@ -19,6 +20,7 @@ from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions, describe_counts
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.peaks import Peaks, read_peaks
 from tfscan.models.card import Data
 
@@ -35,6 +37,7 @@ def dataset_from_peaks(
     test_chroms: Sequence[str],
     negative_ratio: float,
     random: np.random.Generator,
+    chromatin: OpenChromatin | None = None,
 ) -> Dataset:
     peaks, skipped = read_peaks(peaks_path, genome)
     blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
@@ -54,6 +57,11 @@ def dataset_from_peaks(
     if between := len(positives) - sum(map(len, parts)):
         skipped["at the edge of a held-out block"] = between
         log.info(f"Skipped {between:,} at the edge of a held-out block.")
+    summits = {record: own.summits for record, own in peaks.items()}
+    if chromatin is not None:
+        require_overlap(chromatin, [summits])
+        if not can_be_fitted(chromatin, summits, split.surveyed(split.validation)):
+            raise cannot_be_fitted(chromatin.path, split.validation)
 
     backgrounds = [
         read_background(genome, unbound_territory(territory, peaks, blacklist), most_bases, random)
@@ -65,8 +73,7 @@ def dataset_from_peaks(
     )
 
     def surveyor(territory: Territory) -> Callable[[Engine], Survey] | None:
-        known = {record: part for record, part in territory.items() if record not in split.patchy}
-        summits = {record: own.summits for record, own in peaks.items()}
+        known = split.surveyed(territory)
         return partial(survey, genome, known, summits) if known.keys() & summits.keys() else None
 
     survey_validation = surveyor(split.validation)
@@ -86,6 +93,7 @@ def dataset_from_peaks(
             dict(+skipped),
         ),
         split=split.record(list(map(len, parts))),
+        chromatin=chromatin,
     )
 
 

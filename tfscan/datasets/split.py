@@ -37,6 +37,9 @@ class Split:
     def parts(self) -> tuple[Territory, Territory, Territory]:
         return self.training, self.validation, self.test
 
+    def surveyed(self, territory: Territory) -> Territory:
+        return {record: part for record, part in territory.items() if record not in self.patchy}
+
     def record(self, positives: Sequence[int]) -> SplitRecord:
         """From how many each part has."""
         is_in_blocks = (self.validation.keys() | self.test.keys()) & self.training.keys()

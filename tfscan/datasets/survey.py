@@ -1,8 +1,9 @@
 """Score held-out territory from end to end, as a scan would, and label it by the peaks."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from tfscan.arrays import Flags, Floats, Ints
 from tfscan.datasets.examples import Labelled
 from tfscan.engines.engine import Engine
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import Places
 from tfscan.scoring import grid
 
 STRIDE = 50
@@ -24,7 +26,15 @@ class SurveyedRecord:
     summits: Ints
     windows: Ints  # their numbers on the scan's grid
     scores: Floats
+    is_window_bound: Flags
     bins: Ints  # the numbers of those that count
+    is_bin_bound: Flags
+
+    def best_in_bins(self) -> Floats:
+        own_bins = self.windows * STRIDE // BIN
+        best = np.full(max(own_bins.max(initial=0), self.bins.max(initial=0)) + 1, UNSCORED, np.float32)
+        np.maximum.at(best, own_bins, self.scores)
+        return best[self.bins]
 
 
 @dataclass(frozen=True)
@@ -33,25 +43,40 @@ class Survey:
     bins: Labelled  # as benchmarks/score_track.py defines them: for the chromosome-wide figures
     records: Sequence[SurveyedRecord] = ()  # where both lie, in order, unless they are only a sample
 
+    @classmethod
+    def of(cls, records: Sequence[SurveyedRecord]) -> Self:
+        windows = [Labelled(record.scores, record.is_window_bound) for record in records]
+        bins = [Labelled(record.best_in_bins(), record.is_bin_bound) for record in records]
+        return cls(Labelled.join(windows), Labelled.join(bins), records)
 
-def survey(genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, Ints], engine: Engine) -> Survey:
-    bin_spans = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}
-    windows, bins, records = [], [], []
-    threads = grid.Threads(engine.scores, engine.workers, engine.windows_per_call)
+    def on(self, names: Container[str]) -> Self | None:
+        records = [record for record in self.records if record.name in names]
+        return self.of(records) if records else None
+
+    def rescored(self, scores: Floats) -> Self:
+        """With other scores of the same windows."""
+        parts = np.split(scores, np.cumsum([len(record.windows) for record in self.records[:-1]], dtype=int))
+        return self.of([replace(record, scores=own) for record, own in zip(self.records, parts, strict=True)])
+
+    def places(self) -> Places:
+        return [(record.name, grid.window_starts(record.windows, STRIDE)) for record in self.records]
+
+
+def survey(
+    genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, Ints], scorer: Engine | grid.Threads
+) -> Survey:
+    """`scorer` gives one score for each window."""
+    threads = scorer if isinstance(scorer, grid.Threads) else grid.Threads.of_engine(scorer)
+    bin_spans, records = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}, []
     chunks = grid.score_bins(genome, threads, bin_spans, STRIDE, "Scanning held-out DNA")
     for record, group in groupby(chunks, lambda scored: scored.chunk.record):
-        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores) for each in group), strict=True))
+        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores.ravel()) for each in group), strict=True))
         own_summits = summits.get(record, np.empty(0, np.int64))
         centres = grid.window_starts(numbers, STRIDE) + dna.WINDOW // 2
-        windows.append(
-            Labelled(scores, _any_between(own_summits, centres - dna.SUMMIT_REACH, centres + dna.SUMMIT_REACH))
-        )
-        best = np.full(genome.lengths[record] // BIN + 1, UNSCORED, np.float32)
-        np.maximum.at(best, numbers * STRIDE // BIN, scores)
-        counted, is_bound = label_bins(known_bins(genome, record, territory[record]), own_summits)
-        bins.append(Labelled(best[counted], is_bound))
-        records.append(SurveyedRecord(record, own_summits, numbers, scores, counted))
-    return Survey(Labelled.join(windows), Labelled.join(bins), records)
+        is_bound = _any_between(own_summits, centres - dna.SUMMIT_REACH, centres + dna.SUMMIT_REACH)
+        bins = label_bins(known_bins(genome, record, territory[record]), own_summits)
+        records.append(SurveyedRecord(record, own_summits, numbers, scores, is_bound, *bins))
+    return Survey.of(records)
 
 
 def known_bins(genome: Genome, record: str, part: Ints) -> Ints:

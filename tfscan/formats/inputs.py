@@ -27,8 +27,14 @@ FOREIGN = {
     rb"\x1f\x8b": "gzipped twice. Unpack it once",
     rb".{257}ustar[\0 ]": "a tar archive. Unpack it",
     rb"\xeb\xf2\x89\x87|\x87\x89\xf2\xeb": "bigBed. Convert it with bigBedToBed",
-    rb"\x26\xfc\x8f\x88|\x88\x8f\xfc\x26": "bigWig, a signal track. Call peaks first, as with MACS",
-    rb"BAM\x01|CRAM[\x01-\x04]": "BAM or CRAM, which hold reads. Call peaks first, as with MACS",
+    rb"\x26\xfc\x8f\x88|\x88\x8f\xfc\x26": (
+        "bigWig, a signal track. Call peaks first: from the reads with `macs3 callpeak`, or else with "
+        "`bigWigToBedGraph` and then `macs3 bdgpeakcall`"
+    ),
+    rb"BAM\x01|CRAM[\x01-\x04]": (
+        "BAM or CRAM, which hold reads. Call peaks first, as with `macs3 callpeak -t reads.bam -n cells` (add "
+        "`-f BAMPE` for paired reads), and give cells_peaks.narrowPeak"
+    ),
     rb"RD[XAB]\d\n|X\n\0\0": "R data. Save it with write.table",
     b"|".join(TWOBIT_ORDERS): "2bit, which is read only in place of FASTA, and neither gzipped nor from a pipe",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text. Save it as UTF-8",

@@ -1,5 +1,6 @@
 """Read peaks and regions in any known layout, and place them on a genome."""
 
+import hashlib
 import logging
 from collections import Counter
 from dataclasses import dataclass
@@ -13,13 +14,14 @@ from tfscan.errors import TfscanError
 from tfscan.formats import limits
 from tfscan.formats.columns import Reading, holds_positions
 from tfscan.formats.genome import Genome
-from tfscan.formats.inputs import read_lines
+from tfscan.formats.inputs import read_lines, sha256
 from tfscan.formats.layouts import find_layout, is_header
 from tfscan.formats.names import match_names, no_common_name
 from tfscan.formats.table import Texts, looks_like_note, read_table
 from tfscan.text import a_few
 
 MOST_PAST_THE_END = 0.05  # a larger share means another assembly
+UNMATCHED = "on records that the genome lacks"
 
 log = logging.getLogger(__name__)
 
@@ -86,14 +88,19 @@ class Intervals:
         table, column = self.reading.table, self.reading.layout.column("name", "id")
         return table.text(len(table.columns) if column is None else column)
 
-    def place(self, genome: Genome) -> tuple[dict[str, Ints], Counter[str]]:
-        """The numbers of the rows on each of the genome's records, and how many are left out for each reason."""
+    def place(self, genome: Genome, may_miss_records: bool = False) -> tuple[dict[str, Ints], Counter[str]]:
+        """The numbers of the rows on each of the genome's records, and how many are left out for each reason.
+
+        `may_miss_records` is for a caller that itself names the records without a row.
+        """
         if not len(self):
             return {}, Counter()
         own_names = self.reading.records.tolist()
         names = dict.fromkeys(own_names)
         matches = match_names(names, genome, str(self.path))
         if not matches:
+            if may_miss_records:
+                return {}, Counter({UNMATCHED: len(self)})
             raise no_common_name(names, self.path, genome)
         records = sorted(set(matches.values()))
         number_of = {record: number for number, record in enumerate(records)}
@@ -101,7 +108,7 @@ class Intervals:
         lengths = np.array([genome.lengths[record] for record in records])
         is_matched = numbers >= 0
         is_past = is_matched & (self.starts >= lengths[numbers])
-        if is_matched.mean() < 0.5 and 2 * lengths.sum() < sum(genome.lengths.values()):
+        if not may_miss_records and is_matched.mean() < 0.5 and 2 * lengths.sum() < sum(genome.lengths.values()):
             unknown = [name for name in names if name not in matches]
             unused = [record for record in genome.lengths if record not in number_of]
             raise TfscanError(
@@ -114,7 +121,7 @@ class Intervals:
         kept = np.flatnonzero(is_matched & ~is_past)
         kept = kept[np.argsort(numbers[kept], kind="stable")]
         groups = np.split(kept, np.searchsorted(numbers[kept], range(1, len(records))))
-        skipped = {"on records that the genome lacks": (~is_matched).sum(), "past the end of a record": is_past.sum()}
+        skipped = {UNMATCHED: (~is_matched).sum(), "past the end of a record": is_past.sum()}
         placed = {record: rows for record, rows in zip(records, groups, strict=True) if len(rows)}
         return placed, +Counter({reason: int(count) for reason, count in skipped.items()})
 
@@ -134,27 +141,40 @@ class Intervals:
             )
 
 
-class Regions:
-    """A file that is read once, since it may be a pipe, and then placed on any number of genomes."""
+class IntervalFile:
+    """It is read once, since it may be a pipe, and then placed on any number of genomes."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lines = path, list(read_lines(path, limits.INTERVALS))
-        self._intervals = {frozenset[str](): _parse(path, self._lines, frozenset())}
-        if intervals := self._intervals[frozenset()]:
+        self._intervals: dict[frozenset[str], Intervals] = {}
+
+    def intervals(self, genome: Genome | None = None) -> Intervals:
+        odd_names = _odd_names(genome) if genome else frozenset()
+        if odd_names not in self._intervals:
+            self._intervals[odd_names] = _parse(self.path, self._lines, odd_names)
+        return self._intervals[odd_names]
+
+    def sha256(self) -> str:
+        """Of the file, or of the text that a pipe gave."""
+        return sha256(self.path) if self.path.is_file() else hashlib.sha256("".join(self._lines).encode()).hexdigest()
+
+
+class Regions:
+    def __init__(self, path: Path) -> None:
+        self.path, self._file = path, IntervalFile(path)
+        if intervals := self._file.intervals():
             log.info(f"{intervals.describe('rows')}.")
 
     def on(self, genome: Genome) -> dict[str, Ints]:
         """The merged spans on each of the genome's records."""
-        if (odd_names := _odd_names(genome)) not in self._intervals:
-            self._intervals[odd_names] = _parse(self.path, self._lines, odd_names)
-        intervals = self._intervals[odd_names]
+        intervals = self._file.intervals(genome)
         # A row of no length marks a point, as for an insertion.
         covered = np.column_stack([intervals.starts, np.maximum(intervals.ends, intervals.starts + 1)])
         return {record: spans.merge(covered[rows]) for record, rows in intervals.place_and_report(genome).items()}
 
 
 def read_intervals(path: Path, genome: Genome) -> Intervals:
-    return _parse(path, list(read_lines(path, limits.INTERVALS)), _odd_names(genome))
+    return IntervalFile(path).intervals(genome)
 
 
 def describe_counts(counts: Counter[str]) -> str:

@@ -24,6 +24,7 @@ LARGEST_WHOLE_NUMBER = 1 << 48
 
 _BLANK = re.compile(r'[\s,;"]*$')
 _NOTE = re.compile(r'\s*"?(#[^\s"]*|(track|browser)(?=[\s",;]|$))')
+_OPENS_A_ROW = frozenset("cC123456789")  # as most do, which saves trying the two above
 _WORD = re.compile(r'"[^"]*"|\S+')
 _SPACED_NUMBERS = re.compile(r'\s*\S+(?: +"?\d\S*\s+"?\d|\s+"?\d\S* +"?\d|\s+\d\S*\s+\d\S* +\S)')
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -84,7 +85,8 @@ def read_table(
     rows = [
         number
         for number, line in enumerate(lines)
-        if not (_BLANK.match(line) or ((note := _NOTE.match(line)) and note[1] not in row_names))
+        if line[:1] in _OPENS_A_ROW
+        or not (_BLANK.match(line) or ((note := _NOTE.match(line)) and note[1] not in row_names))
     ]
     header_line = _find_header(lines, rows, is_header)
     header = []
@@ -165,12 +167,22 @@ def _columns(path: Path, lines: Sequence[str], rows: Sequence[int], titles: int)
     blocks = []
     for first in range(0, len(rows), ROWS_AT_ONCE):
         own = rows[first : first + ROWS_AT_ONCE]
-        texts = [_with_tabs(lines[row], titles) if delimiter == "\t" else lines[row] for row in own]
-        cells = _split(path, texts, own, delimiter)
-        blocks.append([_texts(column) for column in islice(zip_longest(*cells, fillvalue=""), MOST_COLUMNS)])
+        texts = [lines[row] for row in own]
+        has_spaces = _has_spaces("".join(texts), delimiter)
+        if has_spaces and delimiter == "\t":
+            texts = [_with_tabs(text, titles) for text in texts]
+        cells = zip_longest(*_split(path, texts, own, delimiter), fillvalue="")
+        blocks.append(
+            [_texts(map(str.strip, column) if has_spaces else column) for column in islice(cells, MOST_COLUMNS)]
+        )
     for column in range(max(map(len, blocks), default=0)):
         parts = [block[column] if column < len(block) else _texts([""] * len(block[0])) for block in blocks]
-        yield np.strings.strip(np.concatenate(parts))
+        yield np.concatenate(parts)
+
+
+def _has_spaces(text: str, delimiter: str) -> bool:
+    """Or may have, in its cells."""
+    return not text.isascii() or any(mark in text for mark in ' "\t\v\f\x1c\x1d\x1e\x1f' if mark != delimiter)
 
 
 def _split(path: Path, texts: list[str], rows: Sequence[int], delimiter: str) -> list[list[str]]:
@@ -187,4 +199,4 @@ def _split(path: Path, texts: list[str], rows: Sequence[int], delimiter: str) ->
 
 
 def _texts(cells: Iterable[str]) -> Texts:
-    return np.array(cells, StringDType())
+    return np.array(list(cells), StringDType())

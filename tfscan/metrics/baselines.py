@@ -4,7 +4,7 @@ Both get the benefit of every doubt. A bin is read with each of several margins,
 very data that judges it, and of all the variants the one with the best AUPRC stands.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,13 +29,10 @@ BINS_PER_READ = 5000
 
 @dataclass(frozen=True)
 class Baseline:
-    motif: Motif | None  # without one, it is the content model
-    margin: int
+    name: str
     bins: Labelled
-
-    @property
-    def name(self) -> str:
-        return f"{MATRIX_BASELINE} {self.motif.id}" if self.motif else CONTENT_BASELINE
+    margin: int | None = None
+    motif: Motif | None = None
 
     @property
     def full_name(self) -> str:
@@ -43,7 +40,7 @@ class Baseline:
         return f"{self.name} ({self.motif.name})" if self.motif and self.motif.name != self.motif.id else self.name
 
     def against_matched(self, examples: Examples) -> Labelled:
-        """A window scores its best match, or by its content."""
+        """A window scores its best match, or without a motif by its content."""
         bases, labels = np.pad(examples.rows(), [(0, 0), (0, 1)], constant_values=dna.UNKNOWN), examples.labels()
         if self.motif:
             return Labelled(match_scores(self.motif, bases.ravel()).reshape(bases.shape).max(axis=1), labels)
@@ -54,24 +51,28 @@ def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[B
     """The best of the matrices, if there are any, and the content model."""
     bins, labels = {record.name: record.bins for record in survey.records}, survey.bins.labels
     contents = (
-        Baseline(None, margin, _fitted(counts, labels)) for margin, counts in _by_margin(genome, bins, _content, np.add)
+        Baseline(CONTENT_BASELINE, _fitted(counts, labels), margin)
+        for margin, counts in _by_margin(genome, bins, _content, np.add)
     )
-    return [*matrix_baselines(genome, bins, labels, motifs), _best(contents)]
+    return [*matrix_baselines(genome, bins, labels, motifs), best_of(contents)]
 
 
 def matrix_baselines(
     genome: Genome, bins: Mapping[str, Ints], labels: Flags, motifs: Sequence[Motif]
 ) -> list[Baseline]:
     """The best of them, if there are any, on these bins of each record."""
-    variants = (
-        Baseline(motif, margin, Labelled(scores, labels))
-        for motif in motifs
-        for margin, scores in _by_margin(genome, bins, partial(match_scores, motif), np.maximum)
-    )
-    return [_best(variants)] if motifs else []
+    return [best_of(matrix_variants(genome, bins, labels, motifs))] if motifs else []
 
 
-def _best(variants: Iterator[Baseline]) -> Baseline:
+def matrix_variants(
+    genome: Genome, bins: Mapping[str, Ints], labels: Flags, motifs: Sequence[Motif]
+) -> Iterator[Baseline]:
+    for motif in motifs:
+        for margin, scores in _by_margin(genome, bins, partial(match_scores, motif), np.maximum):
+            yield Baseline(f"{MATRIX_BASELINE} {motif.id}", Labelled(scores, labels), margin, motif)
+
+
+def best_of(variants: Iterable[Baseline]) -> Baseline:
     return max(variants, key=lambda variant: auprc(variant.bins))
 
 

@@ -1,7 +1,7 @@
 """What a model file says of each factor: how it is scored, what it learned from, and how well it did.
 
 Released files must keep opening. So a new field needs a default, and anything that changes a score needs a new
-format version. Unknown fields are ignored, except in the sizes and the calibration.
+format version. Unknown fields are ignored, except in the sizes and the calibrations.
 """
 
 import math
@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from tfscan.arrays import Floats
 from tfscan.errors import TfscanError, UsageError
+from tfscan.models.open_calibration import OpenCalibration
 from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
 from tfscan.text import a_few
 
@@ -101,6 +102,25 @@ class Specificity(Struct, frozen=True):
 class SourceFile(Struct, frozen=True):
     name: str
     sha256: str
+
+
+class ChromatinFit(Struct, frozen=True):
+    """With its own thresholds, and chromosome-wide figures."""
+
+    calibration: OpenCalibration
+    sites: Probability
+    curve: list[OperatingPoint]
+    validation: Figures
+    test: Figures | None
+
+
+class Chromatin(Struct, frozen=True):
+    """A head's fits to open chromatin."""
+
+    source: SourceFile
+    open_dna_ahead: Probability  # how often the head's first network scored those peaks above their flanks
+    unranked: ChromatinFit
+    ranked: ChromatinFit | None  # none if those peaks had no strengths
 
 
 class Data(Struct, frozen=True):
@@ -213,6 +233,16 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
     training: Training  # with the history of its last network
     learned_motif: LearnedMotif | None = None
     specificity: Specificity | None = None
+    chromatin: Chromatin | None = None
+
+    @property
+    def reads_ranks(self) -> bool:
+        return bool(self.chromatin and self.chromatin.ranked)
+
+    def chromatin_fit(self, is_ranked: bool) -> ChromatinFit:
+        """For peaks with strengths or without. The head must have fits."""
+        assert self.chromatin
+        return self.chromatin.ranked if is_ranked and self.chromatin.ranked else self.chromatin.unranked
 
     @property
     def is_weak(self) -> bool:
@@ -265,6 +295,7 @@ class Card(Head, frozen=True, kw_only=True):
             "calibration": f"to a prior of {prior:.2g}" if prior else f"at the rate of binding in {source}",
             "ceiling": f"{self.calibration.ceiling:.3g}" if self.calibration.ceiling < 1 else None,
             "threshold": f"{self.thresholds.sites:.3g}",
+            "open chromatin": f"fitted to {self.chromatin.source.name}" if self.chromatin else "no fit",
         }
         return {label: text for label, text in facts.items() if text}
 

@@ -147,10 +147,10 @@ def _read_contents(path: Path, text: str | None) -> tuple[_Contents, list[str]]:
             f"{path} is in a newer format (version {version}) than this tfscan reads ({FORMAT_VERSION}). "
             "Upgrade tfscan."
         )
-    fields = msgspec.json.decode(text)
     if version == 1:  # one network and one head, with the fields of both side by side
+        fields = msgspec.json.decode(text)
         return msgspec.convert(fields | {"networks": [fields], "heads": [fields | {"networks": [0]}]}, _Contents), [""]
-    contents = msgspec.convert(fields, _Contents)
+    contents = msgspec.json.decode(text, type=_Contents)
     return contents, [f"{number}/" for number in range(len(contents.networks))]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from tfscan import dna, spans
 from tfscan.formats.genome import Genome
 from tfscan.formats.inputs import changed_meanwhile
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import left_over, staged
 from tfscan.models.model import Model
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_results
@@ -28,18 +29,22 @@ def scan_selection(
     options: ScanOptions,
     force: bool,
     left_out: Sequence[Path] = (),
+    chromatin: OpenChromatin | None = None,
 ) -> list[ScanResult]:
     """`files` are by model and extension. The models that were `left_out` would have had these JSON files."""
     records = [*(by_kind["json"] for by_kind in files), *left_out]
     targets = [target for by_kind in files for target in by_kind.values()]
-    inputs = [path, *filter(None, [options.regions, options.blacklist])]
+    inputs = [path, *filter(None, [options.regions, options.blacklist, options.open_chromatin])]
     with (
         staged(targets, force, left_over(earlier_results(records, set(targets)), inputs, force)) as drafts,
         Genome(path) as genome,
     ):
         if genome.version != selection.genome_version:
             raise changed_meanwhile(path)
-        writers = [ResultWriter(model, own, drafts, genome, options) for model, own in zip(models, files, strict=True)]
+        writers = [
+            ResultWriter(model, own, drafts, genome, options, chromatin)
+            for model, own in zip(models, files, strict=True)
+        ]
         own_drafts, scored = [{kind: drafts[file] for kind, file in own.items()} for own in files], Counter[str]()
         with (
             tracks_writer(own_drafts, genome.lengths, options.stride, options.threads) as add_to_tracks,
@@ -53,7 +58,8 @@ def scan_selection(
                     for writer, logits, highest in zip(writers, done.scores, done.scores.max(axis=1), strict=True):
                         writer.add(record, done.bins, logits, highest)
             counts = _count(genome, selection, scored)
-        return [writer.finish(engine, counts) for writer, engine in zip(writers, engine_names, strict=True)]
+        unknown = [] if chromatin is None else chromatin.say_unknown(scored, genome.lengths)
+        return [writer.finish(engine, counts, unknown) for writer, engine in zip(writers, engine_names, strict=True)]
 
 
 def _count(genome: Genome, selection: Selection, scored: Counter[str]) -> Counts:

@@ -15,15 +15,17 @@ from tfscan import __version__
 from tfscan.arrays import Floats, Ints
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import file_stem, json_bytes
 from tfscan.formats.tracks import Site, SitesWriter
 from tfscan.models.model import Model
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.strands import strands
-from tfscan.scanning.threshold import site_threshold
+from tfscan.scanning.threshold import Scale
 from tfscan.scoring.scorer import probabilities
 
 SITES_PER_WRITE = 256
+MOST_RECORDS_LISTED = 1000
 ROUNDING = 1e-3  # far more of a probability than float32 loses
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,7 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
     precision: float | None = None
     scheduler: str | None = None
     tracks: bool = True
+    open_chromatin: Path | None = None
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -107,22 +110,33 @@ class ResultWriter:
     """Turns one model's logits into its sites and its record of the run."""
 
     def __init__(
-        self, model: Model, files: dict[str, Path], drafts: Mapping[Path, Path], genome: Genome, options: ScanOptions
+        self,
+        model: Model,
+        files: dict[str, Path],
+        drafts: Mapping[Path, Path],
+        genome: Genome,
+        options: ScanOptions,
+        chromatin: OpenChromatin | None,
     ) -> None:
         self._model, self._files, self._options, self._genome = model, files, options, genome
-        self._record_draft = drafts[files["json"]]
-        self._threshold = site_threshold(model, options.min_probability, options.precision)
-        lower = self._threshold * (1 - ROUNDING)
+        self._record_draft, self._chromatin = drafts[files["json"]], chromatin
+        asked = options.min_probability, options.precision
+        self._threshold = self._plain_threshold = Scale.plain(model).threshold(*asked)
+        if chromatin is not None:
+            self._threshold = Scale.in_cells(model, chromatin.is_ranked).threshold(*asked)
+        lower = min(self._threshold, self._plain_threshold) * (1 - ROUNDING)
         self._least_logit = math.log(lower / (1 - lower)) if lower else -math.inf
         self._highest_logit = np.float32(-np.inf)
-        self._caller, self._waiting = SiteCaller(self._threshold, options.stride), list[Site]()
+        self._caller, self._waiting = SiteCaller(options.stride), list[Site]()
         self._sites = SitesWriter(drafts[files["bed"]], model.card.factor)
 
     def add(self, record: str, bins: Ints, logits: Floats, highest: np.float32) -> None:
         self._highest_logit = max(self._highest_logit, highest)
         if highest >= self._least_logit:
             near = np.flatnonzero(logits >= self._least_logit)
-            self._waiting += self._caller.add(record, bins[near], probabilities(logits[near]))
+            is_in_cells = self._chromatin is not None and record in self._chromatin.origins
+            threshold = self._threshold if is_in_cells else self._plain_threshold
+            self._waiting += self._caller.add(record, bins[near], probabilities(logits[near]), threshold)
             if len(self._waiting) >= SITES_PER_WRITE:
                 self._write_sites()
 
@@ -131,7 +145,8 @@ class ResultWriter:
         self._sites.add(self._waiting, strands(self._genome, summits, self._model.card.learned_motif))
         self._waiting = []
 
-    def finish(self, engine: str, counts: Counts) -> ScanResult:
+    def finish(self, engine: str, counts: Counts, unknown: Sequence[str]) -> ScanResult:
+        """`unknown` are the scored records on which the open chromatin has no peak."""
         self._waiting += self._caller.finish()
         self._write_sites()
         genome, files, card, sites = self._genome.path, self._files, self._model.card, self._sites.count
@@ -153,6 +168,7 @@ class ResultWriter:
                 "specificity": card.specificity,
             },
             "genome": {"path": genome, "bytes": genome.stat().st_size},
+            "open_chromatin": self._describe_chromatin(unknown),
             "options": self._options,
             "engine": engine,
             "threshold": self._threshold,
@@ -161,3 +177,20 @@ class ResultWriter:
         }
         self._record_draft.write_bytes(json_bytes(record))
         return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)
+
+    def _describe_chromatin(self, unknown: Sequence[str]) -> dict[str, object] | None:
+        if (chromatin := self._chromatin) is None:
+            return None
+        card = self._model.card
+        return {
+            "path": chromatin.path,
+            "sha256": chromatin.sha256,
+            "peaks": len(chromatin),
+            "ranked": chromatin.is_ranked and card.reads_ranks,
+            "calibration": card.chromatin_fit(chromatin.is_ranked).calibration,
+            "without_peaks": {
+                "count": len(unknown),
+                "records": unknown[:MOST_RECORDS_LISTED],
+                "threshold": self._plain_threshold,
+            },
+        }

@@ -24,12 +24,12 @@ class _Run:
 class SiteCaller:
     """Takes a scan's bins in order. A run is held back until it is clear that the next chunk does not extend it."""
 
-    def __init__(self, threshold: float, stride: int) -> None:
-        self._threshold, self._stride = np.float32(threshold), stride
+    def __init__(self, stride: int) -> None:
+        self._stride = stride
         self._open: _Run | None = None
 
-    def add(self, record: str, bins: Ints, probabilities: Floats) -> list[Site]:
-        above = probabilities >= self._threshold
+    def add(self, record: str, bins: Ints, probabilities: Floats, threshold: float) -> list[Site]:
+        above = probabilities >= np.float32(threshold)
         finished = []
         for run in _runs(record, bins[above], probabilities[above]):
             last = self._open

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.card import OperatingPoint
@@ -11,7 +13,46 @@ from tfscan.models.model import Model
 log = logging.getLogger(__name__)
 
 
-def models_that_reach(models: Sequence[Model], min_probability: float | None, precision: float | None) -> list[Model]:
+@dataclass(frozen=True)
+class Scale:
+    """What a model's probabilities were worth on validation data, from the sequence alone or with open chromatin."""
+
+    model: Model
+    ceiling: float
+    sites: float
+    curve: list[OperatingPoint]
+    peaks: int
+
+    @classmethod
+    def plain(cls, model: Model) -> Self:
+        card, figures = model.card, model.card.metrics.validation
+        peaks = (figures.chromosome_wide or figures.matched).positives
+        return cls(model, card.calibration.ceiling, card.thresholds.sites, card.thresholds.curve, peaks)
+
+    @classmethod
+    def in_cells(cls, model: Model, is_ranked: bool) -> Self:
+        fit = model.card.chromatin_fit(is_ranked)
+        return cls(model, fit.calibration.ceiling, fit.sites, fit.curve, fit.validation.positives)
+
+    @property
+    def factor(self) -> str:
+        return self.model.card.factor
+
+    def threshold(self, min_probability: float | None, precision: float | None) -> float:
+        """1, which no bin reaches, if no threshold is precise enough."""
+        if precision is not None:
+            return self.point(precision).probability if self.most_precise().promise >= precision else 1
+        return self.sites if min_probability is None else min_probability
+
+    def point(self, precision: float) -> OperatingPoint:
+        """The one with the most recall, among those that are precise enough."""
+        return next(point for point in reversed(self.curve) if point.promise >= precision)
+
+    def most_precise(self) -> OperatingPoint:
+        return max(reversed(self.curve), key=lambda point: point.promise)
+
+
+def models_that_reach(scales: Sequence[Scale], min_probability: float | None, precision: float | None) -> list[Model]:
     """One that cannot is an error, unless it was only chosen as one of all."""
     if min_probability is not None and precision is not None:
         raise UsageError("Give --min-probability or --precision, not both: each sets the threshold for sites.")
@@ -20,71 +61,57 @@ def models_that_reach(models: Sequence[Model], min_probability: float | None, pr
     if precision is not None and not 0 < precision <= 1:
         raise UsageError(f"--precision must be above 0 and at most 1, not {precision}.")
     if precision is None:
-        short = [model for model in models if model.card.calibration.ceiling < (min_probability or 0)]
+        short = [each for each in scales if each.ceiling < (min_probability or 0)]
         describe = partial(_above_the_ceiling, min_probability)
     else:
-        short = [model for model in models if _most_precise(model).promise < precision]
+        short = [each for each in scales if each.most_precise().promise < precision]
         describe = partial(_too_precise, precision)
-    kept, named = [model for model in models if model not in short], [each for each in short if not each.is_one_of_all]
+    kept, named = (
+        [each for each in scales if each not in short],
+        [each for each in short if not each.model.is_one_of_all],
+    )
     if named or not kept:
         raise TfscanError(describe(named or short))
     if short:
         asked = f"--min-probability {min_probability}" if precision is None else f"--precision {precision}"
-        factors = ", ".join(model.card.factor for model in short)
-        log.warning(f"Leaving out {len(short)} of {len(models)} factors, which cannot reach {asked}: {factors}.")
-    for model in kept:
-        if precision is not None and not model.is_one_of_all:
-            _say_precision(model, precision)
-    return kept
+        factors = ", ".join(each.factor for each in short)
+        log.warning(f"Leaving out {len(short)} of {len(scales)} factors, which cannot reach {asked}: {factors}.")
+    for scale in kept:
+        if precision is not None and not scale.model.is_one_of_all:
+            _say_precision(scale, precision)
+    return [scale.model for scale in kept]
 
 
-def site_threshold(model: Model, min_probability: float | None, precision: float | None) -> float:
-    if precision is not None:
-        return _operating_point(model, precision).probability
-    return model.card.thresholds.sites if min_probability is None else min_probability
-
-
-def _operating_point(model: Model, precision: float) -> OperatingPoint:
-    """The one with the most recall, among those that are precise enough."""
-    return next(point for point in reversed(model.card.thresholds.curve) if point.promise >= precision)
-
-
-def _most_precise(model: Model) -> OperatingPoint:
-    return max(reversed(model.card.thresholds.curve), key=lambda point: point.promise)
-
-
-def _above_the_ceiling(min_probability: float | None, models: Sequence[Model]) -> str:
-    ceilings = (f"the {each.card.factor} model, {int(1000 * each.card.calibration.ceiling) / 1000}" for each in models)
+def _above_the_ceiling(min_probability: float | None, scales: Sequence[Scale]) -> str:
+    ceilings = (f"the {each.factor} model, {int(1000 * each.ceiling) / 1000}" for each in scales)
     return (
         f"--min-probability {min_probability} is above the ceiling of {', and '.join(ceilings)}, since not even "
         "the best sites are all bound. Ask for less, or leave it out."
     )
 
 
-def _too_precise(precision: float, models: Sequence[Model]) -> str:
-    model, *others = models
-    most = {each.card.factor: int(100 * _most_precise(each).promise) / 100 for each in models}
+def _too_precise(precision: float, scales: Sequence[Scale]) -> str:
+    scale, *others = scales
+    most = {each.factor: int(100 * each.most_precise().promise) / 100 for each in scales}
     if others:
         return (
-            f"{len(models)} models cannot promise a precision of {precision} from their validation data. Leave them "
+            f"{len(scales)} models cannot promise a precision of {precision} from their validation data. Leave them "
             f"out, or ask for no more than each can: {', '.join(f'{name} {share}' for name, share in most.items())}."
         )
     return (
-        f"The {model.card.factor} model ({model.path.name}) cannot promise a precision of {precision} from its "
-        f"validation data. Ask for {most[model.card.factor]} or less; at that, it found "
-        f"{_most_precise(model).recall:.0%} of the peaks."
+        f"The {scale.factor} model ({scale.model.path.name}) cannot promise a precision of {precision} from its "
+        f"validation data. Ask for {most[scale.factor]} or less; at that, it found "
+        f"{scale.most_precise().recall:.0%} of the peaks."
         + " Too few negatives may be the cause: train it with --genome."
-        * (model.card.calibration.prior is not None)
+        * (scale.model.card.calibration.prior is not None)
     )
 
 
-def _say_precision(model: Model, precision: float) -> None:
-    point, prior = _operating_point(model, precision), model.card.calibration.prior
-    figures = model.card.metrics.validation
-    peaks = (figures.chromosome_wide or figures.matched).positives
+def _say_precision(scale: Scale, precision: float) -> None:
+    point, prior = scale.point(precision), scale.model.card.calibration.prior
     bound = "" if point.least_precision is None else f" (at least {point.least_precision:.2f}, with 90% confidence)"
     log.info(
-        f"{model.card.factor}: on validation data, a threshold of {point.probability:.3g} gave a precision of "
-        f"{point.precision:.2f}{bound} and found {point.recall:.0%} of {peaks:,} peaks"
+        f"{scale.factor}: on validation data, a threshold of {point.probability:.3g} gave a precision of "
+        f"{point.precision:.2f}{bound} and found {point.recall:.0%} of {scale.peaks:,} peaks"
         + ("." if prior is None else f", if {prior:.2g} of all windows are bound.")
     )

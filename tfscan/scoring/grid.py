@@ -5,21 +5,24 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arrays import Bases, Floats, Ints
+from tfscan.engines.engine import Engine
 from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import Places
 from tfscan.parallel import batched, ordered_map
 from tfscan.progress import progress_bar
 
 DEFAULT_STRIDE = 50
 LARGEST_STRIDE = 100
+LONGEST_GAP = 1000  # bp between windows, which it is quicker to read than to skip
 
-Score = Callable[[Bases, Ints], Floats]  # a scorer's logits, or an engine's scores
+Score = Callable[[Bases, Ints, Places], Floats]  # of windows by their starts in the bases, and in the genome
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Threads:
     count: int
     windows_per_task: int
 
+    @classmethod
+    def of_engine(cls, engine: Engine) -> Self:
+        return cls(lambda bases, starts, _: engine.scores(bases, starts), engine.workers, engine.windows_per_call)
+
     def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
         return ordered_map(partial(score_chunks, genome, self.function), tasks, self.count)
 
@@ -81,19 +88,25 @@ def score_bins(
             advance(spans.total(scored.chunk.bin_spans) * stride / 1e6)
 
 
+def read_windows(genome: Genome, places: Places) -> tuple[Bases, Ints]:
+    """The bases of the windows with these rising starts, and where in them each starts."""
+    letters, offsets = bytearray(), [np.empty(0, np.int64)]
+    for record, starts in places:
+        for piece in filter(len, np.split(starts, np.flatnonzero(np.diff(starts) > LONGEST_GAP) + 1)):
+            first, last = int(piece[0]), int(piece[-1])
+            offsets.append(piece + (len(letters) - first))
+            letters += genome.letters(record, first, last + dna.WINDOW)
+    return dna.encode(letters), np.concatenate(offsets)
+
+
 def score_chunks(genome: Genome, score: Score, chunks: Sequence[Chunk]) -> list[ScoredChunk]:
     bins = [spans.positions(chunk.bin_spans) for chunk in chunks]
-    letters, places = bytearray(), []
-    for chunk, own_bins in zip(chunks, bins, strict=True):
-        own_starts = window_starts(own_bins, chunk.stride)
-        places.append(own_starts - own_starts[0] + len(letters))
-        letters += genome.letters(chunk.record, int(own_starts[0]), int(own_starts[-1]) + dna.WINDOW)
-    bases, starts = dna.encode(letters), np.concatenate(places)
+    bases, starts = read_windows(
+        genome, [(at.record, window_starts(own, at.stride)) for at, own in zip(chunks, bins, strict=True)]
+    )
     scorable = dna.scorable(bases, starts)
     kept = np.concatenate(bins)[scorable]
-    scores = score(bases, starts[scorable])
     ends = np.cumsum(scorable)[np.cumsum(list(map(len, bins))) - 1].tolist()
-    return [
-        ScoredChunk(chunk, kept[first:end], scores[..., first:end])
-        for chunk, (first, end) in zip(chunks, pairwise([0, *ends]), strict=True)
-    ]
+    parts = [(chunk, slice(*limits)) for chunk, limits in zip(chunks, pairwise([0, *ends]), strict=True)]
+    scores = score(bases, starts[scorable], [(at.record, window_starts(kept[part], at.stride)) for at, part in parts])
+    return [ScoredChunk(chunk, kept[part], scores[..., part]) for chunk, part in parts]

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,10 +12,13 @@ from tfscan.arrays import Bases, Floats, Ints
 from tfscan.engines.choice import misses_kernel, open_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
+from tfscan.formats.open_chromatin import OpenChromatin, Places
 from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.sizes import Sizes
 from tfscan.scoring.gated import GatedEngine
+from tfscan.scoring.grid import Threads
+from tfscan.scoring.openness import Openness, openness
 
 MOST_SCORES = 1 << 20  # from one call, since several calls' wait in memory for each thread
 
@@ -27,6 +32,7 @@ class Scorer:
 
     def __init__(self, models: Sequence[Model], hardware: Hardware, opener: Opener = open_engine) -> None:
         self.heads = [model.card for model in models]
+        self.chromatin: OpenChromatin | None = None
         say_cautions(self.heads)
         outputs: dict[TrainedNetwork, list[int | None]] = {}
         for model in models:
@@ -50,6 +56,12 @@ class Scorer:
         self.workers = max(engine.workers for engine in self._firsts)  # how many threads should call at once
         self.windows_per_call = min(MOST_SCORES // len(models), *(engine.windows_per_call for engine in self._firsts))
 
+    def in_cells(self, chromatin: OpenChromatin | None) -> Self:
+        """With the same engines, but logits of binding in the cells that have this open chromatin."""
+        scorer = copy(self)
+        scorer.chromatin = chromatin
+        return scorer
+
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         """(heads, windows), before calibration. Every window must be scorable."""
         screened = {first: np.atleast_2d(first.scores(bases, starts)) for first in self._firsts}
@@ -59,12 +71,25 @@ class Scorer:
             own[:] = route.gated.refine(row, bases, starts) if route.gated else row
         return scores
 
-    def logits(self, bases: Bases, starts: Ints) -> Floats:
-        """(heads, windows)"""
+    def logits(self, bases: Bases, starts: Ints, places: Places = ()) -> Floats:
+        """(heads, windows). With open chromatin, `places` must say where in the genome the windows start."""
         scores = self.scores(bases, starts)
-        for own, head in zip(scores, self.heads, strict=True):
-            own[:] = head.calibration.logits(own)
-        return scores
+        logits, arounds = np.empty_like(scores), dict[OpenChromatin, Openness]()
+        for own, raw, head in zip(logits, scores, self.heads, strict=True):
+            if self.chromatin is None:
+                own[:] = head.calibration.logits(raw)
+                continue
+            peaks = self.chromatin if head.reads_ranks else self.chromatin.unranked
+            if peaks not in arounds:
+                arounds[peaks] = openness(peaks, bases, starts, places)
+            around, calibration = arounds[peaks], head.chromatin_fit(peaks.is_ranked).calibration
+            own[:] = calibration.logits(raw, around.pull(calibration))
+            if len(around.unknown):
+                own[around.unknown] = head.calibration.logits(raw[around.unknown])
+        return logits
+
+    def threads(self) -> Threads:
+        return Threads(self.logits, self.workers, self.windows_per_call)
 
     def alone(self) -> Engine:
         """The logits of the only head, for code that takes any one score."""

@@ -27,6 +27,7 @@ from tfscan.mutagenesis.motif import learn_motif
 from tfscan.scoring.gated import GatedEngine
 from tfscan.training.assess import assess
 from tfscan.training.calibration import choose_gate
+from tfscan.training.chromatin import ChromatinFitter
 from tfscan.training.fit import fit
 from tfscan.training.recipes import PRESETS
 from tfscan.training.vocabulary import prepare_words
@@ -74,6 +75,11 @@ class Trainer:
             gate = choose_gate(dataset.survey_validation(screens[0]).windows, dataset.prior)
             engine = GatedEngine(screens[0], engine, gate)
         calibration, thresholds, metrics = assess(dataset, engine, self.genome, jaspar_motifs(symbol_of(self.factor)))
+        chromatin = None
+        if self.genome and dataset.chromatin is not None:
+            log.info(f"Fitting it to {dataset.chromatin.path}.")
+            fitter = ChromatinFitter(self.genome, dataset.chromatin)
+            chromatin = fitter.fit(dataset, engine, calibration, networks[0], self.hardware)
         head = Head(
             factor=self.factor,
             networks=list(range(len(networks))),
@@ -85,6 +91,7 @@ class Trainer:
             split=dataset.split,
             training=replace(self.settings, history=stages[-1].history),
             learned_motif=learn_motif(engine, dataset.training.positives.rows(), self.factor),
+            chromatin=chromatin,
         )
         return Model.of_head(head, networks, path, FORMAT_VERSION, __version__)
 

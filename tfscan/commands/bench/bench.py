@@ -75,7 +75,7 @@ def _scorers(model: Model, hardware: Hardware) -> Iterator[tuple[str, Scorer]]:
 
 def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: ScanOptions) -> float:
     (files,) = name_results(genome.parent, [genome], [model], tracks=True, bedgraph=False)
-    threads = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call)
+    threads = scorer.threads()
 
     def timed(bins: int) -> tuple[int, float]:
         with Genome(genome) as opened:

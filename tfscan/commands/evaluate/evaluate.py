@@ -4,10 +4,9 @@ import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tfscan import __version__, spans
@@ -16,7 +15,7 @@ from tfscan.commands.evaluate import measures, plots
 from tfscan.commands.evaluate.held_out import Ground, choose_ground
 from tfscan.commands.evaluate.page import render_page
 from tfscan.commands.evaluate.report import Contender, Evaluation, MatchedFigures
-from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files
+from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files, source_file
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.from_peaks import matched_examples
 from tfscan.datasets.survey import survey
@@ -26,19 +25,29 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import describe_counts
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
 from tfscan.formats.peaks import read_peaks
 from tfscan.metrics import bootstrap, figures
 from tfscan.metrics.baselines import Baseline, baselines
-from tfscan.models.card import Card
+from tfscan.metrics.open_baselines import SEQUENCE_BASELINE, open_baselines
 from tfscan.models.model import Model
 from tfscan.models.names import same_factor, symbol_of
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.scorer import Scorer
 from tfscan.text import a_few
 
 log = logging.getLogger(__name__)
+
+
+class _Entrant(NamedTuple):
+    """The model or a baseline. Matched windows have no place in the genome, and so no open chromatin."""
+
+    whole: Baseline
+    pairs: Labelled | None = None
+    matched_threshold: float | None = None  # a baseline brings none, and gets its best
 
 
 @checked
@@ -47,6 +56,7 @@ def evaluate(
     genome: File,
     peaks: File,
     *,
+    open_chromatin: File | None = None,
     test_chrom: Sequence[str] = (),
     motif: File | None = None,
     allow_training: bool = False,
@@ -57,14 +67,18 @@ def evaluate(
 ) -> Evaluation:
     """Judge a model beside its baselines, and write JSON and a page. The options are those of `tfscan evaluate`."""
     card, hardware = model.card, choose_hardware(device, threads)
-    stem = f"{file_stem(card.factor)}.{card.architecture}.evaluation"
+    stem = f"{file_stem(card.factor)}.{card.architecture}{'.open' * (open_chromatin is not None)}.evaluation"
     files = {kind: Path(out, f"{stem}.{kind}") for kind in ("html", "json")}
-    check_targets(list(files.values()), [Path(genome), Path(peaks)], force)
+    check_targets(list(files.values()), [Path(file) for file in (genome, peaks, open_chromatin) if file], force)
+    open_peaks = None if open_chromatin is None else read_for([model], Path(open_chromatin))
     motifs = jaspar_motifs(symbol_of(card.factor)) if motif is None else _chosen_motifs(os.fspath(motif), card.factor)
 
     random = np.random.default_rng(0)
     with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
         ground = choose_ground(card.split, reference, test_chrom, allow_training)
+        chromatin = place_for([model], open_peaks, reference, hardware) if open_peaks else None
+        if chromatin is not None:
+            _require_open_peaks(chromatin, ground, reference)
         all_peaks, skipped = read_peaks(Path(peaks), reference)
         summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
         inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
@@ -75,41 +89,55 @@ def evaluate(
         _require_peaks(len(examples.positives), peaks, ground)
 
         scorer = Scorer([model], hardware)
-        whole = survey(reference, ground.territory, summits, scorer.alone())
-        rivals = baselines(reference, whole, motifs)
-        matched = [examples.scored(scorer.alone()), *(rival.against_matched(examples) for rival in rivals)]
-        own, *others = _contenders(card, whole.bins, rivals, matched, random)
-        best = measures.top_site_windows(reference, whole.records, card.thresholds.sites)
+        whole = plain = survey(reference, ground.territory, summits, scorer.threads())
+        inputs = describe_files(genome=Path(genome), peaks=Path(peaks))
+        own_pairs, plain_rivals = examples.scored(scorer.alone()), baselines(reference, plain, motifs)
+        entrants = [_Entrant(each, each.against_matched(examples)) for each in plain_rivals]
+        if chromatin is None:
+            threshold, tested = card.thresholds.sites, card.metrics.test and card.metrics.test.chromosome_wide
+            entrants.insert(0, _Entrant(Baseline(card.architecture, whole.bins), own_pairs, card.thresholds.matched))
+        else:
+            whole = survey(reference, ground.territory, summits, scorer.in_cells(chromatin).threads())
+            fit = card.chromatin_fit(chromatin.is_ranked)
+            threshold, tested = fit.sites, fit.test
+            inputs["open_chromatin"] = source_file(chromatin.path, chromatin.sha256)
+            entrants[:0] = [
+                _Entrant(Baseline(f"{card.architecture} with open chromatin", whole.bins)),
+                *map(_Entrant, open_baselines(reference, plain, motifs, chromatin)),
+                _Entrant(Baseline(f"{SEQUENCE_BASELINE} alone", plain.bins), own_pairs, card.thresholds.matched),
+            ]
+        own, *others = _contenders(entrants, random)
+        best = measures.top_site_windows(reference, plain.records, card.thresholds.sites)
         learned = learn_motif(scorer.uncalibrated(), best, card.factor, card.learned_motif)
         evaluation = Evaluation(
             tfscan_version=__version__,
             factor=card.factor,
             architecture=card.architecture,
             weights_sha256=card.weights_sha256,
-            inputs=describe_files(genome=Path(genome), peaks=Path(peaks)),
+            inputs=inputs,
             records=list(ground.territory),
             standing=ground.standing,
             ground=ground.description,
             bound_bins=int(whole.bins.labels.sum()),
             unbound_bins=int((~whole.bins.labels).sum()),
             matched_pairs=len(examples.positives),
-            card_auprc=tested.auprc if card.metrics.test and (tested := card.metrics.test.chromosome_wide) else None,
+            card_auprc=tested.auprc if tested else None,
+            has_matrix=bool(motifs),
             model=own,
             baselines=others,
             calibration=measures.calibration_figures(whole.windows),
-            sites=measures.site_figures(whole.records, card.thresholds.sites),
+            sites=measures.site_figures(whole.records, threshold),
             learned_motif=learned,
             files=files,
         )
-        names = [each.name for each in (own, *others)]
         pictures = {
-            "precision": plots.precision_recall(names, [whole.bins, *(rival.bins for rival in rivals)]),
-            "roc": plots.roc(names, matched),
+            "precision": plots.precision_recall({each.whole.full_name: each.whole.bins for each in entrants}),
+            "roc": plots.roc({each.whole.full_name: each.pairs for each in entrants if each.pairs}),
             "calibration": plots.calibration(evaluation.calibration),
             "history": plots.history(card.training.history),
         }
-        if loci := measures.typical_loci(whole.records, card.thresholds.sites):
-            pictures["locus"] = plots.loci(reference, loci, card, rivals[0].motif)
+        if loci := measures.typical_loci(whole.records, threshold):
+            pictures["locus"] = plots.loci(reference, loci, threshold, plain_rivals[0].motif)
         if learned:
             pictures["motif"] = motif_picture(learned)
 
@@ -142,33 +170,33 @@ def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
         )
 
 
-def _contenders(
-    card: Card,
-    bins: Labelled,
-    rivals: Sequence[Baseline],
-    matched: Sequence[Labelled],
-    random: np.random.Generator,
-) -> list[Contender]:
-    """The model, and then the baselines, whose F1 is at their best threshold since they bring none."""
+def _require_open_peaks(chromatin: OpenChromatin, ground: Ground, genome: Genome) -> None:
+    if not ground.territory.keys() & chromatin.origins.keys():
+        raise TfscanError(
+            f"{chromatin.path} has no peak on {a_few(ground.territory)}, where the model is judged. "
+            "Give the whole file, or choose other records with --test-chrom."
+        )
+    chromatin.say_unknown(ground.territory, genome.lengths)
+
+
+def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> list[Contender]:
+    """The first is the model."""
     draws = bootstrap.draw_blocks(random)
-    own_resamples = bootstrap.resampled_auprc(bins, draws)
-    own_f1 = figures.measure(matched[0], card.thresholds.matched).f1
-    contenders = [_contender(card.architecture, bins, own_resamples, matched[0], own_f1)]
-    for rival, pairs in zip(rivals, matched[1:], strict=True):
-        resamples = bootstrap.resampled_auprc(rival.bins, draws)
-        contender = _contender(rival.full_name, rival.bins, resamples, pairs, figures.best_f1(pairs))
-        lead = bootstrap.interval(own_resamples - resamples)
-        contenders.append(replace(contender, model_lead_interval=lead, margin=rival.margin))
-    return contenders
+    resamples = [bootstrap.resampled_auprc(each.whole.bins, draws) for each in entrants]
+    return [
+        Contender(
+            name=whole.full_name,
+            auprc=round(figures.auprc(whole.bins), 4),
+            auprc_interval=bootstrap.interval(own),
+            model_lead_interval=None if own is resamples[0] else bootstrap.interval(resamples[0] - own),
+            margin=whole.margin,
+            precision_at_recall=measures.precision_at_recalls(whole.bins),
+            matched=_matched_figures(pairs, threshold) if pairs else None,
+        )
+        for (whole, pairs, threshold), own in zip(entrants, resamples, strict=True)
+    ]
 
 
-def _contender(name: str, bins: Labelled, resamples: NDArray[np.float64], pairs: Labelled, f1: float) -> Contender:
-    return Contender(
-        name=name,
-        auprc=round(figures.auprc(bins), 4),
-        auprc_interval=bootstrap.interval(resamples),
-        model_lead_interval=None,
-        margin=None,
-        precision_at_recall=measures.precision_at_recalls(bins),
-        matched=MatchedFigures(*(round(each, 4) for each in (figures.auroc(pairs), figures.auprc(pairs), f1))),
-    )
+def _matched_figures(pairs: Labelled, threshold: float | None) -> MatchedFigures:
+    f1 = figures.best_f1(pairs) if threshold is None else figures.measure(pairs, threshold).f1
+    return MatchedFigures(*(round(each, 4) for each in (figures.auroc(pairs), figures.auprc(pairs), f1)))

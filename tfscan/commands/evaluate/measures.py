@@ -84,8 +84,8 @@ def top_site_windows(genome: Genome, records: Sequence[SurveyedRecord], threshol
 
 
 def _sites(record: SurveyedRecord, threshold: float) -> list[Site]:
-    caller = SiteCaller(threshold, STRIDE)
-    return caller.add(record.name, record.windows, probabilities(record.scores)) + caller.finish()
+    caller = SiteCaller(STRIDE)
+    return caller.add(record.name, record.windows, probabilities(record.scores), threshold) + caller.finish()
 
 
 def _summits(sites: Sequence[Site]) -> Ints:

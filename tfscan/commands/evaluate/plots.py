@@ -1,6 +1,7 @@
 """The pictures of an evaluation's page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,8 +17,9 @@ from tfscan.datasets.survey import BIN, STRIDE
 from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import Motif
 from tfscan.metrics.baselines import match_scores
-from tfscan.models.card import Card, Checkpoint
-from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL
+from tfscan.metrics.open_baselines import IN_OPEN_PEAKS, PEAKS_BASELINE, SEQUENCE_BASELINE
+from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE, Checkpoint
+from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL, OPEN, SEQUENCE
 from tfscan.scoring.scorer import probabilities
 from tfscan.text import plot_label
 
@@ -25,21 +27,21 @@ SQUARE, WIDE = (4.8, 3.7), (10, 3.7)  # inches
 LOCUS = 2000
 
 
-def precision_recall(names: Sequence[str], samples: Sequence[Labelled]) -> Figure:
+def precision_recall(samples: Mapping[str, Labelled]) -> Figure:
     figure, axes = _square("Recall", "Precision")
-    for name, sample, colour in zip(names, samples, _colours(names), strict=True):
+    for name, sample in samples.items():
         precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
-        axes.step(recall[:-1], precision[:-1], where="post", color=colour, label=plot_label(name))
+        axes.step(recall[:-1], precision[:-1], where="post", **_style(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 
-def roc(names: Sequence[str], samples: Sequence[Labelled]) -> Figure:
+def roc(samples: Mapping[str, Labelled]) -> Figure:
     figure, axes = _square("Share of negatives called", "Share of peaks called")
     axes.plot([0, 1], [0, 1], ":", color=FAINT)
-    for name, sample, colour in zip(names, samples, _colours(names), strict=True):
-        axes.plot(*roc_curve(sample.labels, sample.scores)[:2], color=colour, label=plot_label(name))
+    for name, sample in samples.items():
+        axes.plot(*roc_curve(sample.labels, sample.scores)[:2], **_style(name))
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
@@ -69,7 +71,7 @@ def history(checkpoints: Sequence[Checkpoint]) -> Figure:
     return figure
 
 
-def loci(genome: Genome, examples: Sequence[Locus], card: Card, motif: Motif | None) -> Figure:
+def loci(genome: Genome, examples: Sequence[Locus], threshold: float, motif: Motif | None) -> Figure:
     figure = Figure(WIDE, layout="constrained")
     grid = figure.subplots(2 if motif else 1, len(examples), sharex="col", sharey="row", squeeze=False)
     for (kind, among, record, position), panels in zip(examples, grid.T, strict=True):
@@ -79,7 +81,7 @@ def loci(genome: Genome, examples: Sequence[Locus], card: Card, motif: Motif | N
         values = np.full(len(edges) - 1, np.nan)
         values[record.windows[shown] - edges[0]] = probabilities(record.scores[shown])
         panels[0].stairs(values, edges * STRIDE, fill=True, color=MODEL)
-        panels[0].axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
+        panels[0].axhline(threshold, color=MODEL, linestyle=":", linewidth=1)
         panels[0].set_title(f"{kind}, of {among:,}", size=11)
         if motif:
             bits = match_scores(motif, dna.encode(genome.letters(record.name, start, end)))
@@ -95,8 +97,10 @@ def loci(genome: Genome, examples: Sequence[Locus], card: Card, motif: Motif | N
     return figure
 
 
-def _colours(names: Sequence[str]) -> list[str]:
-    return [MODEL, MATRIX, CONTENT] if len(names) == 3 else [MODEL, CONTENT]
+def _style(name: str) -> dict[str, Any]:
+    colours = {MATRIX_BASELINE: MATRIX, CONTENT_BASELINE: CONTENT, PEAKS_BASELINE: OPEN, SEQUENCE_BASELINE: SEQUENCE}
+    colour = next((colour for kind, colour in colours.items() if name.startswith(kind)), MODEL)
+    return {"color": colour, "linestyle": "--" if name.endswith(IN_OPEN_PEAKS) else "-", "label": plot_label(name)}
 
 
 def _stacked(panels: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:

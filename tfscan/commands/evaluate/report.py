@@ -30,7 +30,7 @@ class Contender(Struct, frozen=True):
     model_lead_interval: Interval | None  # of the model's AUPRC less this baseline's
     margin: int | None
     precision_at_recall: dict[float, float]
-    matched: MatchedFigures
+    matched: MatchedFigures | None  # none for those that read open chromatin
 
 
 class CalibrationBand(Struct, frozen=True):
@@ -65,6 +65,7 @@ class Evaluation(Struct, frozen=True):
     unbound_bins: int
     matched_pairs: int
     card_auprc: float | None  # from its own test data and peaks
+    has_matrix: bool
     model: Contender
     baselines: list[Contender]
     calibration: CalibrationFigures
@@ -84,7 +85,7 @@ class Evaluation(Struct, frozen=True):
             )
         doubts = {
             "These figures are not from the model's test data.": self.standing != "test",
-            f"JASPAR 2020 has no matrix named {self.factor}. Give one with --motif.": len(self.baselines) == 1,
+            f"JASPAR 2020 has no matrix named {self.factor}. Give one with --motif.": not self.has_matrix,
             f"With only {self.bound_bins} bound bins, the intervals are too narrow to rely on.": (
                 self.bound_bins < FEW_BOUND_BINS
             ),
@@ -110,6 +111,7 @@ class Evaluation(Struct, frozen=True):
         matched = [
             [each.name, *(f"{share:.3f}" for share in (each.matched.auroc, each.matched.auprc, each.matched.f1))]
             for each in contenders
+            if each.matched
         ]
         bins = self.bound_bins + self.unbound_bins
         return {

@@ -17,6 +17,7 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import bare_name, match_names
+from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.formats.outputs import check_targets
 from tfscan.formats.peaks import PEAK_SUFFIXES, factor_of, read_peaks
 from tfscan.models.card import Card, Training
@@ -42,6 +43,7 @@ def rebuild(
     *,
     tf: Sequence[str] = (),
     arch: str | None = None,
+    open_chromatin: File | None = None,
     cell_type: str | None = None,
     assembly: str | None = None,
     steps: int | None = None,
@@ -61,17 +63,23 @@ def rebuild(
         for kind in ([arch] if arch else ARCHITECTURES)
     }
     finished = {target: load_model(target) for target in jobs if target.is_file() and not force}
-    check_targets([target for target in jobs if target not in finished], [Path(genome)], force)
+    check_targets(
+        [target for target in jobs if target not in finished],
+        [Path(file) for file in (genome, open_chromatin) if file],
+        force,
+    )
     with Genome(Path(genome)) as reference:
         if len(match_names([VALIDATION, TEST], reference, "rebuild")) < 2:
             raise TfscanError(f"{genome} lacks {VALIDATION} or {TEST}, which are held out. Give a whole human genome.")
         for path in peak_files.values():  # a fault in the last file should not wait for the other models
             read_peaks(path, reference)
+        chromatin = OpenChromatinFile(Path(open_chromatin)).on(reference) if open_chromatin else None
     if finished:
         files = describe_files(genome=Path(genome), **peak_files)
         for target, model in finished.items():
             factor, kind = jobs[target]
             checksums = {"genome": files["genome"].sha256, "peaks": files[factor].sha256}
+            checksums |= {} if chromatin is None else {"open": chromatin.sha256}
             if differences := _differences(model.card, kind, checksums, steps, (cell_type, assembly)):
                 raise TfscanError(
                     f"{target} differs from this rebuild in its {', '.join(differences)}. "
@@ -84,14 +92,20 @@ def rebuild(
         factor, kind = jobs[target]
         log.info(f"Model {number} of {len(wanted)}: {target.name}.")
         with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
-            trainer = _trainer(factor, reference, peak_files[factor], hardware, cell_type, assembly)
+            trainer = _trainer(factor, reference, peak_files[factor], chromatin, hardware, cell_type, assembly)
             finished[target] = trainer.model([trainer.fit(PRESETS[kind]["default"][0], steps)], target)
         save(finished[target], force=force)
     return [finished[target] for target in jobs]
 
 
 def _trainer(
-    factor: str, genome: Genome, peaks: Path, hardware: Hardware, cell_type: str | None, assembly: str | None
+    factor: str,
+    genome: Genome,
+    peaks: Path,
+    chromatin: OpenChromatin | None,
+    hardware: Hardware,
+    cell_type: str | None,
+    assembly: str | None,
 ) -> Trainer:
     """As `train` makes it with its defaults."""
     random = np.random.default_rng(0)
@@ -104,6 +118,7 @@ def _trainer(
         test_chroms=[TEST],
         negative_ratio=1,
         random=random,
+        chromatin=chromatin,
     )
     data = replace(dataset.data, cell_type=cell_type, assembly=assembly)
     settings = Training("default", 0, None, None, hardware.device, hardware.threads, [])
@@ -153,8 +168,9 @@ def _differences(
         training.top_peaks,
         training.negative_ratio,
     )
+    files = card.data.files | ({"open": card.chromatin.source} if card.chromatin else {})
     comparisons = {
-        "genome or peaks": ({option: file.sha256 for option, file in card.data.files.items()}, checksums),
+        "genome or peaks": ({option: file.sha256 for option, file in files.items()}, checksums),
         "held-out chromosomes": (held_out, [[bare_name(VALIDATION)], [bare_name(TEST)]]),
         "recipe": (recipe, (__version__, arch, PRESETS[arch]["default"][0], "default", 0, None, None)),
         "steps": (training.history[-1].step, steps or ScanningRecipe.usual_steps(split.training.positives)),

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
@@ -16,6 +16,7 @@ from tfscan import __version__
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.models.model import Model
 from tfscan.parallel import in_order
 from tfscan.scoring.grid import Chunk, ScoredChunk, score_chunks
@@ -34,15 +35,23 @@ log = logging.getLogger(__name__)
 
 
 class Cluster:
-    """Workers that read the genomes themselves, and get the models from here."""
+    """Workers that read the genomes themselves, and get the models and the open chromatin from here."""
 
-    def __init__(self, client: "Client", models: Sequence[Model], device: str, genomes: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        client: "Client",
+        models: Sequence[Model],
+        device: str,
+        genomes: Sequence[Path],
+        chromatin: Mapping[Path, OpenChromatin],
+    ) -> None:
         self._client, self._threads, self._counted_at = client, 0, -math.inf
         _wait_for_tfscan(client)
         client.subscribe_topic("all", _report_lost_worker)
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
+        by_genome = {path.resolve(): own for path, own in chromatin.items()}
         # The result of a task, and not scattered data, so that Dask can make it again when workers die.
-        self._kit = client.submit(partial(_Kit, __version__, list(models), device), pure=False)
+        self._kit = client.submit(partial(_Kit, __version__, list(models), device, by_genome), pure=False)
         self.device: str
         self.engine_names: list[str]
         self.device, self.engine_names, windows = self._submit(_Kit.describe, stamps=self._stamps).result()
@@ -132,17 +141,17 @@ def _require_version(machine: str, found: str | None, wanted: str) -> None:
 
 
 class _Kit:
-    """What a worker keeps between tasks: its scorer and its last genome. Only the models travel."""
+    """What a worker keeps between tasks: its scorer and its last genome. Neither of those travels."""
 
-    def __init__(self, version: str, models: list[Model], device: str) -> None:
+    def __init__(self, version: str, models: list[Model], device: str, chromatin: dict[Path, OpenChromatin]) -> None:
         _require_version("a worker", __version__, version)  # it may have joined late
-        self._models, self._device = models, device
+        self._models, self._device, self._chromatin = models, device, chromatin
         self._lock = Lock()
         self._scorer: Scorer | None = None
         self._genome: Genome | None = None
 
-    def __reduce__(self) -> tuple[type, tuple[str, list[Model], str]]:
-        return type(self), (__version__, self._models, self._device)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (__version__, self._models, self._device, self._chromatin)
 
     def describe(self, stamps: dict[Path, tuple[int, int]]) -> tuple[str, list[str], int]:
         for path, stamp in stamps.items():
@@ -156,7 +165,7 @@ class _Kit:
                 _require_same(path, stamp)
                 self._genome = Genome(path)  # the last one closes when no task reads it any more
             genome = self._genome
-        return score_chunks(genome, self._opened_scorer().logits, chunks)
+        return score_chunks(genome, self._opened_scorer().in_cells(self._chromatin.get(path)).logits, chunks)
 
     def _opened_scorer(self) -> Scorer:
         with self._lock:

@@ -7,19 +7,21 @@ from pathlib import Path
 from tfscan.arguments import checked
 from tfscan.commands.scan.cluster import Cluster, connect
 from tfscan.engines.hardware import check_device, choose_hardware
-from tfscan.errors import UsageError
+from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets
 from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.results import ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import select_bins
-from tfscan.scanning.threshold import models_that_reach
+from tfscan.scanning.threshold import Scale, models_that_reach
 from tfscan.scanning.tracks import require_room
 from tfscan.scoring import grid
+from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.scorer import Scorer
 
 
@@ -30,6 +32,7 @@ def scan(
     *,
     out: File = "tfscan-out",
     force: bool = False,
+    open_chromatin: File | None = None,
     stride: int = grid.DEFAULT_STRIDE,
     tracks: bool | None = None,
     bedgraph: bool = False,
@@ -50,27 +53,31 @@ def scan(
         raise UsageError("--bedgraph writes a track as text. It cannot go with --no-tracks.")
     if tracks is None:
         tracks = bedgraph or not any(model.is_one_of_all for model in models)
-    asked, models = models, models_that_reach(models, min_probability, precision)
+    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    scales = [Scale.in_cells(model, open_peaks.is_ranked) if open_peaks else Scale.plain(model) for model in models]
+    asked, models = models, models_that_reach(scales, min_probability, precision)
     left_out = [model for model in asked if model not in models]
     check_device(device)
     hardware = choose_hardware(device if scheduler is None else "cpu", threads)
-    paths, beds = (
-        [Path(genome) for genome in genomes],
-        [None if bed is None else Path(bed) for bed in (regions, blacklist)],
-    )
+    paths = [Path(genome) for genome in genomes]
+    beds = [None if bed is None else Path(bed) for bed in (regions, blacklist, open_chromatin)]
     files = name_results(Path(out), paths, models, tracks, bedgraph)
     unwritten = [[each["json"] for each in own] for own in name_results(Path(out), paths, left_out, tracks, bedgraph)]
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
     check_targets(targets, [*paths, *filter(None, beds)], force)
-    wanted, unwanted = (Regions(bed) if bed else None for bed in beds)
+    wanted, unwanted = (Regions(bed) if bed else None for bed in beds[:2])
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
-        selections = []
+        selections, chromatin = [], dict[Path, OpenChromatin]()
         for path in paths:  # a fault in the last genome should not wait for the scan of the first
             with Genome(path) as genome:
                 selections.append(select_bins(genome, stride, region, wanted, unwanted))
+                if open_peaks:
+                    chromatin[path] = place_for(models, open_peaks, genome, hardware, is_one_of_several=len(paths) > 1)
+        if open_peaks and not any(own.origins for own in chromatin.values()):
+            raise TfscanError(f"{open_peaks.path} has no peak on any of the genomes. Name the records alike in both.")
         require_room(files[0], dict(zip(paths, selections, strict=True)), stride)
-        cluster = Cluster(client, models, device, paths) if client else None
+        cluster = Cluster(client, models, device, paths, chromatin) if client else None
         options = ScanOptions(
             stride=stride,
             region=list(region),
@@ -83,16 +90,16 @@ def scan(
             threads=hardware.threads,
             scheduler=scheduler,
             tracks=tracks,
+            open_chromatin=beds[2],
         )
-        workers: grid.Workers
+        scorer: Cluster | Scorer = cluster or Scorer(models, hardware)
         if cluster:
-            workers, engines = cluster, cluster.engine_names
             say_cautions([model.card for model in models])
-        else:
-            scorer = Scorer(models, hardware)
-            workers, engines = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call), scorer.engine_names
-        return [
-            result
-            for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True)
-            for result in scan_selection(path, selection, models, workers, engines, own_files, options, force, others)
-        ]
+        results, engines = [], scorer.engine_names
+        for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True):
+            cells = chromatin.get(path)
+            workers = scorer if isinstance(scorer, Cluster) else scorer.in_cells(cells).threads()
+            results += scan_selection(
+                path, selection, models, workers, engines, own_files, options, force, others, cells
+            )
+        return results

@@ -20,6 +20,7 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import refuse_first
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatinFile
 from tfscan.formats.outputs import STDOUT, check_targets
 from tfscan.models.card import Training, read_sizes
 from tfscan.models.library import check_architecture
@@ -40,6 +41,7 @@ def train(
     genome: File | None = None,
     peaks: File | None = None,
     top_peaks: int | None = None,
+    open_chromatin: File | None = None,
     positives: File | None = None,
     negatives: File | None = None,
     valid_chrom: Sequence[str] = (),
@@ -74,6 +76,8 @@ def train(
         "--top-peaks, --valid-chrom and --test-chrom go with --peaks. Sequences are split at random.": (
             positives and peak_options
         ),
+        "--open-chromatin goes with --peaks, since sequences have no place in the genome.": positives
+        and open_chromatin,
         "--blacklist needs --genome.": blacklist and not genome,
         "--out - would write a model file to the terminal. Redirect it.": Path(out) == STDOUT and sys.stdout.isatty(),
         "--motifs and --pvalue go with --arch motif-cnn.": not reads_motifs and (motifs or pvalue is not None),
@@ -92,7 +96,7 @@ def train(
     network_sizes = [*screens, read_sizes(last.architecture, {**asdict(last), **(sizes or {})})]
     hardware = choose_hardware(device, threads)
     target = Path(out)
-    inputs = (genome, peaks, positives, negatives, blacklist, motifs)
+    inputs = (genome, peaks, positives, negatives, blacklist, motifs, open_chromatin)
     check_targets([target], [Path(file) for file in inputs if file], force)
     motifs_path = Path(motifs) if motifs else None
     library = load_library(motifs_path, pvalue) if reads_motifs else None
@@ -113,6 +117,7 @@ def train(
                 test_chroms=test_chrom,
                 negative_ratio=negative_ratio or 1,
                 random=random,
+                chromatin=OpenChromatinFile(Path(open_chromatin)).on(reference) if open_chromatin else None,
             )
         else:
             assert positives

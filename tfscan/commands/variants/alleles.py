@@ -19,6 +19,8 @@ class Haplotypes(NamedTuple):
     ref: bytes
     alt: bytes
     near_end: bool  # so an unknown base may be the record's end
+    record: str
+    start: int  # of REF's bases, in the record
 
 
 def haplotypes(
@@ -46,11 +48,11 @@ def haplotypes(
             placed.append("unknown_bases")
         else:
             changed = letters[:CONTEXT] + alt.encode().upper() + letters[-CONTEXT:]
-            placed.append(_around_change(letters, changed, near_end))
+            placed.append(_around_change(letters, changed, near_end, record, start - CONTEXT))
     return placed
 
 
-def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Status:
+def _around_change(ref: bytes, alt: bytes, near_end: bool, record: str, start: int) -> Haplotypes | Status:
     """An indel in a repeat can be written at any copy. So that this does not matter, the change takes in all."""
     if len(ref) == len(alt) == 2 * CONTEXT + 1 or ref == alt:
         before = after = CONTEXT
@@ -61,7 +63,7 @@ def _around_change(ref: bytes, alt: bytes, near_end: bool) -> Haplotypes | Statu
     if max(len(ref), len(alt)) - before - after > LONGEST_CHANGE:
         return "too_long"
     first, cut = before - REACH, after - REACH
-    return Haplotypes(ref[first : len(ref) - cut], alt[first : len(alt) - cut], near_end)
+    return Haplotypes(ref[first : len(ref) - cut], alt[first : len(alt) - cut], near_end, record, start + first)
 
 
 def _shared_start(first: bytes, second: bytes) -> int:

@@ -2,11 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, compress, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from tfscan.commands.variants.alleles import Haplotypes, Status, haplotypes
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 from tfscan.formats.names import RecordNames, no_common_name
+from tfscan.formats.open_chromatin import Places
 from tfscan.formats.vcf import Variant, VariantReader
 from tfscan.mutagenesis.placements import PLACEMENTS, REACH, placements
 from tfscan.parallel import batched, ordered_map
@@ -55,8 +56,11 @@ def score_variants(
     """Each variant with its rows, by allele and then by model."""
     batches = _batches(reader, genome, scorer.windows_per_call // PLACEMENTS)
     factors, unscored = [head.factor for head in scorer.heads], [(None, None, None)] * len(scorer.heads)
+    records = set[str]()
     with closing(ordered_map(partial(_score, scorer), batches, scorer.workers)) as scored:
         for batch, statuses, logits in scored:
+            if scorer.chromatin is not None:
+                records |= {each.record for each in batch.alleles if isinstance(each, Haplotypes)}
             numbers = zip(*map(_numbers, logits), strict=True)
             status_of = iter(statuses)
             for variant in batch.variants:
@@ -66,6 +70,8 @@ def score_variants(
                     for factor, (before, after, delta) in zip(factors, own, strict=True):
                         rows.append(Effect(chrom, pos, name, ref, alt, factor, before, after, delta, status))
                 yield variant, rows
+    if scorer.chromatin is not None:
+        scorer.chromatin.say_unknown(sorted(records), genome.lengths)
 
 
 def _batches(reader: VariantReader, genome: Genome, size: int) -> Iterator[_Batch]:
@@ -131,9 +137,19 @@ def _score(scorer: Scorer, batch: _Batch) -> tuple[_Batch, list[Status], Floats]
         each if isinstance(each, str) else "ok" if next(verdicts) else "near_end" if each.near_end else "unknown_bases"
         for each in batch.alleles
     ]
-    logits = scorer.logits(bases, starts[scorable].ravel()).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
+    places = [] if scorer.chromatin is None else _places(list(compress(pairs, scorable)))
+    logits = scorer.logits(bases, starts[scorable].ravel(), places).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
     # Summed in float64, where the order, and so the strand, makes no difference.
     return batch, statuses, logits.mean(axis=3, dtype=float).astype(np.float32)
+
+
+def _places(pairs: Sequence[Haplotypes]) -> Places:
+    """ALT's windows are given REF's places, so that the two differ in their sequence alone."""
+    places = []
+    for record, group in groupby(pairs, lambda pair: pair.record):
+        starts, lengths = np.array([(pair.start, len(pair.ref)) for pair in group]).T
+        places.append((record, np.tile(placements(starts + REACH, lengths - 2 * REACH), 2).ravel()))
+    return places
 
 
 def _numbers(logits: Floats) -> list[tuple[float, float, float]]:

@@ -12,11 +12,13 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import STDOUT, check_targets, staged
 from tfscan.formats.vcf import InfoField, Variant, VariantReader, annotated_writer
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
 from tfscan.progress import progress_bar
+from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.scorer import Scorer
 
 MEANINGS = {
@@ -28,11 +30,17 @@ MEANINGS = {
 
 @checked
 def variants(
-    vcf: File, models: Sequence[Model], genome: File, *, threads: int | None = None, device: str = "auto"
+    vcf: File,
+    models: Sequence[Model],
+    genome: File,
+    *,
+    open_chromatin: File | None = None,
+    threads: int | None = None,
+    device: str = "auto",
 ) -> Iterator[Effect]:
     """Yield a row for each ALT allele and model, in the order of the file, as `tfscan variants` prints them."""
     require_distinct_factors(models)
-    with _scoring(Path(vcf), models, Path(genome), False, threads, device) as (_, scored):
+    with _scoring(Path(vcf), models, Path(genome), open_chromatin, False, threads, device) as (_, _, scored):
         for _, rows in scored:
             yield from rows
 
@@ -44,20 +52,24 @@ def annotate_variants(
     genome: File,
     out: File,
     *,
+    open_chromatin: File | None = None,
     force: bool = False,
     threads: int | None = None,
     device: str = "auto",
 ) -> Counter[str]:
     """Write the scores into the VCF, as `tfscan variants --out` does, and count the alleles by status."""
     require_distinct_factors(models)
-    target, fields, statuses = Path(out), _fields(models), Counter[str]()
+    _require_distinct_fields(models)
+    target, statuses = Path(out), Counter[str]()
     if target != STDOUT and not target.name.lower().endswith((".vcf", ".vcf.gz", ".vcf.bgz")):
         raise UsageError("--out must end in .vcf.gz or .vcf, or be -. For the table, leave it out and redirect stdout.")
-    check_targets([target], [Path(vcf), Path(genome)], force)
+    check_targets([target], [Path(file) for file in (vcf, genome, open_chromatin) if file], force)
     # With an older index, bcftools would find the wrong records.
     indexes = [path for path in (Path(f"{target}.csi"), Path(f"{target}.tbi")) if path.exists()]
     with ExitStack() as inputs:
-        reader, scored = inputs.enter_context(_scoring(Path(vcf), models, Path(genome), True, threads, device))
+        scoring = _scoring(Path(vcf), models, Path(genome), open_chromatin, True, threads, device)
+        reader, chromatin, scored = inputs.enter_context(scoring)
+        fields = _fields(models, chromatin)
         with (
             staged([target], force, indexes) as drafts,
             inputs,  # closed first, since a genome that has changed raises then
@@ -90,24 +102,37 @@ def number_texts(row: Effect, missing: str) -> tuple[str, str, str]:
 
 @contextmanager
 def _scoring(
-    vcf: Path, models: Sequence[Model], genome: Path, keep_text: bool, threads: int | None, device: str
-) -> Iterator[tuple[VariantReader, Iterator[tuple[Variant, list[Effect]]]]]:
+    vcf: Path,
+    models: Sequence[Model],
+    genome: Path,
+    open_chromatin: File | None,
+    keep_text: bool,
+    threads: int | None,
+    device: str,
+) -> Iterator[tuple[VariantReader, OpenChromatin | None, Iterator[tuple[Variant, list[Effect]]]]]:
     hardware = choose_hardware(device, threads)
-    with (
-        closing(VariantReader(vcf, keep_text)) as reader,
-        Genome(genome) as reference,
-        closing(score_variants(reader, reference, Scorer(models, hardware))) as scored,
-    ):
-        yield reader, scored
+    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    with closing(VariantReader(vcf, keep_text)) as reader, Genome(genome) as reference:
+        chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
+        with closing(score_variants(reader, reference, Scorer(models, hardware).in_cells(chromatin))) as scored:
+            yield reader, chromatin, scored
 
 
-def _fields(models: Sequence[Model]) -> dict[str, InfoField]:
+def _stem(model: Model) -> str:
+    return f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', model.card.factor)}"
+
+
+def _require_distinct_fields(models: Sequence[Model]) -> None:
+    stem, count = Counter(map(_stem, models)).most_common(1)[0]
+    if count > 1:
+        raise UsageError(f"Two models would both write {stem}_DELTA. Run one at a time, each with its own --out.")
+
+
+def _fields(models: Sequence[Model], chromatin: OpenChromatin | None) -> dict[str, InfoField]:
     fields = {"TFSCAN_STATUS": InfoField("String", "ok, or why tfscan did not score this allele")}
+    cells = "" if chromatin is None else f", with the open chromatin whose SHA-256 is {chromatin.sha256}"
     for model in models:
-        card, stem = model.card, f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', model.card.factor)}"
-        if f"{stem}_REF" in fields:
-            raise UsageError(f"Two models would both write {stem}_DELTA. Run one at a time, each with its own --out.")
+        source = f"{model.card.architecture} model {model.card.weights_sha256[:12]}{cells}"
         for suffix, meaning in MEANINGS.items():
-            source = f"{card.architecture} model {card.weights_sha256[:12]}"
-            fields[f"{stem}_{suffix}"] = InfoField("Float", f"{meaning}, by tfscan's {source}")
+            fields[f"{_stem(model)}_{suffix}"] = InfoField("Float", f"{meaning}, by tfscan's {source}")
     return fields

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ from msgspec.structs import replace
 
 from tfscan import __version__
 from tfscan.datasets.dataset import HeldOut, describe_files
-from tfscan.datasets.from_experiments import Study
+from tfscan.datasets.from_experiments import Factor, Study
 from tfscan.engines.choice import open_engine
 from tfscan.engines.engine import Engine, score_rows
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
 from tfscan.formats.motifs import jaspar_motifs
-from tfscan.models.card import Data, Head, LearnedMotif, Training
+from tfscan.formats.open_chromatin import OpenChromatin
+from tfscan.models.card import Calibration, Chromatin, Data, Head, LearnedMotif, Training
 from tfscan.models.file import FORMAT_VERSION
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.names import factor_key, symbol_of
@@ -29,6 +31,7 @@ from tfscan.scoring.gated import GatedEngine
 from tfscan.scoring.scorer import open_output
 from tfscan.training.assess import AtChanceError, assess
 from tfscan.training.calibration import choose_gate
+from tfscan.training.chromatin import ChromatinFitter
 from tfscan.training.seeding import MOST_WINDOWS, sample
 from tfscan.training.shared.screens import unscreened
 
@@ -59,9 +62,14 @@ class HeadMaker:
             raise TfscanError("Every head is near chance, so no model was written. Are the peaks of this assembly?")
         return models
 
+    @cached_property
+    def _fitters(self) -> dict[OpenChromatin, ChromatinFitter]:
+        every = (source.chromatin for source in self.study.sources)
+        return {own: ChromatinFitter(self.study.genome, own) for own in every if own is not None}
+
     def _of_factor(self, number: int) -> list[Model]:
         factor, hardware = self.study.factors[number], Hardware(self.hardware.device, 1)
-        held_out = self.study.held_out(factor, np.random.default_rng([self.training.seed, number]))
+        held_out = self.study.held_out(factor.sources[0], np.random.default_rng([self.training.seed, number]))
         engine = open_output(self.network, number, hardware)
         try:
             motif = self._motif(number, engine)
@@ -129,5 +137,14 @@ class HeadMaker:
             split=split,
             training=replace(self.training, history=last.card.training.history) if last else self.training,
             learned_motif=motif,
+            chromatin=self._chromatin(factor, held_out, engine, calibration),
         )
         return Model.of_head(head, networks, self.path, FORMAT_VERSION, __version__)
+
+    def _chromatin(self, factor: Factor, held_out: HeldOut, engine: Engine, plain: Calibration) -> Chromatin | None:
+        number = factor.in_open_chromatin
+        if number is None or (chromatin := self.study.sources[number].chromatin) is None:
+            return None
+        if number != factor.sources[0]:
+            held_out = self.study.held_out(number, np.random.default_rng(0))
+        return self._fitters[chromatin].fit(held_out, engine, plain, self.network, Hardware(self.hardware.device, 1))

@@ -50,7 +50,7 @@ class _Tracks:
 def with_specificity(models: Sequence[Model], study: Study, hardware: Hardware) -> list[Model]:
     """The other heads are those without a last stage."""
     scorer, split = Scorer(models, hardware), study.split
-    validation, test = (_tracks(study, study.surveyed(part), scorer) for part in (split.validation, split.test))
+    validation, test = (_tracks(study, study.split.surveyed(part), scorer) for part in (split.validation, split.test))
     plain = [number for number, model in enumerate(models) if not model.card.gate]
     sources = [study.sources[study.factors[model.card.output or 0].sources[0]] for model in models]
     relatives = _relatives([models[each] for each in plain], [sources[each] for each in plain], validation, plain)
@@ -82,7 +82,7 @@ def _tracks(study: Study, territory: Territory, scorer: Scorer) -> _Tracks:
     firsts = dict(zip(known, np.cumsum([0, *map(len, known.values())]).tolist(), strict=False))
     values = np.zeros((len(scorer.heads), sum(map(len, known.values()))), np.float32)
     bin_spans = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}
-    threads = grid.Threads(scorer.logits, scorer.workers, scorer.windows_per_call)
+    threads = scorer.threads()
     for done in grid.score_bins(study.genome, threads, bin_spans, STRIDE, "Comparing the heads"):
         numbers, starts = np.unique(done.bins * STRIDE // BIN, return_index=True)
         own = known[done.chunk.record]
