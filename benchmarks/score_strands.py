@@ -16,12 +16,17 @@ PVALUE = 1e-5
 MARGIN = 25  # a site of one bin is narrower than the reach of its motif
 
 
-def agreement(genome: Path, sites: Path, matrix_id: str) -> Counter:
-    """Biopython finds the matches. One is clear if it passes the p-value and none on the other strand does."""
+def clear_matrix(matrix_id: str) -> tuple:
+    """Biopython's, and the least score that passes the p-value."""
     database = jaspardb(release="JASPAR2020")
     forward = database.fetch_motif_by_id(matrix_id).counts.normalize(pseudocounts=0.25).log_odds()
     database.conn.close()
-    least = forward.distribution(precision=10**4).threshold_fpr(PVALUE)
+    return forward, forward.distribution(precision=10**4).threshold_fpr(PVALUE)
+
+
+def agreement(genome: Path, sites: Path, matrix_id: str) -> Counter:
+    """Biopython finds the matches. One is clear if it passes the p-value and none on the other strand does."""
+    forward, least = clear_matrix(matrix_id)
     records = SeqIO.to_dict(SeqIO.parse(StringIO(b"".join(read_blocks(genome)).decode()), "fasta"))
     counts = Counter()
     for record, start, end, _, _, strand, *_ in map(str.split, sites.read_text().splitlines()):

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfscan.commands.annotate.annotate import annotate
     from tfscan.commands.bench.bench import bench
+    from tfscan.commands.enrich.enrich import enrich
     from tfscan.commands.evaluate.evaluate import evaluate
     from tfscan.commands.explain.explain import explain
     from tfscan.commands.motifs.motifs import motifs
@@ -18,13 +20,15 @@ if TYPE_CHECKING:
     from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "TfscanError",
+    "annotate",
     "annotate_variants",
     "bench",
     "bundled_model",
     "bundled_models",
+    "enrich",
     "evaluate",
     "explain",
     "load_model",
@@ -40,10 +44,12 @@ __all__ = [
 
 _HOMES = {
     "TfscanError": "errors",
+    "annotate": "commands.annotate.annotate",
     "annotate_variants": "commands.variants.variants",
     "bench": "commands.bench.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
+    "enrich": "commands.enrich.enrich",
     "evaluate": "commands.evaluate.evaluate",
     "explain": "commands.explain.explain",
     "load_model": "models.file",

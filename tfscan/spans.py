@@ -4,6 +4,8 @@ Spans are an (n, 2) array of 0-based, half-open [start, end). Apart from `merge`
 them merged (sorted and not touching) and returns them so.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from tfscan.arrays import Flags, Ints
@@ -74,6 +76,14 @@ def coarsen(spans: Ints, size: int) -> Ints:
 def tiles(spans: Ints, size: int) -> list[Ints]:
     """The spans, cut into groups at every multiple of `size`."""
     return [clip(spans, tile * size, (tile + 1) * size) for tile in positions(coarsen(spans, size)).tolist()]
+
+
+def portions(spans: Ints, size: int) -> list[Ints]:
+    """The spans, cut into groups that each hold `size` positions, but for the last."""
+    held, marks = np.diff(spans).cumsum(), np.arange(0, total(spans), size)
+    cut = np.searchsorted(held, marks, "right")
+    limits = np.r_[spans[cut, 1] - (held[cut] - marks), spans[-1:, 1]].tolist()
+    return [clip(spans, start, end) for start, end in pairwise(limits)]
 
 
 def total(spans: Ints) -> int:

@@ -26,7 +26,7 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.motifs import jaspar_motifs, read_motifs
 from tfscan.models.library import deepd2v_factors
 from tfscan.mutagenesis.motif import align, learn_motif
-from tfscan.scanning.strands import strands
+from tfscan.scanning.matches import strands
 
 SITE = "TGGCCACCAGGGGGCGCTA"
 FLANK = example_sequence()[:600].upper()

@@ -24,6 +24,7 @@ from helpers import (
 
 import tfscan
 from tfscan.errors import TfscanError
+from tfscan.formats.open_chromatin import OpenChromatinFile
 from tfscan.scanning.threshold import Scale
 
 RECORD = "chr21_excerpt"
@@ -123,7 +124,7 @@ def test_the_rest_of_the_genome_and_other_genomes_change_no_value(scanned, cnn, 
 
 def test_precision_goes_by_the_fits_own_curve(scanned):
     model = tfscan.bundled_model("ELF1", "kmer-cnn")
-    plain, in_cells = Scale.plain(model), Scale.in_cells(model, is_ranked=True)
+    plain, in_cells = Scale.of(model, None), Scale.of(model, OpenChromatinFile(EXAMPLE_DNASE))
     precision = (plain.most_precise().promise + in_cells.most_precise().promise) / 2
     with pytest.raises(TfscanError, match="cannot promise"):
         scanned(None, [model], precision=precision)

@@ -15,6 +15,7 @@ from tfscan.cli.options import (
     OneHead,
     OneModelFile,
     OpenChromatin,
+    PeaksGenome,
     Quiet,
     Threads,
 )
@@ -22,7 +23,7 @@ from tfscan.text import printable
 
 
 def evaluate(
-    genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
+    genome: PeaksGenome,
     peaks: Annotated[Path, Option(metavar="BED", help="narrowPeak, BED, or a peak caller's table.")],
     tf: OneFactor = None,
     model: OneModelFile = None,

@@ -10,7 +10,9 @@ from typing import Annotated
 import typer
 
 from tfscan import __version__
+from tfscan.cli.annotate import annotate
 from tfscan.cli.bench import bench
+from tfscan.cli.enrich import enrich
 from tfscan.cli.evaluate import evaluate
 from tfscan.cli.explain import explain
 from tfscan.cli.messages import LogHandler, warn
@@ -30,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, train, evaluate, predict, variants, explain, motifs, models, rebuild, bench):
+for command in (scan, annotate, enrich, train, evaluate, predict, variants, explain, motifs, models, rebuild, bench):
     app.command(cls=Command)(command)
 
 

@@ -6,14 +6,14 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Force, Motifs, PValue, Quiet, Threads
+from tfscan.cli.options import Force, Motifs, PeaksGenome, PValue, Quiet, Threads
 
 SHOWN_PAIRS = 15
 
 
 def motifs(
     peaks: Annotated[list[Path], Argument(metavar="PEAKS", help="Peak files, each named after its factor.")],
-    genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")],
+    genome: PeaksGenome,
     motifs: Motifs = None,
     pvalue: PValue = None,
     top_peaks: Annotated[int | None, Option(metavar="N", help="Use the N strongest of each file only.")] = None,

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
-MAY_BE_STDIN = "vcf peaks open_chromatin regions blacklist sites sequences positives negatives motif motifs"
+MAY_BE_STDIN = "vcf peaks background open_chromatin regions blacklist sites sequences positives negatives motif motifs"
 INPUTS = f"tf arch experiments genome {MAY_BE_STDIN}"
 STDIN = Path("/dev/stdin")
 
@@ -66,6 +66,14 @@ AnyArchitecture = Annotated[
 ]
 OpenChromatin = Annotated[
     Path | None, Option(metavar="PEAKS", help="ATAC-seq or DNase-seq peaks of your cells, for binding in those cells.")
+]
+Peaks = Annotated[Path, Argument(metavar="PEAKS", help="narrowPeak, BED, or a peak caller's table. - is stdin.")]
+PeaksGenome = Annotated[Path, Option(metavar="FASTA", help="The assembly that the peaks are on.")]
+MinProbability = Annotated[
+    float | None, Option(metavar="P", help="The threshold for sites.", show_default="the model's best F1")
+]
+Precision = Annotated[
+    float | None, Option(metavar="P", help="Instead, a threshold with at least this precision on validation data.")
 ]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]

@@ -13,8 +13,10 @@ from tfscan.cli.options import (
     Factors,
     Force,
     Heads,
+    MinProbability,
     ModelFiles,
     OpenChromatin,
+    Precision,
     Quiet,
     Stride,
     Threads,
@@ -44,19 +46,17 @@ def scan(
         Option("--tracks/--no-tracks", help="Write the bigWigs, or only the sites.", show_default="unless --tf all"),
     ] = None,
     bedgraph: Annotated[bool, Option("--bedgraph", help="Write the bins as text too.")] = False,
+    motif_sites: Annotated[
+        bool, Option("--motif-sites", help="Write the bases of each site's motif too, as NAME.motifs.bed.")
+    ] = False,
     region: Annotated[
         list[str] | None,
         Option(metavar="NAME[:START-END]", help="Scan only this. 1-based and inclusive. Repeatable."),
     ] = None,
     regions: Annotated[Path | None, Option(metavar="BED", help="Scan only these. - is stdin.")] = None,
     blacklist: Annotated[Path | None, Option(metavar="BED", help="Leave these out.")] = None,
-    min_probability: Annotated[
-        float | None, Option(metavar="P", help="The threshold for sites.", show_default="the model's best F1")
-    ] = None,
-    precision: Annotated[
-        float | None,
-        Option(metavar="P", help="Instead, a threshold with at least this precision on validation data."),
-    ] = None,
+    min_probability: MinProbability = None,
+    precision: Precision = None,
     threads: Threads = None,
     device: Device = "auto",
     scheduler: Annotated[
@@ -77,6 +77,7 @@ def scan(
         stride=stride,
         tracks=tracks,
         bedgraph=bedgraph,
+        motif_sites=motif_sites,
         region=region or [],
         regions=regions,
         blacklist=blacklist,
@@ -96,6 +97,7 @@ def scan(
             sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
             model_name = f"{result.factor} ({result.architecture})"
             say(f"{model_name}: {sites} with a probability of {result.threshold:.3g} or more.")
+            _say_without_motif([result])
             say(f"Wrote {', '.join(map(str, result.files.values()))}")
     say_time_and_memory()
 
@@ -103,10 +105,16 @@ def scan(
 def _say_totals(results: list["ScanResult"]) -> None:
     total, files = sum(result.sites for result in results), results[0].files
     say(f"{len(results):,} factors: {total:,} sites, each at its factor's threshold.")
+    _say_without_motif(results)
     if without := [result.factor for result in results if not result.sites]:
         say(f"No site of {a_few(without)}.")
     advice = " For tracks too, add --tracks." * ("bw" not in files)
     say(f"Wrote {', '.join(map(str, files.values()))}, and likewise for the other factors.{advice}")
+
+
+def _say_without_motif(results: list["ScanResult"]) -> None:
+    if results[0].sites_without_motif is not None:
+        say(f"Sites without a clear match to the motif: {sum(each.sites_without_motif or 0 for each in results):,}.")
 
 
 def _say_counts(genome: Path, counts: "Counts") -> None:

@@ -137,7 +137,10 @@ def read_study(
             advance(1)
     for own in chromatin.values():
         require_overlap(own, [source.summits for source in sources if source.chromatin is own])
-    open_places = [{at: own.summits_on(at, genome.lengths[at]) for at in own.origins} for own in chromatin.values()]
+    open_places = [
+        {at: np.sort(own.on_record(at, genome.lengths[at]).summits) - origin for at, origin in own.origins.items()}
+        for own in chromatin.values()
+    ]
     records = sorted({record for source in sources for record in source.peaks})
     pooled = {
         name: np.concatenate([each.peaks[name].summits for each in sources if name in each.peaks]) for name in records

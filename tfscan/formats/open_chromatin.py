@@ -86,9 +86,8 @@ class OpenChromatin:
         located = [own + self.origins[at] if at in self.origins else np.full(len(own), UNKNOWN) for at, own in places]
         return np.concatenate([np.empty(0, np.int64), *located])
 
-    def summits_on(self, record: str, length: int) -> Ints:
-        first, end = np.searchsorted(self.starts, self.origins[record] + np.array([0, length]))
-        return np.sort(self.summits[first:end]) - self.origins[record]
+    def on_record(self, record: str, length: int) -> Self:
+        return self[np.arange(*np.searchsorted(self.starts, self.origins[record] + np.array([0, length])))]
 
     def say_unknown(self, records: Iterable[str], lengths: Mapping[str, int]) -> list[str]:
         """Those of the records that have no peak, the longest first."""

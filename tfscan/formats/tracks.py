@@ -1,7 +1,7 @@
 """Writers of bigWig, bedGraph and sites BED. Each takes its rows in order, a chunk at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -23,6 +23,12 @@ class Site(NamedTuple):
     end: int
     summit: int
     probability: float
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    strand: str
 
 
 class WriteBins(Protocol):
@@ -57,16 +63,26 @@ def bedgraph_writer(path: Path) -> Iterator[WriteBins]:
 
 
 class SitesWriter:
-    """BED8, with the summit as the thick part. The file is open only while rows are added, as a scan may have many."""
+    """A file is open only while rows are added, as a scan may have many."""
 
-    def __init__(self, path: Path, factor: str) -> None:
-        self._path, self.count = path, 0
+    def __init__(self, path: Path, matches_path: Path | None, factor: str) -> None:
+        self._path, self._matches_path, self.count, self.with_match = path, matches_path, 0, 0
         self._name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
-        path.write_bytes(b"")
+        for each in filter(None, [path, matches_path]):
+            each.write_bytes(b"")
 
-    def add(self, sites: Iterable[Site], strands: Iterable[str]) -> None:
+    def add(self, sites: Sequence[Site], strands: Sequence[str], matches: Sequence[Match | None]) -> None:
+        """Sites are BED8, with the summit as the thick part. A match is BED6, with its site's name and score."""
+        labels = [
+            f"{self._name}_{at}\t{round(1000 * site.probability)}" for at, site in enumerate(sites, self.count + 1)
+        ]
+        self.count += len(sites)
         with self._path.open("a", encoding="utf-8") as file:
-            for (record, start, end, summit, probability), strand in zip(sites, strands, strict=True):
-                self.count += 1
-                name, score = f"{self._name}_{self.count}", round(1000 * probability)
-                file.write(f"{record}\t{start}\t{end}\t{name}\t{score}\t{strand}\t{summit}\t{summit + 1}\n")
+            for (record, start, end, summit, _), label, strand in zip(sites, labels, strands, strict=True):
+                file.write(f"{record}\t{start}\t{end}\t{label}\t{strand}\t{summit}\t{summit + 1}\n")
+        if self._matches_path:
+            with self._matches_path.open("a", encoding="utf-8") as file:
+                for site, label, match in zip(sites, labels, matches, strict=True):
+                    if match:
+                        file.write(f"{site.record}\t{match.start}\t{match.end}\t{label}\t{match.strand}\n")
+                        self.with_match += 1

@@ -21,6 +21,7 @@ from tfscan.text import a_few
 
 LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
 KNEE_REACH = 5
+MATCH_PVALUE = 2e-4  # of a clear match to a learned motif
 # The kinds of baseline, with which their names begin.
 MATRIX_BASELINE = "matrix"
 CONTENT_BASELINE = "GC and CpG"

@@ -23,8 +23,8 @@ def motif_picture(motif: LearnedMotif) -> Figure:
     )
     figure = Figure((10, 3.7), layout="constrained")
     upper, lower = figure.subplots(2, sharex=True)
-    draw_logo(upper, _information(counts), 1)
-    draw_logo(lower, _information(known.counts[::strand, ::strand]), 1 + offset)
+    draw_logo(upper, information(counts), 1)
+    draw_logo(lower, information(known.counts[::strand, ::strand]), 1 + offset)
     upper.set_title(f"Learned, from {motif.sites:,} sites", loc="left", size=10)
     match = f"{plot_label(known.name)} ({known.id}{note}), similarity {motif.closest.similarity:.2f}"
     lower.set_title(f"Closest in JASPAR 2020: {match}", loc="left", size=10)
@@ -35,7 +35,7 @@ def motif_picture(motif: LearnedMotif) -> Figure:
     return figure
 
 
-def _information(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+def information(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     shares = counts / counts.sum(axis=1, keepdims=True)
     bits: NDArray[np.float64] = shares * (2 + (shares * np.log2(shares + 1e-12)).sum(axis=1, keepdims=True))
     return bits

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from tfscan.arrays import Bases, Ints
 from tfscan.engines.engine import Engine
 from tfscan.formats.motifs import Motif, jaspar_core
-from tfscan.models.card import JasparMatch, LearnedMotif
+from tfscan.models.card import MATCH_PVALUE, JasparMatch, LearnedMotif
 from tfscan.models.names import symbol_of
 from tfscan.mutagenesis.alignment import learned_counts
 from tfscan.words.library import least_score
 from tfscan.words.matrices import log_odds_steps
 
-STRAND_PVALUE = 2e-4
 PALINDROME = 0.8  # the similarity to its own reverse complement from which a motif gives no strand
 SAME_MOTIF = 0.7  # the similarity from which a matrix may set the orientation
 
@@ -37,7 +36,7 @@ def learn_motif(
     is_palindrome = align(counts, counts[::-1, ::-1])[0] >= PALINDROME
     return LearnedMotif(
         counts=list(map(tuple, counts.tolist())),
-        threshold=None if is_palindrome else least_score(log_odds_steps(counts), STRAND_PVALUE),
+        threshold=None if is_palindrome else least_score(log_odds_steps(counts), MATCH_PVALUE),
         closest=JasparMatch(best[2].id, best[2].name, round(best[0], 3)),
         oriented_as=guide.id,
     )

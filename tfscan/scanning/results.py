@@ -19,12 +19,13 @@ from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import file_stem, json_bytes
 from tfscan.formats.tracks import Site, SitesWriter
 from tfscan.models.model import Model
+from tfscan.scanning.matches import clear_matches, strands
 from tfscan.scanning.sites import SiteCaller
-from tfscan.scanning.strands import strands
 from tfscan.scanning.threshold import Scale
 from tfscan.scoring.scorer import probabilities
 
 SITES_PER_WRITE = 256
+MATCHES = "motifs.bed"
 MOST_RECORDS_LISTED = 1000
 ROUNDING = 1e-3  # far more of a probability than float32 loses
 
@@ -44,6 +45,7 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
     scheduler: str | None = None
     tracks: bool = True
     open_chromatin: Path | None = None
+    motif_sites: bool = False
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -64,29 +66,31 @@ class ScanResult:
     architecture: str
     threshold: float
     sites: int
+    sites_without_motif: int | None  # with `motif_sites`
     counts: Counts
     files: dict[str, Path]  # by extension
 
 
 def name_results(
-    out: Path, genomes: Sequence[Path], models: Sequence[Model], tracks: bool, bedgraph: bool
+    out: Path, genomes: Sequence[Path], models: Sequence[Model], tracks: bool, bedgraph: bool, motif_sites: bool = False
 ) -> list[list[dict[str, Path]]]:
     """The files by genome, model and extension. The JSON is last: once it is there, so are the others."""
     stems = [file_stem(model.card.factor) for model in models]
     sources = [f"{model.path} ({model.card.architecture})" for model in models]
-    _refuse_twins(stems, sources, "Scan with one at a time, each with its own --out.")
+    matches = [f"{stem}.motifs" for stem in stems if motif_sites]
+    _refuse_twins(stems + matches, sources * (1 + motif_sites), "Scan with one at a time, each with its own --out.")
     folders = [""]
     if len(genomes) > 1:
         folders = [file_stem(re.sub(r"(?i)(?<=.)(\.(fa|fasta|fna|fas))?(\.b?gz)?$", "", path.name)) for path in genomes]
         _refuse_twins(folders, genomes, "Rename one, or scan them into different --out folders.")
-    extensions = [*["bw"] * tracks, "bed", *["bedgraph"] * bedgraph, "json"]
+    extensions = [*["bw"] * tracks, "bed", *[MATCHES] * motif_sites, *["bedgraph"] * bedgraph, "json"]
     return [[{kind: out / folder / f"{stem}.{kind}" for kind in extensions} for stem in stems] for folder in folders]
 
 
 def earlier_results(records: Sequence[Path], targets: Collection[Path]) -> Iterator[Path]:
     """That the targets would not replace. Only a scan's own JSON record tells them from a user's file of that name."""
     for record in records:
-        others = [record.with_suffix(f".{kind}") for kind in ("json", "bw", "bed", "bedgraph")]
+        others = [record.with_suffix(f".{kind}") for kind in ("json", "bw", "bed", MATCHES, "bedgraph")]
         with suppress(OSError, msgspec.DecodeError):
             listed = msgspec.json.decode(record.read_bytes(), type=_Listing).files
             yield from (path for path in others if path.name in listed and path not in targets)
@@ -121,14 +125,14 @@ class ResultWriter:
         self._model, self._files, self._options, self._genome = model, files, options, genome
         self._record_draft, self._chromatin = drafts[files["json"]], chromatin
         asked = options.min_probability, options.precision
-        self._threshold = self._plain_threshold = Scale.plain(model).threshold(*asked)
-        if chromatin is not None:
-            self._threshold = Scale.in_cells(model, chromatin.is_ranked).threshold(*asked)
+        self._threshold, self._plain_threshold = (Scale.of(model, each).threshold(*asked) for each in (chromatin, None))
         lower = min(self._threshold, self._plain_threshold) * (1 - ROUNDING)
         self._least_logit = math.log(lower / (1 - lower)) if lower else -math.inf
         self._highest_logit = np.float32(-np.inf)
         self._caller, self._waiting = SiteCaller(options.stride), list[Site]()
-        self._sites = SitesWriter(drafts[files["bed"]], model.card.factor)
+        self._sites = SitesWriter(
+            drafts[files["bed"]], drafts[files[MATCHES]] if options.motif_sites else None, model.card.factor
+        )
 
     def add(self, record: str, bins: Ints, logits: Floats, highest: np.float32) -> None:
         self._highest_logit = max(self._highest_logit, highest)
@@ -141,8 +145,9 @@ class ResultWriter:
                 self._write_sites()
 
     def _write_sites(self) -> None:
-        summits = [(site.record, site.summit) for site in self._waiting]
-        self._sites.add(self._waiting, strands(self._genome, summits, self._model.card.learned_motif))
+        sites, motif, options = self._waiting, self._model.card.learned_motif, self._options
+        matches = clear_matches(self._genome, sites, options.stride, motif) if motif and options.motif_sites else []
+        self._sites.add(sites, strands(self._genome, [(site.record, site.summit) for site in sites], motif), matches)
         self._waiting = []
 
     def finish(self, engine: str, counts: Counts, unknown: Sequence[str]) -> ScanResult:
@@ -156,6 +161,7 @@ class ResultWriter:
                 f"{card.factor} has no site in {genome}: its highest probability there is {highest:.3g}, "
                 f"and the threshold {self._threshold:.3g}."
             )
+        without_motif = sites - self._sites.with_match if self._options.motif_sites else None
         record = {
             "tfscan_version": __version__,
             "model": {
@@ -172,11 +178,11 @@ class ResultWriter:
             "options": self._options,
             "engine": engine,
             "threshold": self._threshold,
-            "counts": msgspec.structs.asdict(counts) | {"sites": sites},
+            "counts": msgspec.structs.asdict(counts) | {"sites": sites, "sites_without_motif": without_motif},
             "files": [path.name for path in files.values()],
         }
         self._record_draft.write_bytes(json_bytes(record))
-        return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, counts, files)
+        return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, without_motif, counts, files)
 
     def _describe_chromatin(self, unknown: Sequence[str]) -> dict[str, object] | None:
         if (chromatin := self._chromatin) is None:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.models.card import OperatingPoint
 from tfscan.models.model import Model
 
@@ -24,15 +25,13 @@ class Scale:
     peaks: int
 
     @classmethod
-    def plain(cls, model: Model) -> Self:
+    def of(cls, model: Model, cells: OpenChromatinFile | OpenChromatin | None) -> Self:
         card, figures = model.card, model.card.metrics.validation
+        if cells is not None:
+            fit = card.chromatin_fit(cells.is_ranked)
+            return cls(model, fit.calibration.ceiling, fit.sites, fit.curve, fit.validation.positives)
         peaks = (figures.chromosome_wide or figures.matched).positives
         return cls(model, card.calibration.ceiling, card.thresholds.sites, card.thresholds.curve, peaks)
-
-    @classmethod
-    def in_cells(cls, model: Model, is_ranked: bool) -> Self:
-        fit = model.card.chromatin_fit(is_ranked)
-        return cls(model, fit.calibration.ceiling, fit.sites, fit.curve, fit.validation.positives)
 
     @property
     def factor(self) -> str:

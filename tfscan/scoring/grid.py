@@ -76,9 +76,9 @@ def score_bins(
 ) -> Generator[ScoredChunk, None, None]:
     """Score the bins of each record, in order."""
     size = workers.windows_per_task
-    chunks = (Chunk(record, stride, tile) for record, own in bin_spans.items() for tile in spans.tiles(own, size))
+    chunks = (Chunk(record, stride, part) for record, own in bin_spans.items() for part in spans.portions(own, size))
     # Small records travel together, or most of the kernel's lanes would be idle.
-    tasks = batched(chunks, lambda chunk: int(np.ptp(chunk.bin_spans)), size)
+    tasks = batched(chunks, lambda chunk: spans.total(chunk.bin_spans), size)
     with (
         progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance,
         closing(workers.score(genome, tasks)) as finished,

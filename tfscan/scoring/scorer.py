@@ -30,10 +30,18 @@ log = logging.getLogger(__name__)
 class Scorer:
     """A network that several heads start with is run once for all of them, and a shared one for just their outputs."""
 
-    def __init__(self, models: Sequence[Model], hardware: Hardware, opener: Opener = open_engine) -> None:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        hardware: Hardware,
+        opener: Opener = open_engine,
+        references: Sequence[Model] = (),
+    ) -> None:
+        """`references` are scored after the models, but were not asked for, so nothing is said of them."""
+        say_cautions([model.card for model in models])
+        models = [*models, *references]
         self.heads = [model.card for model in models]
         self.chromatin: OpenChromatin | None = None
-        say_cautions(self.heads)
         outputs: dict[TrainedNetwork, list[int | None]] = {}
         for model in models:
             outputs.setdefault(model.networks[0], []).append(model.card.output)

@@ -13,7 +13,6 @@ from tfscan import __version__, spans
 from tfscan.arguments import checked
 from tfscan.commands.evaluate import measures, plots
 from tfscan.commands.evaluate.held_out import Ground, choose_ground
-from tfscan.commands.evaluate.page import render_page
 from tfscan.commands.evaluate.report import Contender, Evaluation, MatchedFigures
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files, source_file
 from tfscan.datasets.examples import Labelled
@@ -35,6 +34,7 @@ from tfscan.models.model import Model
 from tfscan.models.names import same_factor, symbol_of
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.pages import render_page
 from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.scorer import Scorer
 from tfscan.text import a_few
@@ -142,7 +142,8 @@ def evaluate(
             pictures["motif"] = motif_picture(learned)
 
     with staged(list(files.values()), force) as drafts:
-        drafts[files["html"]].write_text(render_page(evaluation, card, pictures), "utf-8")
+        page = render_page("commands/evaluate", pictures, evaluation=evaluation, card=card)
+        drafts[files["html"]].write_text(page, "utf-8")
         drafts[files["json"]].write_bytes(json_bytes(evaluation))
     return evaluation
 

@@ -28,7 +28,7 @@ from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pictures import png_bytes
 from tfscan.progress import progress_bar
-from tfscan.scanning.strands import strands
+from tfscan.scanning.matches import strands
 from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.text import a_few
 

@@ -16,6 +16,7 @@ from tfscan.formats.outputs import check_targets
 from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
+from tfscan.scanning.matches import check_motifs
 from tfscan.scanning.results import ScanOptions, ScanResult, name_results
 from tfscan.scanning.selection import select_bins
 from tfscan.scanning.threshold import Scale, models_that_reach
@@ -36,6 +37,7 @@ def scan(
     stride: int = grid.DEFAULT_STRIDE,
     tracks: bool | None = None,
     bedgraph: bool = False,
+    motif_sites: bool = False,
     region: Sequence[str] = (),
     regions: File | None = None,
     blacklist: File | None = None,
@@ -54,14 +56,16 @@ def scan(
     if tracks is None:
         tracks = bedgraph or not any(model.is_one_of_all for model in models)
     open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
-    scales = [Scale.in_cells(model, open_peaks.is_ranked) if open_peaks else Scale.plain(model) for model in models]
+    scales = [Scale.of(model, open_peaks) for model in models]
     asked, models = models, models_that_reach(scales, min_probability, precision)
     left_out = [model for model in asked if model not in models]
+    if motif_sites:
+        check_motifs(models)
     check_device(device)
     hardware = choose_hardware(device if scheduler is None else "cpu", threads)
     paths = [Path(genome) for genome in genomes]
     beds = [None if bed is None else Path(bed) for bed in (regions, blacklist, open_chromatin)]
-    files = name_results(Path(out), paths, models, tracks, bedgraph)
+    files = name_results(Path(out), paths, models, tracks, bedgraph, motif_sites)
     unwritten = [[each["json"] for each in own] for own in name_results(Path(out), paths, left_out, tracks, bedgraph)]
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
     check_targets(targets, [*paths, *filter(None, beds)], force)
@@ -90,6 +94,7 @@ def scan(
             threads=hardware.threads,
             scheduler=scheduler,
             tracks=tracks,
+            motif_sites=motif_sites,
             open_chromatin=beds[2],
         )
         scorer: Cluster | Scorer = cluster or Scorer(models, hardware)

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file, which loads nothing else and runs no script."""
+"""A report as one HTML file, which loads nothing else and runs no script."""
 
 import base64
 import warnings
@@ -9,20 +9,19 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from tfscan.commands.evaluate.report import Evaluation
-from tfscan.models.card import Card
 from tfscan.text import printable
 
 
-def render_page(evaluation: Evaluation, card: Card, pictures: Mapping[str, Figure]) -> str:
+def render_page(folder: str, pictures: Mapping[str, Figure], **facts: object) -> str:
+    """From the page.html in a folder of the package."""
     templates = Environment(
-        loader=PackageLoader("tfscan.commands.evaluate", "."),
+        loader=PackageLoader("tfscan", "."),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=lambda value: printable(str(value)),
     )
     sources = {name: _data_address(figure) for name, figure in pictures.items()}
-    return templates.get_template("page.html").render(evaluation=evaluation, card=card, pictures=sources)
+    return templates.get_template(f"{folder}/page.html").render(pictures=sources, **facts)
 
 
 def _data_address(figure: Figure) -> str:

@@ -1,0 +1,1 @@
+"""Which factors bind each of a set of peaks."""

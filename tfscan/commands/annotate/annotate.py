@@ -1,0 +1,106 @@
+"""Score each row of a peak file for each factor."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tfscan.arguments import checked
+from tfscan.arrays import Floats, Ints
+from tfscan.commands.annotate.writing import Annotation, name_files, write
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import TfscanError, UsageError
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import Intervals, describe_counts, read_intervals
+from tfscan.formats.open_chromatin import OpenChromatin
+from tfscan.formats.outputs import check_targets, staged
+from tfscan.models.library import require_distinct_factors
+from tfscan.models.model import Model
+from tfscan.scanning.intervals import best_in_intervals
+from tfscan.scanning.threshold import Scale, models_that_reach
+from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.scorer import Scorer, probabilities
+
+ROWS_AT_ONCE = 1000
+
+log = logging.getLogger(__name__)
+
+
+@checked
+def annotate(
+    peaks: File,
+    models: Sequence[Model],
+    genome: File,
+    *,
+    open_chromatin: File | None = None,
+    calls: bool = False,
+    min_probability: float | None = None,
+    precision: float | None = None,
+    out: File | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Annotation:
+    """Each factor's highest probability in each peak, or its call. The options are those of `tfscan annotate`."""
+    require_distinct_factors(models)
+    if not calls and (min_probability, precision) != (None, None):
+        raise UsageError(
+            "--min-probability and --precision set the threshold for --calls. Add that, or leave them out."
+        )
+    hardware, files = choose_hardware(device, threads), {} if out is None else name_files(Path(out))
+    check_targets(list(files.values()), [Path(file) for file in (peaks, genome, open_chromatin) if file], force)
+    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    models = models_that_reach([Scale.of(model, open_peaks) for model in models], min_probability, precision)
+
+    with Genome(Path(genome)) as reference:
+        intervals = read_intervals(Path(peaks), reference)
+        if not intervals:
+            raise TfscanError(f"{peaks} holds no peaks. Give a BED or narrowPeak file with at least one row.")
+        log.info(f"{intervals.describe('rows')}.")
+        rows, misplaced = intervals.place(reference)
+        chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
+        scorer = Scorer(models, hardware).in_cells(chromatin)
+        values = best_in_intervals(reference, scorer, np.column_stack([intervals.starts, intervals.ends]), rows)
+    _say_unscored(intervals, values, misplaced)
+    for first in range(0, len(values), ROWS_AT_ONCE):
+        values[first : first + ROWS_AT_ONCE] = probabilities(values[first : first + ROWS_AT_ONCE])
+    thresholds, plain = (
+        np.array([Scale.of(model, cells).threshold(min_probability, precision) for model in models], np.float32)
+        for cells in (chromatin, None)
+    )
+    if calls:
+        _call(values, rows, chromatin, thresholds, plain)
+
+    chrom = intervals.reading.records.copy()
+    for record, own in rows.items():
+        chrom[own] = record
+    names = [None if name in ("", ".") else name for name in intervals.names().tolist()]
+    factors = [model.card.factor for model in models]
+    annotation = Annotation(
+        chrom.tolist(), intervals.starts, intervals.ends, names, factors, values, calls, thresholds, files
+    )
+    if files:
+        with staged(list(files.values()), force) as drafts:
+            write(annotation, {kind: drafts[file] for kind, file in files.items()})
+    return annotation
+
+
+def _say_unscored(intervals: Intervals, values: Floats, misplaced: Counter[str]) -> None:
+    unscored = int(np.isnan(values[:, 0]).sum())
+    causes = describe_counts(misplaced + Counter({"on or near N, or at a record's end": unscored - misplaced.total()}))
+    if unscored == len(intervals):
+        raise TfscanError(f"No row of {intervals.path} can be scored: {causes}. Is the genome the peaks' assembly?")
+    if unscored:
+        log.warning(f"{intervals.path}: of {len(intervals):,} rows, these have no values: {causes}.")
+
+
+def _call(
+    values: Floats, rows: Mapping[str, Ints], chromatin: OpenChromatin | None, in_cells: Floats, plain: Floats
+) -> None:
+    """In place, by the thresholds that a scan has on each record."""
+    for record, own in rows.items():
+        thresholds = in_cells if chromatin is not None and record in chromatin.origins else plain
+        values[own] = np.heaviside(values[own] - thresholds, 1)

@@ -1,0 +1,1 @@
+"""Which factors set a set of peaks apart from a background."""

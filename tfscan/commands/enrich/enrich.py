@@ -1,0 +1,140 @@
+"""Compare peaks with a background, factor by factor."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tfscan.arguments import checked
+from tfscan.arrays import Numbers
+from tfscan.commands.enrich import samples, statistic
+from tfscan.commands.enrich.groups import group_names
+from tfscan.commands.enrich.report import EnrichedFactor, Enrichment
+from tfscan.commands.enrich.samples import Sample
+from tfscan.engines.hardware import choose_hardware
+from tfscan.errors import TfscanError
+from tfscan.formats import File
+from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatin
+from tfscan.formats.outputs import check_targets
+from tfscan.models.library import bundled_models, require_distinct_factors
+from tfscan.models.model import Model
+from tfscan.scanning.intervals import best_in_intervals
+from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.scorer import Scorer
+
+BLOCK = 5000  # bp, within which intervals may overlap or be alike
+LITTLE_OVERLAP = 0.05  # of the smaller set
+
+log = logging.getLogger(__name__)
+
+
+class _Side(NamedTuple):
+    sample: Sample
+    contents: Numbers
+
+
+@checked
+def enrich(
+    peaks: File,
+    models: Sequence[Model],
+    genome: File,
+    *,
+    background: File | None = None,
+    open_chromatin: File | None = None,
+    out: File | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    device: str = "auto",
+) -> Enrichment:
+    """A row for each factor, the most enriched first. The options are those of `tfscan enrich`."""
+    require_distinct_factors(models)
+    hardware, library = choose_hardware(device, threads), bundled_models("kmer-cnn")
+    files = {} if out is None else {kind: Path(out, f"enrichment.{kind}") for kind in ("png", "html")}
+    inputs = {"peaks": peaks, "background": background, "open chromatin": open_chromatin, "genome": genome}
+    paths = {name: Path(file) for name, file in inputs.items() if file is not None}
+    check_targets(list(files.values()), list(paths.values()), force)
+    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+
+    with threadpool_limits(hardware.threads):
+        with Genome(Path(genome)) as reference:
+            chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
+            own, other, source, chromatin = _sides(Path(peaks), paths.get("background"), chromatin, reference)
+            if chromatin is None:
+                paths.pop("open chromatin", None)
+            both = Sample.join([own.sample, other.sample])
+            scorer = Scorer(models, hardware, references=library).in_cells(chromatin)
+            logits, library_logits = np.hsplit(
+                best_in_intervals(reference, scorer, both.limits, both.rows(reference)), [len(models)]
+            )
+        is_peak = np.arange(len(both)) < len(own.sample)
+        terms = statistic.covariates(np.vstack([own.contents, other.contents]), both.widths, library_logits)
+        weights = statistic.balancing_weights(terms, is_peak)
+        _say_overlap(weights[is_peak], weights[~is_peak])
+        blocks = np.unique((both.records << 32) + both.starts // BLOCK, return_inverse=True)[1]
+        found = statistic.compare(logits, library_logits, terms, weights, is_peak, blocks)
+
+    order = np.argsort(-found.log2_odds_ratio, kind="stable")
+    cards = [models[number].card for number in order]
+    rows = [
+        EnrichedFactor._make([card.factor, group, *numbers, card.is_weak])
+        for card, group, numbers in zip(cards, group_names(cards), np.array(found).T[order].tolist(), strict=True)
+    ]
+    enrichment = Enrichment(rows, len(own.sample), len(other.sample), source, files)
+    if files:
+        from tfscan.commands.enrich.page import write_page
+
+        write_page(enrichment, cards, paths, force)
+    return enrichment
+
+
+def _sides(
+    peaks: Path, background: Path | None, chromatin: OpenChromatin | None, genome: Genome
+) -> tuple[_Side, _Side, str, OpenChromatin | None]:
+    """The peaks, the background, what that is, and the open chromatin if it can tell them apart by factor."""
+    random = np.random.default_rng(0)
+    every, other, source = samples.read_sample(peaks, genome), None, ""
+    own = _sampled(every, peaks, random)
+    if background:
+        other, source = _sampled(samples.read_sample(background, genome), background, random), f"of {background.name}"
+    elif chromatin is not None:
+        if len(rest := samples.other_open_peaks(every, chromatin, genome)) >= samples.FEWEST_OPEN:
+            background, source = chromatin.path, f"other open peaks of {chromatin.path.name}"
+            other = samples.trimmed(rest.at_most(samples.MOST, random))
+        else:
+            log.warning(f"Leaving out {chromatin.path}, which has too few peaks outside {peaks} to be its background.")
+            chromatin = None
+    if background and other is not None:
+        own, other = samples.alike_in_width(own, other, random)
+        return _known(own, peaks, genome), _known(other, background, genome), source, chromatin
+    known = _known(own, peaks, genome)
+    drawn = samples.draw_background(*known, every, genome, random)
+    if len(drawn) < samples.FEWEST:
+        raise TfscanError(f"{genome.path} has too little DNA like {peaks} outside its peaks. Give a --background.")
+    return known, _Side(drawn, samples.contents(drawn, genome)), "genomic intervals of like GC and CpG", chromatin
+
+
+def _sampled(every: Sample, path: Path, random: np.random.Generator) -> Sample:
+    if len(every) > samples.MOST:
+        log.info(f"{path}: comparing a random {samples.MOST:,} of its {len(every):,} peaks.")
+    return samples.trimmed(every.at_most(samples.MOST, random))
+
+
+def _known(sample: Sample, path: Path, genome: Genome) -> _Side:
+    contents = samples.contents(sample, genome)
+    is_known = ~np.isnan(contents[:, 0])
+    samples.require_enough(int(is_known.sum()), path)
+    if not is_known.all():
+        log.warning(f"{path}: skipped {(~is_known).sum():,} on or near N, or at a record's end.")
+    return _Side(sample[is_known], contents[is_known])
+
+
+def _say_overlap(*weights: Numbers) -> None:
+    if (size := min(map(statistic.effective_size, weights))) < LITTLE_OVERLAP * min(map(len, weights)):
+        log.warning(
+            "The two sets differ so much in GC, CpG or how all heads score them that the comparison rests on about "
+            f"{size:.0f} intervals of one. A --background more like the peaks would tell more."
+        )

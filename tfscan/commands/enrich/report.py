@@ -1,0 +1,50 @@
+"""What `enrich` found, as rows of numbers and of text."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class EnrichedFactor(NamedTuple):
+    tf: str
+    group: str  # named after its first member
+    log2_odds_ratio: float
+    low: float  # of its 95% interval
+    high: float
+    peak_share: float
+    background_share: float
+    p_value: float
+    q_value: float
+    weak_head: bool
+
+    def texts(self) -> list[str]:
+        effects, shares = (self.log2_odds_ratio, self.low, self.high), (self.peak_share, self.background_share)
+        numbers = [*map("{:.3f}".format, effects), *map("{:.4f}".format, shares)]
+        return [
+            self.tf,
+            self.group,
+            *numbers,
+            f"{self.p_value:.3g}",
+            f"{self.q_value:.3g}",
+            str(self.weak_head).lower(),
+        ]
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    rows: list[EnrichedFactor]  # the most enriched first
+    peaks: int  # that were compared
+    background: int
+    background_source: str
+    files: dict[str, Path]  # by extension
+
+    def describe(self) -> str:
+        return f"{self.peaks:,} peaks against {self.background:,} {self.background_source}"
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)

@@ -1,0 +1,196 @@
+"""The two sets of intervals that are compared, made alike in width."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from tfscan import dna, spans
+from tfscan.arrays import Bases, Flags, Ints, Numbers
+from tfscan.errors import TfscanError
+from tfscan.formats.genome import Genome
+from tfscan.formats.intervals import describe_counts, read_intervals
+from tfscan.formats.open_chromatin import OpenChromatin
+
+NARROWEST, WIDEST = 100, 1000  # the part of a peak that is scored
+MARGIN = dna.WINDOW // 2 + 25  # what the windows of an interval's bins can reach beyond it
+FEWEST, MOST = 20, 50_000
+LEAST_BACKGROUND, BACKGROUND_PER_PEAK = 5000, 2
+FEWEST_OPEN = 200
+TILE, MOST_CANDIDATES = 200_000, 600_000
+CELLS = 25  # of each kind of content
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Intervals, by record and start."""
+
+    records: Ints  # by their places among the genome's sorted names
+    starts: Ints
+    ends: Ints
+    summits: Ints
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, chosen: Ints | Flags) -> Self:
+        return type(self)(*self._columns()[:, chosen])
+
+    def _columns(self) -> Ints:
+        return np.stack([self.records, self.starts, self.ends, self.summits])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*np.hstack([np.empty((4, 0), np.int64), *(part._columns() for part in parts)]))
+
+    @property
+    def widths(self) -> Ints:
+        return self.ends - self.starts
+
+    @property
+    def limits(self) -> Ints:
+        return np.column_stack([self.starts, self.ends])
+
+    def rows(self, genome: Genome) -> dict[str, Ints]:
+        """The numbers of those on each record."""
+        order, names = np.argsort(self.records, kind="stable"), sorted(genome.lengths)
+        present, firsts = np.unique(self.records[order], return_index=True)
+        return {names[number]: own for number, own in zip(present, np.split(order, firsts[1:]), strict=False)}
+
+    def resized(self, widths: Ints) -> Self:
+        """As nearly centred on the summits as they can be without leaving the peaks."""
+        spare = self.widths - widths
+        centred = self.summits - widths // 2
+        starts = np.where(spare > 0, centred.clip(self.starts, self.starts + spare.clip(0)), self.starts + spare // 2)
+        return type(self)(self.records, starts, starts + widths, self.summits)
+
+    def at_most(self, count: int, random: np.random.Generator) -> Self:
+        return self[np.sort(random.permutation(len(self))[:count])]
+
+
+def read_sample(path: Path, genome: Genome) -> Sample:
+    """One for each summit, whatever the order of the rows."""
+    intervals = read_intervals(path, genome)
+    summits = intervals.summits() if intervals else intervals.starts
+    placed, skipped = intervals.place(genome)
+    records, numbers = np.full(len(intervals), -1), {name: number for number, name in enumerate(sorted(genome.lengths))}
+    for record, rows in placed.items():
+        records[rows] = numbers[record]
+    every = Sample(records, intervals.starts, intervals.ends, summits)[records >= 0]
+    every = every[np.lexsort((every.ends, every.starts, every.summits, every.records))]
+    distinct = every[(np.diff(every.summits, prepend=-1) != 0) | (np.diff(every.records, prepend=-1) != 0)]
+    skipped["with the same summit as another"] = len(every) - len(distinct)
+    if skipped.total():
+        log.warning(f"{path}: skipped {describe_counts(skipped)}.")
+    require_enough(len(distinct), path)
+    return distinct
+
+
+def require_enough(count: int, path: Path) -> None:
+    if count < FEWEST:
+        raise TfscanError(
+            f"{path} has {count} usable peaks, and {FEWEST} are needed to compare. If it has many more rows, check "
+            "that the genome is their assembly. For a few peaks, use `tfscan annotate`."
+        )
+
+
+def trimmed(peaks: Sample) -> Sample:
+    return peaks.resized(peaks.widths.clip(NARROWEST, WIDEST))
+
+
+def alike_in_width(first: Sample, second: Sample, random: np.random.Generator) -> tuple[Sample, Sample]:
+    """Each interval is cut to the width that has its rank in the other set, if that is less."""
+
+    def cut(own: Sample, other: Sample) -> Sample:
+        ranks = np.argsort(np.lexsort((random.random(len(own)), own.widths)))
+        return own.resized(
+            np.minimum(own.widths, np.sort(other.widths)[(2 * ranks + 1) * len(other) // (2 * len(own))])
+        )
+
+    return cut(first, second), cut(second, first)
+
+
+def contents(sample: Sample, genome: Genome) -> Numbers:
+    """(intervals, 3): the GC of each, and the GC and CpG of all that its windows read. NaN if that holds an N."""
+    names = sorted(genome.lengths)
+    found, rows = [], np.column_stack([sample.records, sample.starts - MARGIN, sample.ends + MARGIN])
+    for batch in np.split(rows, range(2000, len(rows), 2000)):
+        letters = b"".join(genome.letters(names[record], start, end) for record, start, end in batch.tolist())
+        sizes = batch[:, 2] - batch[:, 1]
+        found.append(_contents(dna.encode(letters), sizes.cumsum() - sizes + MARGIN, sizes.cumsum() - MARGIN))
+    return np.concatenate(found)
+
+
+def _contents(bases: Bases, starts: Ints, ends: Ints) -> Numbers:
+    is_c, is_g = bases == 1, bases == 2
+    gc, cpg, unknown = (
+        np.r_[0, flags.cumsum(dtype=np.int32)]
+        for flags in (is_c | is_g, is_c & np.r_[is_g[1:], False], bases == dna.UNKNOWN)
+    )
+    first, end = starts - MARGIN, ends + MARGIN
+    shares = (gc[ends] - gc[starts]) / (ends - starts), (gc[end] - gc[first]) / (end - first)
+    found = np.column_stack([*shares, np.sqrt((cpg[end - 1] - cpg[first]) / (end - first))])
+    found[unknown[end] > unknown[first]] = np.nan
+    return found
+
+
+def background_size(peaks: Sample) -> int:
+    return min(max(BACKGROUND_PER_PEAK * len(peaks), LEAST_BACKGROUND), MOST)
+
+
+def other_open_peaks(every: Sample, chromatin: OpenChromatin, genome: Genome) -> Sample:
+    """Those on the peaks' records that overlap none of them."""
+    parts = []
+    for record, rows in every.rows(genome).items():
+        if record in chromatin.origins:
+            own, origin = chromatin.on_record(record, genome.lengths[record]), chromatin.origins[record]
+            places = (column - origin for column in (own.starts, own.ends, own.summits))
+            candidates = Sample(np.full(len(own), every.records[rows[0]]), *places)
+            parts.append(candidates[_are_clear(candidates, spans.merge(every.limits[rows]))])
+    return Sample.join(parts)
+
+
+def draw_background(
+    peaks: Sample, own_contents: Numbers, every: Sample, genome: Genome, random: np.random.Generator
+) -> Sample:
+    """From the records that have peaks, clear of `every` one. It has their widths and, as far as it can, content."""
+    candidates, their_contents = _candidates(peaks.widths, every.limits, every.rows(genome), genome, random)
+    cells, own_cells = (
+        (each[:, 1:] * CELLS).astype(np.int64) @ np.array([CELLS + 1, 1]) for each in (their_contents, own_contents)
+    )
+    wanted = np.bincount(own_cells, minlength=(CELLS + 1) ** 2) * background_size(peaks) / len(peaks)
+    return candidates[random.random(len(cells)) < wanted[cells] / np.bincount(cells)[cells]]
+
+
+def _candidates(
+    widths: Ints, taken: Ints, rows: Mapping[str, Ints], genome: Genome, random: np.random.Generator
+) -> tuple[Sample, Numbers]:
+    """Random tiles of known DNA, cut into intervals that follow each other."""
+    numbers = {name: number for number, name in enumerate(sorted(genome.lengths))}
+    tiles = [(record, first) for record in rows for first in range(0, genome.lengths[record], TILE)]
+    avoided = {record: spans.widen(spans.merge(taken[own]), MARGIN) for record, own in rows.items()}
+    parts, found, count = [], [np.empty((0, 3))], 0
+    for record, first in (tiles[number] for number in random.permutation(len(tiles))):
+        size = min(TILE, genome.lengths[record] - first)
+        edges = np.r_[0, random.choice(widths, size // NARROWEST).cumsum()]
+        edges = edges[edges <= size]
+        bases = dna.encode(genome.letters(record, first - MARGIN, first + size + MARGIN))
+        own_contents = _contents(bases, edges[:-1] + MARGIN, edges[1:] + MARGIN)
+        starts, ends = first + edges[:-1], first + edges[1:]
+        own = Sample(np.full(len(starts), numbers[record]), starts, ends, (starts + ends) // 2)
+        usable = _are_clear(own, avoided[record]) & ~np.isnan(own_contents[:, 0])
+        parts.append(own[usable])
+        found.append(own_contents[usable])
+        if (count := count + len(parts[-1])) >= MOST_CANDIDATES:
+            break
+    return Sample.join(parts), np.concatenate(found)
+
+
+def _are_clear(sample: Sample, taken: Ints) -> Flags:
+    clear: Flags = np.searchsorted(taken[:, 1], sample.starts, "right") == np.searchsorted(taken[:, 0], sample.ends)
+    return clear
