@@ -104,6 +104,18 @@ def test_what_all_heads_share_is_no_finding_and_neighbours_are_not_independent(r
     assert thrice.high - thrice.low == pytest.approx(once.high - once.low, rel=0.3)
 
 
+def test_a_small_set_that_is_like_its_background_has_few_findings(random):
+    is_peak, findings = np.arange(1030) < 30, 0
+    for _ in range(20):
+        logits = random.normal(size=(len(is_peak), 100)).astype(np.float32)
+        terms = statistic.covariates(np.zeros((len(logits), 1)), np.ones(len(logits)), logits)
+        weights = statistic.balancing_weights(terms, is_peak)
+        findings += (
+            statistic.compare(logits, logits, terms, weights, is_peak, np.arange(len(logits))).q_value < 0.05
+        ).sum()
+    assert findings <= 1
+
+
 def test_families_are_groups_and_weak_heads_do_not_chain_them():
     cards = [model.card for model in tfscan.bundled_models("cascade")]
     group = dict(zip((card.factor for card in cards), group_names(cards), strict=True))

@@ -158,9 +158,10 @@ def test_peaks_of_another_assembly_stop_the_run_whatever_the_factor(scanned, fac
         (b"\x26\xfc\x8f\x88" + bytes(60), "bigWig.*macs3 callpeak"),
         (gzip.compress(b"BAM\x01" + bytes(60)), "BAM.*macs3 callpeak"),
         (bed((at, at + 100, at % 7) for at in range(0, 499_000, 100)), "covers 100%.*signal track"),
+        (bed((at, at + 20) for at in range(0, 499_000, 200)), "rows per Mb.*reads"),
         ("", "holds no peaks"),
     ],
-    ids=["bigWig", "BAM", "bedGraph", "empty"],
+    ids=["bigWig", "BAM", "bedGraph", "reads", "empty"],
 )
 def test_what_is_not_peaks_is_refused(scanned, content, cause):
     with pytest.raises(TfscanError, match=cause):

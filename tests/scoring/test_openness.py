@@ -80,3 +80,8 @@ def test_the_versions_that_a_fit_learns_from(placed):
     assert (wide.covered - origin).tolist() == [[850, 1550], [98_850, 99_250]]
     assert (wide.strengths.tolist(), (wide.summits - origin).tolist()) == ([12, 1], [1200, 99_050])
     assert strongest(peaks, 0.5).strengths.tolist() == [5, 7]
+
+
+def test_the_order_of_the_records_does_not_choose_among_ties(placed):
+    rows = [(record, at, at + 150, at + 75, 1) for record in "ab" for at in range(0, 290_000, 7001)]
+    assert strongest(placed(rows), 0.5).starts.tolist() == strongest(placed(rows[::-1]), 0.5).starts.tolist()

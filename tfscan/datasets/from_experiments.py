@@ -138,8 +138,7 @@ def read_study(
     for own in chromatin.values():
         require_overlap(own, [source.summits for source in sources if source.chromatin is own])
     open_places = [
-        {at: np.sort(own.on_record(at, genome.lengths[at]).summits) - origin for at, origin in own.origins.items()}
-        for own in chromatin.values()
+        {at: np.sort(own.on_record(at, genome.lengths[at])[2]) for at in own.origins} for own in chromatin.values()
     ]
     records = sorted({record for source in sources for record in source.peaks})
     pooled = {

@@ -17,13 +17,14 @@ from tfscan import spans
 from tfscan.arrays import Ints, Numbers
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import IntervalFile, Intervals
+from tfscan.formats.intervals import IntervalFile, Intervals, describe_counts
 from tfscan.formats.names import no_common_name
 from tfscan.text import a_few
 
 RECORD_ROOM = 1 << 36  # on the axis. A record has the middle half of it
 UNKNOWN = -1  # the place of anything on a record without a peak
 FEWEST_PER_MB = 3  # half of what a human file of 20,000 has
+MOST_PER_MB = 1500  # twice what yeast can have
 FEWEST_TO_JUDGE = 1000  # rows
 
 Places = Sequence[tuple[str, Ints]]  # positions, each run of them with its record
@@ -86,8 +87,11 @@ class OpenChromatin:
         located = [own + self.origins[at] if at in self.origins else np.full(len(own), UNKNOWN) for at, own in places]
         return np.concatenate([np.empty(0, np.int64), *located])
 
-    def on_record(self, record: str, length: int) -> Self:
-        return self[np.arange(*np.searchsorted(self.starts, self.origins[record] + np.array([0, length])))]
+    def on_record(self, record: str, length: int) -> Ints:
+        """The starts, ends and summits of its peaks, as three rows in its own coordinates."""
+        origin = self.origins[record]
+        own = slice(*np.searchsorted(self.starts, [origin, origin + length]))
+        return np.stack([self.starts[own], self.ends[own], self.summits[own]]) - origin
 
     def say_unknown(self, records: Iterable[str], lengths: Mapping[str, int]) -> list[str]:
         """Those of the records that have no peak, the longest first."""
@@ -110,7 +114,7 @@ class OpenChromatinFile:
         intervals = self._file.intervals(genome)
         if not intervals:
             raise TfscanError(f"{self.path} holds no peaks. Give a BED or narrowPeak file of ATAC-seq or DNase-seq.")
-        placed, _ = intervals.place(genome, may_miss_records=True)
+        placed, skipped = intervals.place(genome, may_miss_records=True)
         if not placed and not is_one_of_several:
             raise no_common_name(dict.fromkeys(intervals.reading.records.tolist()), self.path, genome)
         summits, strengths = intervals.summits(), intervals.strengths()
@@ -125,6 +129,9 @@ class OpenChromatinFile:
         starts, ends, summits = (offsets + column.clip(max=RECORD_ROOM // 2) for column in columns)
         every = OpenChromatin(self.path, self._file.sha256(), origins, starts, ends, summits, strengths, self.is_ranked)
         chromatin = every[_one_for_each_summit(every)]
+        skipped["with the same summit as another"] = len(every) - len(chromatin)
+        if skipped.total():
+            log.info(f"{self.path}: these peaks score no window: {describe_counts(skipped)}.")
         _check_spread(chromatin, genome)
         return chromatin
 
@@ -137,10 +144,11 @@ def _is_ranked(intervals: Intervals) -> bool:
 
 def _record_numbers(intervals: Intervals, placed: Mapping[str, Ints]) -> Ints:
     """Of each row. Two spellings of one of the genome's records get one number."""
-    number_of: dict[str, int] = {}
-    numbers = np.array([number_of.setdefault(name, len(number_of)) for name in intervals.reading.records.tolist()])
+    names = intervals.reading.records.tolist()
+    number_of = {name: number for number, name in enumerate(sorted(set(names)))}
+    numbers = np.array(list(map(number_of.__getitem__, names)))
     for rows in placed.values():
-        numbers[rows] = numbers[rows[0]]
+        numbers[rows] = numbers[rows].min()
     return numbers
 
 
@@ -163,10 +171,11 @@ def _check_spread(peaks: OpenChromatin, genome: Genome) -> None:
 
     if not length:
         return
-    if len(peaks) >= FEWEST_TO_JUDGE and share(peaks.covered) > 0.5:
+    if len(peaks) >= FEWEST_TO_JUDGE and (share(peaks.covered) > 0.5 or peaks.per_mb > MOST_PER_MB):
         raise TfscanError(
-            f"{peaks.path} covers {min(share(peaks.covered), 1):.0%} of its chromosomes, so it is hardly peaks of open "
-            "chromatin. If it is a signal track or reads, call peaks first, as with `macs3 bdgpeakcall` or `callpeak`."
+            f"{peaks.path} has {peaks.per_mb:,.0f} rows per Mb and covers {min(share(peaks.covered), 1):.0%} of its "
+            "chromosomes, so it is hardly peaks of open chromatin. If it is a signal track or reads, call peaks first, "
+            "as with `macs3 bdgpeakcall` or `macs3 callpeak`."
         )
     if share(peaks.extents) < 1 / 3:
         log.warning(

@@ -21,7 +21,7 @@ from tfscan.formats.tracks import Site, SitesWriter
 from tfscan.models.model import Model
 from tfscan.scanning.matches import clear_matches, strands
 from tfscan.scanning.sites import SiteCaller
-from tfscan.scanning.threshold import Scale
+from tfscan.scanning.threshold import SiteThreshold
 from tfscan.scoring.scorer import probabilities
 
 SITES_PER_WRITE = 256
@@ -124,9 +124,8 @@ class ResultWriter:
     ) -> None:
         self._model, self._files, self._options, self._genome = model, files, options, genome
         self._record_draft, self._chromatin = drafts[files["json"]], chromatin
-        asked = options.min_probability, options.precision
-        self._threshold, self._plain_threshold = (Scale.of(model, each).threshold(*asked) for each in (chromatin, None))
-        lower = min(self._threshold, self._plain_threshold) * (1 - ROUNDING)
+        self._threshold = SiteThreshold(model, chromatin, options.min_probability, options.precision)
+        lower = min(self._threshold.usual, self._threshold.plain) * (1 - ROUNDING)
         self._least_logit = math.log(lower / (1 - lower)) if lower else -math.inf
         self._highest_logit = np.float32(-np.inf)
         self._caller, self._waiting = SiteCaller(options.stride), list[Site]()
@@ -138,9 +137,9 @@ class ResultWriter:
         self._highest_logit = max(self._highest_logit, highest)
         if highest >= self._least_logit:
             near = np.flatnonzero(logits >= self._least_logit)
-            is_in_cells = self._chromatin is not None and record in self._chromatin.origins
-            threshold = self._threshold if is_in_cells else self._plain_threshold
-            self._waiting += self._caller.add(record, bins[near], probabilities(logits[near]), threshold)
+            self._waiting += self._caller.add(
+                record, bins[near], probabilities(logits[near]), self._threshold.on(record)
+            )
             if len(self._waiting) >= SITES_PER_WRITE:
                 self._write_sites()
 
@@ -155,11 +154,12 @@ class ResultWriter:
         self._waiting += self._caller.finish()
         self._write_sites()
         genome, files, card, sites = self._genome.path, self._files, self._model.card, self._sites.count
+        threshold = self._threshold.usual
         if not sites and not self._model.is_one_of_all:
             (highest,) = probabilities(np.array([self._highest_logit]))
             log.warning(
                 f"{card.factor} has no site in {genome}: its highest probability there is {highest:.3g}, "
-                f"and the threshold {self._threshold:.3g}."
+                f"and the threshold {threshold:.3g}."
             )
         without_motif = sites - self._sites.with_match if self._options.motif_sites else None
         record = {
@@ -177,12 +177,12 @@ class ResultWriter:
             "open_chromatin": self._describe_chromatin(unknown),
             "options": self._options,
             "engine": engine,
-            "threshold": self._threshold,
+            "threshold": threshold,
             "counts": msgspec.structs.asdict(counts) | {"sites": sites, "sites_without_motif": without_motif},
             "files": [path.name for path in files.values()],
         }
         self._record_draft.write_bytes(json_bytes(record))
-        return ScanResult(genome, card.factor, card.architecture, self._threshold, sites, without_motif, counts, files)
+        return ScanResult(genome, card.factor, card.architecture, threshold, sites, without_motif, counts, files)
 
     def _describe_chromatin(self, unknown: Sequence[str]) -> dict[str, object] | None:
         if (chromatin := self._chromatin) is None:
@@ -197,6 +197,6 @@ class ResultWriter:
             "without_peaks": {
                 "count": len(unknown),
                 "records": unknown[:MOST_RECORDS_LISTED],
-                "threshold": self._plain_threshold,
+                "threshold": self._threshold.plain,
             },
         }

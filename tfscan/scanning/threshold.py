@@ -51,6 +51,21 @@ class Scale:
         return max(reversed(self.curve), key=lambda point: point.promise)
 
 
+class SiteThreshold:
+    """A model's. On a record without open peaks it is that of the sequence alone, as the probabilities are."""
+
+    def __init__(
+        self, model: Model, chromatin: OpenChromatin | None, min_probability: float | None, precision: float | None
+    ) -> None:
+        self._known = {} if chromatin is None else chromatin.origins
+        self.usual, self.plain = (
+            Scale.of(model, each).threshold(min_probability, precision) for each in (chromatin, None)
+        )
+
+    def on(self, record: str) -> float:
+        return self.usual if record in self._known else self.plain
+
+
 def models_that_reach(scales: Sequence[Scale], min_probability: float | None, precision: float | None) -> list[Model]:
     """One that cannot is an error, unless it was only chosen as one of all."""
     if min_probability is not None and precision is not None:

@@ -55,8 +55,8 @@ def place_for(
 
 def _require_assembly(chromatin: OpenChromatin, genome: Genome, models: Sequence[Model], hardware: Hardware) -> None:
     """Peaks of another assembly may fit the lengths of the records, but their DNA is like any other."""
-    leads = {model.networks[0]: fits.open_dna_ahead for model in models if (fits := model.card.chromatin)}
-    network, usual = max(leads.items(), key=lambda each: each[1])
+    known = [(model.networks[0], fits.open_dna_ahead) for model in models if (fits := model.card.chromatin)]
+    network, usual = max(known, key=lambda each: each[1])
     unchecked = f"Make sure that the peaks of {chromatin.path} are on the assembly of {genome.path}. It is not checked"
     if usual < LEAST_TELLING:
         log.warning(f"{unchecked}, as the model does not tell open DNA from other.")

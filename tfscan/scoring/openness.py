@@ -25,6 +25,8 @@ from tfscan.models.open_calibration import FEATURES, OpenCalibration
 NEAR, FAR, SUMMIT_REACH = 400, 2000, 200
 USUAL_PEAKS_PER_MB = 60
 LARGEST_DEPTH = 3
+STRONG_PER_MB = 30  # a peak's standing is high if fewer than so many are stronger
+USUAL_GC, USUAL_CPG_ROOT, CONTENT_SPREAD = 0.5, 0.15, 0.1
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ with kernel_cache():
                 edge, top = max(starts[peak] - centre, centre - ends[peak], 0), abs(centre - summits[peak])
                 if edge < FAR:
                     standing, half = (
-                        math.log(1 + 30 / (1 + rarity * ranks[peak])),
+                        math.log(1 + STRONG_PER_MB / (1 + rarity * ranks[peak])),
                         (ends[peak] - starts[peak] + WINDOW) / 2,
                     )
                     for kind, share in enumerate((edge / NEAR, edge / FAR, top / SUMMIT_REACH, top / half)):
@@ -92,11 +94,9 @@ with kernel_cache():
                 peak += 1
             if own[0] > 0:
                 gc, cpg = _content(bases[windows[number] : windows[number] + WINDOW])
-                own[8], own[9], own[10] = (
-                    own[0] * depth,
-                    own[0] * (gc - 0.5) * 10,
-                    own[0] * (math.sqrt(cpg) - 0.15) * 10,
-                )
+                own[8] = own[0] * depth
+                own[9] = own[0] * (gc - USUAL_GC) / CONTENT_SPREAD
+                own[10] = own[0] * (math.sqrt(cpg) - USUAL_CPG_ROOT) / CONTENT_SPREAD
             near[count] = number
             count += 1
         return near[:count], features[:count]

@@ -1,7 +1,7 @@
 """Fit a head to the open chromatin of its experiment's cells, on validation data alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,7 @@ UNBOUND_SAMPLE = 40_000
 class ChromatinFitter:
     genome: Genome
     chromatin: OpenChromatin
+    _open_dna_ahead: dict[TrainedNetwork, float] = field(default_factory=dict)
 
     @cached_property
     def _versions(self) -> dict[bool, list[OpenChromatin]]:
@@ -54,8 +55,10 @@ class ChromatinFitter:
         validation, test = (self._surveyed(each, engine) for each in (held_out.survey_validation, held_out.survey_test))
         assert validation
         fits = {is_ranked: _fit(own, validation, test, plain) for is_ranked, own in self._versions.items()}
-        shares = open_dna_ahead(first, self.chromatin, self.genome, hardware)
-        ahead = round(float(shares.mean()), 3) if len(shares) else 0.5
+        if first not in self._open_dna_ahead:
+            shares = open_dna_ahead(first, self.chromatin, self.genome, hardware)
+            self._open_dna_ahead[first] = round(float(shares.mean()), 3) if len(shares) else 0.5
+        ahead = self._open_dna_ahead[first]
         return Chromatin(source_file(self.chromatin.path, self.chromatin.sha256), ahead, fits[False], fits.get(True))
 
     def _surveyed(self, surveyor: Callable[[Engine], Survey] | None, engine: Engine) -> "_Surveyed | None":

@@ -2,25 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tfscan.arguments import checked
-from tfscan.arrays import Floats, Ints
+from tfscan.arrays import Floats
 from tfscan.commands.annotate.writing import Annotation, name_files, write
 from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Intervals, describe_counts, read_intervals
-from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
 from tfscan.scanning.intervals import best_in_intervals
-from tfscan.scanning.threshold import Scale, models_that_reach
+from tfscan.scanning.threshold import Scale, SiteThreshold, models_that_reach
 from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.scorer import Scorer, probabilities
 
@@ -67,20 +66,18 @@ def annotate(
     _say_unscored(intervals, values, misplaced)
     for first in range(0, len(values), ROWS_AT_ONCE):
         values[first : first + ROWS_AT_ONCE] = probabilities(values[first : first + ROWS_AT_ONCE])
-    thresholds, plain = (
-        np.array([Scale.of(model, cells).threshold(min_probability, precision) for model in models], np.float32)
-        for cells in (chromatin, None)
-    )
+    thresholds = [SiteThreshold(model, chromatin, min_probability, precision) for model in models]
     if calls:
-        _call(values, rows, chromatin, thresholds, plain)
+        for record, own in rows.items():
+            values[own] = np.heaviside(values[own] - np.array([each.on(record) for each in thresholds], np.float32), 1)
 
     chrom = intervals.reading.records.copy()
     for record, own in rows.items():
         chrom[own] = record
     names = [None if name in ("", ".") else name for name in intervals.names().tolist()]
-    factors = [model.card.factor for model in models]
+    factors, usual = [model.card.factor for model in models], np.array([each.usual for each in thresholds], np.float32)
     annotation = Annotation(
-        chrom.tolist(), intervals.starts, intervals.ends, names, factors, values, calls, thresholds, files
+        chrom.tolist(), intervals.starts, intervals.ends, names, factors, values, calls, usual, files
     )
     if files:
         with staged(list(files.values()), force) as drafts:
@@ -95,12 +92,3 @@ def _say_unscored(intervals: Intervals, values: Floats, misplaced: Counter[str])
         raise TfscanError(f"No row of {intervals.path} can be scored: {causes}. Is the genome the peaks' assembly?")
     if unscored:
         log.warning(f"{intervals.path}: of {len(intervals):,} rows, these have no values: {causes}.")
-
-
-def _call(
-    values: Floats, rows: Mapping[str, Ints], chromatin: OpenChromatin | None, in_cells: Floats, plain: Floats
-) -> None:
-    """In place, by the thresholds that a scan has on each record."""
-    for record, own in rows.items():
-        thresholds = in_cells if chromatin is not None and record in chromatin.origins else plain
-        values[own] = np.heaviside(values[own] - thresholds, 1)

@@ -96,12 +96,15 @@ def _sides(
 ) -> tuple[_Side, _Side, str, OpenChromatin | None]:
     """The peaks, the background, what that is, and the open chromatin if it can tell them apart by factor."""
     random = np.random.default_rng(0)
-    every, other, source = samples.read_sample(peaks, genome), None, ""
+    every, other, source = samples.read_sample(peaks, genome, chromatin), None, ""
     own = _sampled(every, peaks, random)
     if background:
-        other, source = _sampled(samples.read_sample(background, genome), background, random), f"of {background.name}"
+        other, source = (
+            _sampled(samples.read_sample(background, genome, chromatin), background, random),
+            f"of {background.name}",
+        )
     elif chromatin is not None:
-        if len(rest := samples.other_open_peaks(every, chromatin, genome)) >= samples.FEWEST_OPEN:
+        if len(rest := samples.other_open_peaks(every, chromatin, genome)) >= max(samples.FEWEST_OPEN, len(own) / 10):
             background, source = chromatin.path, f"other open peaks of {chromatin.path.name}"
             other = samples.trimmed(rest.at_most(samples.MOST, random))
         else:

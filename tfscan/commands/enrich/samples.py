@@ -73,14 +73,17 @@ class Sample:
         return self[np.sort(random.permutation(len(self))[:count])]
 
 
-def read_sample(path: Path, genome: Genome) -> Sample:
-    """One for each summit, whatever the order of the rows."""
+def read_sample(path: Path, genome: Genome, chromatin: OpenChromatin | None = None) -> Sample:
+    """One for each summit, whatever the order of the rows. With open chromatin, only where that is known."""
     intervals = read_intervals(path, genome)
     summits = intervals.summits() if intervals else intervals.starts
     placed, skipped = intervals.place(genome)
     records, numbers = np.full(len(intervals), -1), {name: number for number, name in enumerate(sorted(genome.lengths))}
     for record, rows in placed.items():
-        records[rows] = numbers[record]
+        if chromatin is None or record in chromatin.origins:
+            records[rows] = numbers[record]
+        else:  # their logits would be on another scale
+            skipped[f"on records where {chromatin.path} has no peak"] += len(rows)
     every = Sample(records, intervals.starts, intervals.ends, summits)[records >= 0]
     every = every[np.lexsort((every.ends, every.starts, every.summits, every.records))]
     distinct = every[(np.diff(every.summits, prepend=-1) != 0) | (np.diff(every.records, prepend=-1) != 0)]
@@ -147,11 +150,9 @@ def other_open_peaks(every: Sample, chromatin: OpenChromatin, genome: Genome) ->
     """Those on the peaks' records that overlap none of them."""
     parts = []
     for record, rows in every.rows(genome).items():
-        if record in chromatin.origins:
-            own, origin = chromatin.on_record(record, genome.lengths[record]), chromatin.origins[record]
-            places = (column - origin for column in (own.starts, own.ends, own.summits))
-            candidates = Sample(np.full(len(own), every.records[rows[0]]), *places)
-            parts.append(candidates[_are_clear(candidates, spans.merge(every.limits[rows]))])
+        places = chromatin.on_record(record, genome.lengths[record])
+        candidates = Sample(np.full(places.shape[1], every.records[rows[0]]), *places)
+        parts.append(candidates[_are_clear(candidates, spans.merge(every.limits[rows]))])
     return Sample.join(parts)
 
 

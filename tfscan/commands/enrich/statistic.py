@@ -60,15 +60,19 @@ def compare(
     hits = np.column_stack([_hits(own / spread, weights, is_peak) for own in _unexplained(logits, terms, weights).T])
 
     shares, variance, influence = [], np.zeros(hits.shape[1]), np.empty(hits.shape, np.float32)
+    by_chance = 0.0
     for members, sign in ((is_peak, 1), (~is_peak, -1)):
         own, size = weights[members], effective_size(weights[members])
         shares.append(share := (size * (own @ hits[members]) + 0.5) / (size + 1))  # never quite 0 or 1
         variance += 1 / (size * share * (1 - share))
+        by_chance += 1 / (size * HIT_SHARE * (1 - HIT_SHARE))
         influence[members] = sign * own[:, None] * (hits[members] - share) / (share * (1 - share))
     by_block = coo_array((np.ones(len(blocks), np.float32), (blocks, np.arange(len(blocks))))).tocsr() @ influence
     error = np.sqrt(np.maximum(variance, (by_block.astype(float) ** 2).sum(axis=0)))
     effect = np.log(shares[0] / (1 - shares[0])) - np.log(shares[1] / (1 - shares[1]))
-    p_values, bits, margin = norm.sf(effect / error), effect / np.log(2), 1.96 * error / np.log(2)
+    # A small set's own error shrinks just when it has a few hits by chance.
+    p_values = norm.sf(effect / error.clip(np.sqrt(by_chance)))
+    bits, margin = effect / np.log(2), 1.96 * error / np.log(2)
     return Comparison(
         bits, bits - margin, bits + margin, shares[0], shares[1], p_values, false_discovery_control(p_values)
     )

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ def evaluate(
         ground = choose_ground(card.split, reference, test_chrom, allow_training)
         chromatin = place_for([model], open_peaks, reference, hardware) if open_peaks else None
         if chromatin is not None:
-            _require_open_peaks(chromatin, ground, reference)
+            ground = _with_open_peaks(ground, chromatin)
         all_peaks, skipped = read_peaks(Path(peaks), reference)
         summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
         inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
@@ -171,13 +172,17 @@ def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
         )
 
 
-def _require_open_peaks(chromatin: OpenChromatin, ground: Ground, genome: Genome) -> None:
-    if not ground.territory.keys() & chromatin.origins.keys():
+def _with_open_peaks(ground: Ground, chromatin: OpenChromatin) -> Ground:
+    """Elsewhere, the baselines that filter by the peaks would have nothing to go by."""
+    unknown = [record for record in ground.territory if record not in chromatin.origins]
+    if len(unknown) == len(ground.territory):
         raise TfscanError(
-            f"{chromatin.path} has no peak on {a_few(ground.territory)}, where the model is judged. "
+            f"{chromatin.path} has no peak on {a_few(unknown)}, where the model is judged. "
             "Give the whole file, or choose other records with --test-chrom."
         )
-    chromatin.say_unknown(ground.territory, genome.lengths)
+    territory = {record: part for record, part in ground.territory.items() if record in chromatin.origins}
+    left_out = f" Left out, as they have no open peak: {a_few(unknown)}." * bool(unknown)
+    return replace(ground, territory=territory, description=ground.description + left_out)
 
 
 def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> list[Contender]:
