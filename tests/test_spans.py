@@ -23,3 +23,9 @@ def test_span_logic_agrees_with_sets(random):
         starts = np.arange(-2, 62)
         assert spans.cover(kept, starts, 3).tolist() == [{at, at + 1, at + 2} <= members for at in starts]
         assert spans.of_runs(np.isin(np.arange(60), list(members))).tolist() == kept.tolist()
+
+
+def test_portions_hold_equal_numbers_of_positions():
+    portions = spans.portions(np.array([[0, 2], [10, 15], [20, 22]]), 4)
+    assert [each.tolist() for each in portions] == [[[0, 2], [10, 12]], [[12, 15], [20, 21]], [[21, 22]]]
+    assert spans.portions(spans.NONE, 4) == []

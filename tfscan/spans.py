@@ -55,6 +55,14 @@ def cover(spans: Ints, starts: Ints, width: int = 1) -> Flags:
     return covered
 
 
+def overlap(spans: Ints, intervals: Ints) -> Flags:
+    """Which of the intervals, which need not be merged, share a position with a span."""
+    shared: Flags = np.searchsorted(spans[:, 1], intervals[:, 0], "right") < np.searchsorted(
+        spans[:, 0], intervals[:, 1]
+    )
+    return shared
+
+
 def of_runs(flags: Flags) -> Ints:
     """The runs of True."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -42,7 +42,7 @@ def test_against_the_genome_the_planted_family_leads_as_one_group(made, models, 
     named = changed(models[4], factor="<script>$x$")
     found = tfscan.enrich(made.beds["JUN"], [*models[:4], named], made.genome, out=tmp_path)
     first, second, *others = found.rows
-    assert {first.tf, second.tf} == {"JUN", "FOS"} and first.group == second.group == first.tf
+    assert {first.tf, second.tf} == {"JUN", "FOS"} and first.group == second.group
     assert all(row.group == row.tf and row.q_value > 0.05 for row in others)
     assert first.q_value < 1e-10 and 3 < first.low < first.log2_odds_ratio < first.high
     assert first.peak_share > 0.5 and first.background_share == pytest.approx(0.05, abs=0.01)
@@ -73,7 +73,23 @@ def test_with_open_chromatin_the_background_is_the_other_open_peaks(made, models
     assert (found.rows[0].tf, found.background) == ("GATA1", len(made.sets["JUN"]) + len(made.sets["none"]))
     found = tfscan.enrich(made.beds["GATA1"], models, made.genome, open_chromatin=made.beds["GATA1"])
     assert found.rows[0].tf == "GATA1" and "genomic" in found.background_source
-    assert "too few peaks outside" in caplog.text
+    assert "Going on without --open-chromatin" in caplog.text
+
+
+def test_sets_that_differ_only_in_openness_have_no_finding(made, models, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfscan.scoring.cells._require_assembly", lambda *_: None)
+    first, second = (write_bed(tmp_path / f"{at}.bed", made.sets["none"][at::2]) for at in (0, 1))
+    mostly_first = write_bed(tmp_path / "open.bed", [*made.sets["none"][::2], *made.sets["none"][1::4]])
+    for cells, kept in ((first, 69), (mostly_first, 35)):
+        found = tfscan.enrich(first, models, made.genome, background=second, open_chromatin=cells)
+        assert found.background == kept and "No factor has q < 0.05" in found.describe()
+
+
+def test_a_part_of_the_background_is_compared_with_the_rest(made, models, tmp_path):
+    every = write_bed(tmp_path / "all.bed", np.concatenate(list(made.sets.values())))
+    rest = write_bed(tmp_path / "rest.bed", [*made.sets["JUN"], *made.sets["none"]])
+    whole, others = (tfscan.enrich(made.beds["GATA1"], models, made.genome, background=at).rows for at in (every, rest))
+    assert whole == others
 
 
 def test_the_drawn_background_is_clear_of_the_peaks_and_like_them(made, tmp_path, random):
@@ -129,6 +145,7 @@ def test_families_are_groups_and_weak_heads_do_not_chain_them():
         "CTCF",
     ]
     found = [{group[factor] for factor in family.split()} for family in families]
+    assert (group["KLF16"], group["SREBF2"], group["E2F5"] in families[1].split()) == ("CTCF", "REST", True)
     assert len(set.union(*found)) == sum(map(len, found)) == len(families)
 
 

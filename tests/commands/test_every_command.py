@@ -26,7 +26,9 @@ COMMANDS = {
     "scan blacklist": "scan {genome} --model={model} --blacklist={peaks} --out={out} --bedgraph",
     "predict": "predict {sequences} --model={model}",
     "variants": "variants {vcf} --genome={genome} --model={model}",
-    "annotate": "variants {vcf} --genome={genome} --model={model} --out={out}/v.vcf",
+    "annotate": "annotate {peaks} --genome={genome} --model={model}",
+    "enrich": "enrich {peaks} --genome={genome} --model={model}",
+    "variants out": "variants {vcf} --genome={genome} --model={model} --out={out}/v.vcf",
     "explain regions": "explain --genome={genome} --regions={blacklist} --model={model} --pictures=1 --out={out}",
     "explain sites": "explain --genome={genome} --sites={peaks} --top=3 --model={model} --pictures=0 --out={out}",
     "explain sequences": "explain --sequences={few_sequences} --model={model} --pictures=0 --out={out}",
@@ -41,7 +43,7 @@ COMMANDS = {
     "bench": "bench --model={model}",
 }
 READS_REPEATS = ("train", "train sequences", "rebuild", "evaluate")
-SLOW = (*READS_REPEATS, "train negatives", "motifs")
+SLOW = (*READS_REPEATS, "train negatives", "motifs", "enrich")
 NAMES_ITS_INPUTS = (".json", ".html")
 
 
@@ -118,8 +120,8 @@ def untidy_bed(text, reorder):
     + ["predict"],
 )
 def test_files_as_users_save_them_give_the_results_of_clean_ones(command, clean, tmp_path):
-    # Explanations follow the rows of the file. Training and its matched negatives read lower case as repeats.
-    reorder = list if command.startswith("explain") else lambda rows: 2 * rows[::-1]
+    # Some results follow the rows of the file. Training and its matched negatives read lower case as repeats.
+    reorder = list if command.startswith(("explain", "annotate")) else lambda rows: 2 * rows[::-1]
     case = str if command in READS_REPEATS else str.lower
     folder, saved = tmp_path / "saved", SimpleNamespace(model=clean.model)
     folder.mkdir()
@@ -177,7 +179,7 @@ def test_bed_that_does_not_fit_is_refused(command, kind, clean, tmp_path):
         "another assembly": b"chr1\t5\t9\n" + b"chr1\t9000000\t9000100\n" * 3,
         "truncated": gzip.compress(b"chr1\t5\t9\n" * 99)[:-9],
     }
-    if kind == "peaks" and not command.startswith("scan"):  # a region has no summit
+    if kind == "peaks" and not command.startswith(("scan", "annotate")):  # a region has no summit
         faults["line 1: the summit"] = b"chr1\t500\t600\tp\t5\t.\t2.5\t-1\t3\t101\n"
     for cause, content in faults.items():
         assert_refused(command, kind, content, cause, clean, tmp_path)
@@ -200,7 +202,7 @@ def test_a_corrupt_foreign_or_newer_model_is_refused(command, kind, clean, toy_c
 
 WRITES = {
     "scan": "TOY.bw",
-    "annotate": "v.vcf",
+    "variants out": "v.vcf",
     "explain regions": "TOY.importance.tsv",
     "evaluate": "TOY.kmer-cnn.evaluation.html",
     "motifs": "pairs.tsv",
@@ -219,7 +221,9 @@ def test_a_result_that_could_not_be_written_is_refused_before_the_genome_is_read
         invoke(command, files, tmp_path / "g.fa" / "out")
 
 
-@pytest.mark.parametrize("command", ["scan", "predict", "variants", "annotate", "explain regions", "evaluate"])
+@pytest.mark.parametrize(
+    "command", ["scan", "predict", "variants", "variants out", "annotate", "enrich", "explain regions", "evaluate"]
+)
 def test_a_factors_name_stays_text(command, clean, toy_cnn, tmp_path):
     model = changed(toy_cnn, factor="../a\t<script>[bold]")
     (tmp_path / "m").write_bytes(model_bytes(model))

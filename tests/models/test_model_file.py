@@ -6,7 +6,18 @@ import msgspec
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import RELEASED, changed, example_sequence, run, with_contents, write_fasta
+from helpers import (
+    EXAMPLE,
+    EXAMPLE_DNASE,
+    RELEASED,
+    changed,
+    example_sequence,
+    logit,
+    read_track,
+    run,
+    with_contents,
+    write_fasta,
+)
 
 import tfscan
 from tfscan.errors import TfscanError
@@ -80,6 +91,14 @@ def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tm
     expected = json.loads(path.with_suffix(".json").read_text())
     fasta = write_fasta(tmp_path / "s.fa", {start: example_sequence()[int(start) :][:200] for start in expected})
     assert {row.name: row.logit for row in tfscan.predict(fasta, [model])} == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_released_fit_to_open_chromatin_scores_the_same(tmp_path):
+    path = RELEASED / "format-3-open-chromatin.safetensors"
+    options = {"open_chromatin": EXAMPLE_DNASE, "region": ["chr21_excerpt:26001-32000"], "out": tmp_path}
+    (result,) = tfscan.scan([EXAMPLE], [tfscan.load_model(path)], **options)
+    found = {str(start): logit(value) for (_, start, _), value in list(read_track(result.files["bw"]).items())[::6]}
+    assert found == pytest.approx(json.loads(path.with_suffix(".json").read_text()), abs=1e-3)
 
 
 def test_a_file_of_format_1_can_be_saved_again(tmp_path):

@@ -53,7 +53,7 @@ def enrich(
     )
     for cells in (enrichment.rows[0]._fields, *(row.texts() for row in enrichment.rows)):
         print(*map(printable, cells), sep="\t", flush=True)
-    say(f"Compared {enrichment.describe()}.")
+    say(f"Compared {enrichment.describe()}")
     if enrichment.files:
         say(f"Wrote {', '.join(map(str, enrichment.files.values()))}")
     say_time_and_memory()

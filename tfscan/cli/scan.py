@@ -97,7 +97,7 @@ def scan(
             sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
             model_name = f"{result.factor} ({result.architecture})"
             say(f"{model_name}: {sites} with a probability of {result.threshold:.3g} or more.")
-            _say_without_motif([result])
+            _say_without_motif([result], result.factor)
             say(f"Wrote {', '.join(map(str, result.files.values()))}")
     say_time_and_memory()
 
@@ -105,16 +105,17 @@ def scan(
 def _say_totals(results: list["ScanResult"]) -> None:
     total, files = sum(result.sites for result in results), results[0].files
     say(f"{len(results):,} factors: {total:,} sites, each at its factor's threshold.")
-    _say_without_motif(results)
+    _say_without_motif(results, "All factors")
     if without := [result.factor for result in results if not result.sites]:
         say(f"No site of {a_few(without)}.")
     advice = " For tracks too, add --tracks." * ("bw" not in files)
     say(f"Wrote {', '.join(map(str, files.values()))}, and likewise for the other factors.{advice}")
 
 
-def _say_without_motif(results: list["ScanResult"]) -> None:
+def _say_without_motif(results: list["ScanResult"], whose: str) -> None:
     if results[0].sites_without_motif is not None:
-        say(f"Sites without a clear match to the motif: {sum(each.sites_without_motif or 0 for each in results):,}.")
+        count = sum(each.sites_without_motif or 0 for each in results)
+        say(f"{whose}: {count:,} of those without a clear match to the motif.")
 
 
 def _say_counts(genome: Path, counts: "Counts") -> None:

@@ -72,7 +72,10 @@ class Intervals:
             reading.fit(column),
             lambda _: f"this row is not {reading.layout.name}, as others are. Give a file of one format.",
         )
-        log.info(f"{self.describe('peaks')}, centred on the summits in column {column + 1}.")
+        if (table.numbers(column) == -1).all():
+            log.info(f"{self.describe('peaks')}. Its summits are all -1, so they are centred on their midpoints.")
+        else:
+            log.info(f"{self.describe('peaks')}, centred on the summits in column {column + 1}.")
         return summits.clip(0).astype(np.int64)
 
     def strengths(self) -> Numbers:

@@ -131,7 +131,7 @@ class OpenChromatinFile:
         chromatin = every[_one_for_each_summit(every)]
         skipped["with the same summit as another"] = len(every) - len(chromatin)
         if skipped.total():
-            log.info(f"{self.path}: these peaks score no window: {describe_counts(skipped)}.")
+            log.info(f"{self.path}: not placed: {describe_counts(skipped)}.")
         _check_spread(chromatin, genome)
         return chromatin
 
@@ -179,7 +179,7 @@ def _check_spread(peaks: OpenChromatin, genome: Genome) -> None:
         )
     if share(peaks.extents) < 1 / 3:
         log.warning(
-            f"The peaks of {peaks.path} lie within {share(peaks.extents):.0%} of their chromosomes' length, and the "
+            f"The peaks of {peaks.path} span under a third of their chromosomes, and the "
             "rest is taken as closed. If the file was cut to a region, use only the results there."
         )
     elif peaks.per_mb < FEWEST_PER_MB:

@@ -3,22 +3,20 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tfscan.arguments import checked
 from tfscan.arrays import Numbers
-from tfscan.commands.enrich import samples, statistic
+from tfscan.commands.enrich import statistic
 from tfscan.commands.enrich.groups import group_names
 from tfscan.commands.enrich.report import EnrichedFactor, Enrichment
 from tfscan.commands.enrich.samples import Sample
+from tfscan.commands.enrich.sides import choose_sides
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import TfscanError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
-from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets
 from tfscan.models.library import bundled_models, require_distinct_factors
 from tfscan.models.model import Model
@@ -30,11 +28,6 @@ BLOCK = 5000  # bp, within which intervals may overlap or be alike
 LITTLE_OVERLAP = 0.05  # of the smaller set
 
 log = logging.getLogger(__name__)
-
-
-class _Side(NamedTuple):
-    sample: Sample
-    contents: Numbers
 
 
 @checked
@@ -62,11 +55,10 @@ def enrich(
     with threadpool_limits(hardware.threads):
         with Genome(Path(genome)) as reference:
             chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-            own, other, source, chromatin = _sides(Path(peaks), paths.get("background"), chromatin, reference)
-            if chromatin is None:
-                paths.pop("open chromatin", None)
+            own, other, source = choose_sides(Path(peaks), paths.get("background"), chromatin, reference)
             both = Sample.join([own.sample, other.sample])
-            scorer = Scorer(models, hardware, references=library).in_cells(chromatin)
+            # By sequence alone: heads weigh openness differently, so sets that differ in it would seem to in factors.
+            scorer = Scorer(models, hardware, references=library)
             logits, library_logits = np.hsplit(
                 best_in_intervals(reference, scorer, both.limits, both.rows(reference)), [len(models)]
             )
@@ -89,50 +81,6 @@ def enrich(
 
         write_page(enrichment, cards, paths, force)
     return enrichment
-
-
-def _sides(
-    peaks: Path, background: Path | None, chromatin: OpenChromatin | None, genome: Genome
-) -> tuple[_Side, _Side, str, OpenChromatin | None]:
-    """The peaks, the background, what that is, and the open chromatin if it can tell them apart by factor."""
-    random = np.random.default_rng(0)
-    every, other, source = samples.read_sample(peaks, genome, chromatin), None, ""
-    own = _sampled(every, peaks, random)
-    if background:
-        other, source = (
-            _sampled(samples.read_sample(background, genome, chromatin), background, random),
-            f"of {background.name}",
-        )
-    elif chromatin is not None:
-        if len(rest := samples.other_open_peaks(every, chromatin, genome)) >= max(samples.FEWEST_OPEN, len(own) / 10):
-            background, source = chromatin.path, f"other open peaks of {chromatin.path.name}"
-            other = samples.trimmed(rest.at_most(samples.MOST, random))
-        else:
-            log.warning(f"Leaving out {chromatin.path}, which has too few peaks outside {peaks} to be its background.")
-            chromatin = None
-    if background and other is not None:
-        own, other = samples.alike_in_width(own, other, random)
-        return _known(own, peaks, genome), _known(other, background, genome), source, chromatin
-    known = _known(own, peaks, genome)
-    drawn = samples.draw_background(*known, every, genome, random)
-    if len(drawn) < samples.FEWEST:
-        raise TfscanError(f"{genome.path} has too little DNA like {peaks} outside its peaks. Give a --background.")
-    return known, _Side(drawn, samples.contents(drawn, genome)), "genomic intervals of like GC and CpG", chromatin
-
-
-def _sampled(every: Sample, path: Path, random: np.random.Generator) -> Sample:
-    if len(every) > samples.MOST:
-        log.info(f"{path}: comparing a random {samples.MOST:,} of its {len(every):,} peaks.")
-    return samples.trimmed(every.at_most(samples.MOST, random))
-
-
-def _known(sample: Sample, path: Path, genome: Genome) -> _Side:
-    contents = samples.contents(sample, genome)
-    is_known = ~np.isnan(contents[:, 0])
-    samples.require_enough(int(is_known.sum()), path)
-    if not is_known.all():
-        log.warning(f"{path}: skipped {(~is_known).sum():,} on or near N, or at a record's end.")
-    return _Side(sample[is_known], contents[is_known])
 
 
 def _say_overlap(*weights: Numbers) -> None:

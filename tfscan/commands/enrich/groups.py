@@ -14,7 +14,7 @@ LIKE_MOTIF = 0.75  # enough for close relatives. Weak heads are relatives of man
 
 
 def group_names(cards: Sequence[Card]) -> list[str]:
-    """For each, the factor of the first card that it is tied to, directly or through others."""
+    """For each, the best head that it is tied to, directly or through others. Lesser ones often have its motif."""
     ties = np.zeros((len(cards), len(cards)), bool)
     counts = [np.array(card.learned_motif.counts) if card.learned_motif else None for card in cards]
     for first, second in combinations(range(len(cards)), 2):
@@ -25,4 +25,20 @@ def group_names(cards: Sequence[Card]) -> list[str]:
             similarity = max(align(one, other)[0], align(one, other[::-1, ::-1])[0])
             ties[first, second] = similarity >= (LIKE_MOTIF if are_relatives else SAME_MOTIF)
     groups = connected_components(ties, directed=False)[1].tolist()
-    return [cards[groups.index(group)].factor for group in groups]
+    names = {
+        group: _best([card for card, own in zip(cards, groups, strict=True) if own == group]) for group in set(groups)
+    }
+    return [names[group] for group in groups]
+
+
+def _best(members: Sequence[Card]) -> str:
+    """If possible, a factor that JASPAR names for one of their motifs."""
+    owners = {
+        name for card in members if card.learned_motif for name in card.learned_motif.closest.name.upper().split("::")
+    }
+
+    def standing(card: Card) -> tuple[bool, bool, float, str]:
+        whole = card.metrics.validation.chromosome_wide
+        return card.factor.upper() in owners, not card.is_weak, whole.auprc if whole else 0, card.factor
+
+    return max(members, key=standing).factor

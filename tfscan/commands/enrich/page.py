@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tfscan import __version__
-from tfscan.commands.enrich.report import EnrichedFactor, Enrichment
+from tfscan.commands.enrich.report import SIGNIFICANT, EnrichedFactor, Enrichment
 from tfscan.formats.outputs import staged
 from tfscan.models.card import Card
 from tfscan.mutagenesis.logos import draw_logo, information
@@ -16,7 +16,6 @@ from tfscan.pictures import FAINT, MODEL, png_bytes
 from tfscan.text import a_few, plot_label
 
 GROUPS_SHOWN = 10
-SIGNIFICANT = 0.05
 
 
 def write_page(enrichment: Enrichment, cards: Sequence[Card], inputs: Mapping[str, Path], force: bool) -> None:
@@ -29,18 +28,21 @@ def write_page(enrichment: Enrichment, cards: Sequence[Card], inputs: Mapping[st
 
 
 def _figure(rows: Sequence[EnrichedFactor], cards: Sequence[Card]) -> Figure:
-    leaders = [(row, card) for row, card in zip(rows, cards, strict=True) if row.tf == row.group][:GROUPS_SHOWN]
-    figure = Figure((10, 0.9 + 0.6 * len(leaders)), layout="constrained")
+    groups, card_of = list(dict.fromkeys(row.group for row in rows)), {card.factor: card for card in cards}
+    leaders = [(next(row for row in rows if row.group == name), card_of[name]) for name in groups[:GROUPS_SHOWN]]
+    figure = Figure((10, 1.2 + 0.6 * len(leaders)), layout="constrained")
     panels = figure.subplots(len(leaders), 2, sharex="col", squeeze=False)
     widest = max(len(card.learned_motif.counts) if card.learned_motif else 1 for _, card in leaders)
     for (row, card), (effect, logo) in zip(leaders, panels, strict=True):
-        others = [each for each in rows if each.group == row.tf and each is not row]
+        others = [each for each in rows if each.group == row.group and each is not row]
         effect.axvline(0, color=FAINT)
         effect.plot([each.log2_odds_ratio for each in others], [0] * len(others), "o", color=FAINT, markersize=4)
         effect.plot([row.low, row.high], [0, 0], color=MODEL)
         effect.plot(row.log2_odds_ratio, 0, "o", color=MODEL, fillstyle="full" if row.q_value < SIGNIFICANT else "none")
-        members = f"\nwith {plot_label(a_few([each.tf for each in others], 3))}" if others else ""
-        effect.set_ylabel(plot_label(row.tf) + " (weak)" * row.weak_head + members, rotation=0, ha="right", va="center")
+        members = f" group\n{plot_label(a_few([each.tf for each in (row, *others)], 3))}" if others else ""
+        effect.set_ylabel(
+            plot_label(row.group) + " (weak)" * card.is_weak + members, rotation=0, ha="right", va="center"
+        )
         effect.set_yticks([])
         effect.spines[["top", "right", "left", "bottom"]].set_visible(False)
         effect.tick_params(bottom=row is leaders[-1][0])
@@ -50,5 +52,6 @@ def _figure(rows: Sequence[EnrichedFactor], cards: Sequence[Card]) -> Figure:
         logo.set_axis_off()
     panels[-1, 0].spines["bottom"].set_visible(True)
     panels[-1, 0].set_xlabel("log2 odds ratio, with its 95% interval")
-    panels[0, 1].set_title("The motif that the head has learned", size=10, loc="left")
+    panels[0, 0].set_title(f"Hollow unless q < {SIGNIFICANT}. Grey: the rest of the group", size=10, loc="left")
+    panels[0, 1].set_title("The motif that its best head has learned", size=10, loc="left")
     return figure

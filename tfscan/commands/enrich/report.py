@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     import pandas as pd
 
+SIGNIFICANT = 0.05
+
 
 class EnrichedFactor(NamedTuple):
     tf: str
-    group: str  # named after its first member
+    group: str  # named after its best head
     log2_odds_ratio: float
     low: float  # of its 95% interval
     high: float
@@ -42,7 +44,9 @@ class Enrichment:
     files: dict[str, Path]  # by extension
 
     def describe(self) -> str:
-        return f"{self.peaks:,} peaks against {self.background:,} {self.background_source}"
+        groups = len({row.group for row in self.rows if row.q_value < SIGNIFICANT})
+        found = f"Groups of factors with q < {SIGNIFICANT}: {groups}" if groups else f"No factor has q < {SIGNIFICANT}"
+        return f"{self.peaks:,} peaks against {self.background:,} {self.background_source}. {found}."
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

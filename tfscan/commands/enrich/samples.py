@@ -19,7 +19,6 @@ NARROWEST, WIDEST = 100, 1000  # the part of a peak that is scored
 MARGIN = dna.WINDOW // 2 + 25  # what the windows of an interval's bins can reach beyond it
 FEWEST, MOST = 20, 50_000
 LEAST_BACKGROUND, BACKGROUND_PER_PEAK = 5000, 2
-FEWEST_OPEN = 200
 TILE, MOST_CANDIDATES = 200_000, 600_000
 CELLS = 25  # of each kind of content
 
@@ -62,6 +61,11 @@ class Sample:
         present, firsts = np.unique(self.records[order], return_index=True)
         return {names[number]: own for number, own in zip(present, np.split(order, firsts[1:]), strict=False)}
 
+    def overlaps(self, other: "Sample") -> Flags:
+        """For each, whether it overlaps any of the others."""
+        own, taken = (each.limits + (each.records[:, None] << 40) for each in (self, other))  # on one axis
+        return spans.overlap(spans.merge(taken), own)
+
     def resized(self, widths: Ints) -> Self:
         """As nearly centred on the summits as they can be without leaving the peaks."""
         spare = self.widths - widths
@@ -73,18 +77,15 @@ class Sample:
         return self[np.sort(random.permutation(len(self))[:count])]
 
 
-def read_sample(path: Path, genome: Genome, chromatin: OpenChromatin | None = None) -> Sample:
-    """One for each summit, whatever the order of the rows. With open chromatin, only where that is known."""
+def read_sample(path: Path, genome: Genome) -> Sample:
+    """One for each summit, whatever the order of the rows."""
     intervals = read_intervals(path, genome)
     summits = intervals.summits() if intervals else intervals.starts
     placed, skipped = intervals.place(genome)
     records, numbers = np.full(len(intervals), -1), {name: number for number, name in enumerate(sorted(genome.lengths))}
     for record, rows in placed.items():
-        if chromatin is None or record in chromatin.origins:
-            records[rows] = numbers[record]
-        else:  # their logits would be on another scale
-            skipped[f"on records where {chromatin.path} has no peak"] += len(rows)
-    every = Sample(records, intervals.starts, intervals.ends, summits)[records >= 0]
+        records[rows] = numbers[record]
+    every = Sample(records, intervals.starts, np.maximum(intervals.ends, intervals.starts + 1), summits)[records >= 0]
     every = every[np.lexsort((every.ends, every.starts, every.summits, every.records))]
     distinct = every[(np.diff(every.summits, prepend=-1) != 0) | (np.diff(every.records, prepend=-1) != 0)]
     skipped["with the same summit as another"] = len(every) - len(distinct)
@@ -146,14 +147,12 @@ def background_size(peaks: Sample) -> int:
     return min(max(BACKGROUND_PER_PEAK * len(peaks), LEAST_BACKGROUND), MOST)
 
 
-def other_open_peaks(every: Sample, chromatin: OpenChromatin, genome: Genome) -> Sample:
-    """Those on the peaks' records that overlap none of them."""
-    parts = []
-    for record, rows in every.rows(genome).items():
-        places = chromatin.on_record(record, genome.lengths[record])
-        candidates = Sample(np.full(places.shape[1], every.records[rows[0]]), *places)
-        parts.append(candidates[_are_clear(candidates, spans.merge(every.limits[rows]))])
-    return Sample.join(parts)
+def open_sample(chromatin: OpenChromatin, genome: Genome) -> Sample:
+    names = enumerate(sorted(genome.lengths))
+    own = {
+        number: chromatin.on_record(name, genome.lengths[name]) for number, name in names if name in chromatin.origins
+    }
+    return Sample.join([Sample(np.full(places.shape[1], number), *places) for number, places in own.items()])
 
 
 def draw_background(
@@ -184,14 +183,9 @@ def _candidates(
         own_contents = _contents(bases, edges[:-1] + MARGIN, edges[1:] + MARGIN)
         starts, ends = first + edges[:-1], first + edges[1:]
         own = Sample(np.full(len(starts), numbers[record]), starts, ends, (starts + ends) // 2)
-        usable = _are_clear(own, avoided[record]) & ~np.isnan(own_contents[:, 0])
+        usable = ~spans.overlap(avoided[record], own.limits) & ~np.isnan(own_contents[:, 0])
         parts.append(own[usable])
         found.append(own_contents[usable])
         if (count := count + len(parts[-1])) >= MOST_CANDIDATES:
             break
     return Sample.join(parts), np.concatenate(found)
-
-
-def _are_clear(sample: Sample, taken: Ints) -> Flags:
-    clear: Flags = np.searchsorted(taken[:, 1], sample.starts, "right") == np.searchsorted(taken[:, 0], sample.ends)
-    return clear
