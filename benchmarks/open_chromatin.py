@@ -168,7 +168,7 @@ def speed(judge: Judge) -> None:
     for own in (copies, copies + [row for row in rows if row[0] != "chr20"]):
         wide = [(*row[:3], ".", 0, ".", row[3], -1, -1, -1) for row in own]
         options[f"{len(own):,} peaks"] = ["--open-chromatin", write_rows(judge.work / f"{len(own)}.narrowPeak", wide)]
-    for chosen in ("--tf=CTCF --threads=1", "--tf=CTCF --threads=2", "--tf=GATA1 --threads=1"):
+    for chosen in ("--tf=CTCF --threads=1", "--tf=CTCF --threads=2"):
         sides = {
             name: partial(scan, genome, judge.work / "out", *chosen.split(), *own) for name, own in options.items()
         }

@@ -224,6 +224,7 @@ def cells(planted, tmp_path_factory):
     return folder, {"genome": genome, "peaks": folder / "bound.bed", **TRAINING}
 
 
+@pytest.mark.slow
 def test_train_fits_a_model_that_evaluate_sets_beside_the_filters(cells, tmp_path):
     folder, options = cells
     tfscan.train("TOY", tmp_path / "toy.safetensors", open_chromatin=folder / "open.bed", **options)
