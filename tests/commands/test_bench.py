@@ -28,6 +28,7 @@ def test_bench_gives_each_engines_rate_by_a_clock_that_counts_windows(each_ctcf,
         assert row[6:] == pytest.approx((4000, 0.08, 38_750))
 
 
+@pytest.mark.slow
 def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
     settings = {"TMPDIR": str(tmp_path), "TFSCAN_CACHE": str(tmp_path / "cache")}
     rows = json.loads(

@@ -71,6 +71,7 @@ def test_open_chromatin_reaches_the_workers(dask, cnn, tmp_path):
     assert (local[0] == plain[0], local[1] == plain[1]) == (False, True)
 
 
+@pytest.mark.slow
 def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkeypatch):
     real = example_sequence()
     scaffolds = {f"s|{number}": real[number * 900 :][: 100 + 2 * number] for number in range(400)}
