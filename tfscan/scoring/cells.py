@@ -10,7 +10,7 @@ import numpy as np
 from tfscan import dna
 from tfscan.arrays import Numbers
 from tfscan.engines.choice import open_engine
-from tfscan.engines.engine import score_all
+from tfscan.engines.engine import score_rows
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
@@ -102,10 +102,8 @@ def open_dna_ahead(
                 break
     if not sample:
         return np.empty(0)
-    bases = dna.encode(b"".join(sample))
-    scores = score_all(
-        open_engine(network.sizes, network.weights, hardware), bases, np.arange(0, len(bases), dna.WINDOW)
-    )
+    rows = dna.encode(b"".join(sample)).reshape(-1, dna.WINDOW)
+    scores = score_rows(open_engine(network.sizes, network.weights, hardware), rows)
     best = np.atleast_2d(scores).mean(axis=0).reshape(len(sample), len(SHIFTS), len(PARTS)).max(axis=2)
     shares: Numbers = (1 + np.sign(best[:, :1] - best[:, 1:]).mean(axis=1)) / 2
     return shares

@@ -47,15 +47,15 @@ def enrich(
     require_distinct_factors(models)
     hardware, library = choose_hardware(device, threads), bundled_models("kmer-cnn")
     files = {} if out is None else {kind: Path(out, f"enrichment.{kind}") for kind in ("png", "html")}
-    inputs = {"peaks": peaks, "background": background, "open chromatin": open_chromatin, "genome": genome}
-    paths = {name: Path(file) for name, file in inputs.items() if file is not None}
-    check_targets(list(files.values()), list(paths.values()), force)
+    inputs = [Path(file) for file in (peaks, background, open_chromatin, genome) if file is not None]
+    check_targets(list(files.values()), inputs, force)
     open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
 
     with threadpool_limits(hardware.threads):
         with Genome(Path(genome)) as reference:
             chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-            own, other, source = choose_sides(Path(peaks), paths.get("background"), chromatin, reference)
+            background_path = None if background is None else Path(background)
+            own, other, source = choose_sides(Path(peaks), background_path, chromatin, reference)
             both = Sample.join([own.sample, other.sample])
             # By sequence alone: heads weigh openness differently, so sets that differ in it would seem to in factors.
             scorer = Scorer(models, hardware, references=library)
@@ -79,7 +79,7 @@ def enrich(
     if files:
         from tfscan.commands.enrich.page import write_page
 
-        write_page(enrichment, cards, paths, force)
+        write_page(enrichment, cards, Path(peaks), Path(genome), force)
     return enrichment
 
 

@@ -1,6 +1,6 @@
 """The page and the figure of an enrichment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,16 @@ from tfscan.text import a_few, plot_label
 GROUPS_SHOWN = 10
 
 
-def write_page(enrichment: Enrichment, cards: Sequence[Card], inputs: Mapping[str, Path], force: bool) -> None:
+def write_page(enrichment: Enrichment, cards: Sequence[Card], peaks: Path, genome: Path, force: bool) -> None:
     """The cards are in the order of the rows."""
     figure, files = _figure(enrichment.rows, cards), enrichment.files
-    facts = {"enrichment": enrichment, "titles": EnrichedFactor._fields, "inputs": inputs, "version": __version__}
+    facts = {
+        "enrichment": enrichment,
+        "titles": EnrichedFactor._fields,
+        "peaks": peaks,
+        "genome": genome,
+        "version": __version__,
+    }
     with staged(list(files.values()), force) as drafts:
         drafts[files["png"]].write_bytes(png_bytes(figure))
         drafts[files["html"]].write_text(render_page("commands/enrich", {"groups": figure}, **facts), "utf-8")
