@@ -92,8 +92,8 @@ def scoring(arch: str, hardware: Hardware, seconds: float) -> Iterator[Check]:
         for opener in (open_engine, open_torch_engine)
     )
     definitions = [DEFINITIONS[sizes.architecture].from_weights(sizes, weights) for sizes, weights in networks]
-    if (arch, hardware.device) == ("deepd2v", "cuda"):
-        yield "the fused kernel passes its probe", chosen.name == "triton"
+    if hardware.device == "cuda":
+        yield "the Triton kernels pass their probe", chosen.name == "triton"
 
     every = np.arange(0, len(bases) - dna.WINDOW, STRIDE)
     ranked = every[np.atleast_2d(score_all(chosen, bases, every))[0].argsort()]

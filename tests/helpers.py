@@ -62,9 +62,9 @@ def benchmark(script, *arguments):
     return subprocess.check_output([sys.executable, SCORE_TRACK.with_name(script), *arguments], text=True)
 
 
-def assert_pass_under(settings, test):
+def assert_pass_under(settings, *test):
     """For settings that a library reads once, when it is imported."""
-    command = [sys.executable, "-m", "pytest", "-q", test]
+    command = [sys.executable, "-m", "pytest", "-q", *test]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | settings)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
 

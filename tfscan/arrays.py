@@ -8,3 +8,10 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Numbers = NDArray[np.float64]
+
+
+def first_maxima(values: Floats, firsts: Ints) -> tuple[Floats, Ints]:
+    """Of the groups that start at `firsts`: each one's maximum, and where it first is."""
+    maxima = np.maximum.reduceat(values, firsts)
+    ties = np.flatnonzero(values == np.repeat(maxima, np.diff(firsts, append=len(values))))
+    return maxima, ties[np.searchsorted(ties, firsts)]

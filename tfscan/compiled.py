@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
@@ -27,6 +27,14 @@ from tfscan.cache_folder import cache_folder
 from tfscan.formats.staging import staging_folder
 
 DIGEST_BYTES = 32
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls."""
+    with kernel_cache():
+        return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
 
 
 @contextmanager

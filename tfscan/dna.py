@@ -36,7 +36,7 @@ def both_strands(rows: Bases) -> Bases:
 
 
 def known_spans(bases: Bases) -> Ints:
-    return spans.of_runs(bases < UNKNOWN)
+    return spans.single(0, len(bases)) if bases.max(initial=0) < UNKNOWN else spans.of_runs(bases < UNKNOWN)
 
 
 def scorable(bases: Bases, starts: Ints) -> Flags:

@@ -13,14 +13,14 @@ from tfscan.scoring import grid
 
 
 def test_bench_gives_each_engines_rate_by_a_clock_that_counts_windows(each_ctcf, monkeypatch):
-    scored, score_chunks = [], grid.score_chunks
+    scored, read_chunks = [], grid.read_chunks
 
     def counting(*arguments):
-        chunks = score_chunks(*arguments)
-        scored.extend(len(chunk.bins) for chunk in chunks)
-        return chunks
+        windows = read_chunks(*arguments)
+        scored.append(len(windows.bins))
+        return windows
 
-    monkeypatch.setattr(grid, "score_chunks", counting)
+    monkeypatch.setattr(grid, "read_chunks", counting)
     monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=lambda: sum(scored) / 4000))
     rows = tfscan.bench([each_ctcf], stride=20, threads=1, device="cpu")
     for row, engine in zip(rows, ("numba", "torch"), strict=True):
@@ -40,7 +40,7 @@ def test_bench_prints_json_and_leaves_nothing_behind(tmp_path):
 
 @pytest.mark.slow
 def test_the_gpu_check_runs_without_the_other_dependencies():
-    absent = "figwig gensim isal msgspec pyfaidx pysam rich sklearn threadpoolctl typer"
+    absent = "figwig gensim isal msgspec pysam rich sklearn threadpoolctl typer"
     script = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({absent!r}.split()));"
         "runpy.run_module('benchmarks.gpu', run_name='__main__')"

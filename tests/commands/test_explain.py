@@ -110,7 +110,7 @@ def test_the_bundled_ctcf_motif_is_ctcfs_and_sets_jaspars_strand(each_ctcf, tmp_
     }
     with Genome(write_fasta(tmp_path / "g.fa", records)) as genome:
         for motif in (each_ctcf.card.learned_motif, result.motif):
-            assert strands(genome, [(name, 309) for name in records], motif) == ["+", "-", ".", "."]
+            assert strands(genome, np.arange(4), np.full(4, 309), motif) == ["+", "-", ".", "."]
 
 
 def test_random_dna_and_copies_of_one_site_give_no_motif(tmp_path, random):

@@ -262,13 +262,13 @@ def test_force_removes_an_earlier_runs_bedgraph_but_no_file_of_the_users(genome,
 
 
 def test_a_genome_that_is_written_over_while_it_waits_gets_no_track(genome, cnn, tmp_path, monkeypatch):
-    second, score_chunks = write_fasta(tmp_path / "second.fa", {"x": example_sequence()[:900]}), grid.score_chunks
+    second, read_chunks = write_fasta(tmp_path / "second.fa", {"x": example_sequence()[:900]}), grid.read_chunks
 
     def write_over(*arguments):
         write_fasta(second, {"x": example_sequence()[:5000]})
-        return score_chunks(*arguments)
+        return read_chunks(*arguments)
 
-    monkeypatch.setattr(grid, "score_chunks", write_over)
+    monkeypatch.setattr(grid, "read_chunks", write_over)
     with pytest.raises(TfscanError, match=r"second\.fa changed"):
         tfscan.scan([genome, second], [cnn], out=tmp_path / "out")
     assert {name.partition("/")[0] for name in contents(tmp_path / "out")} == {"genome"}

@@ -58,7 +58,7 @@ def test_engines_match_the_bundled_models_on_real_and_repetitive_dna(each_networ
     repeats = "".join(unit * (240 // len(unit)) for unit in ("A", "C", "CG", "CA", "CCGCGAGGTGGCAG"))
     bases = dna.encode((repeats + example_sequence()).encode())
     chosen = open_engine(sizes, weights, Hardware(device, 2))
-    assert chosen.name == ("numba" if device == "cpu" else "triton" if sizes.architecture == "deepd2v" else "torch")
+    assert chosen.name == ("numba" if device == "cpu" else "triton")
     every = np.arange(0, len(bases) - 200, 50)
     starts = np.r_[every[:300], every[np.atleast_2d(score_all(chosen, bases, every))[0].argsort()[-100:]]]
     for engine in (chosen, TorchEngine(sizes, weights, device, 2)):
@@ -126,4 +126,4 @@ def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_bytes, 80 << 30))
         return batch_size("cuda", 1 << 20)
 
-    assert [batch(free) for free in (0, 1 << 30, 3 << 30, 80 << 30)] == [1, 256, 512, 2048]
+    assert [batch(free) for free in (0, 1 << 30, 3 << 30, 80 << 30)] == [1, 32, 64, 1024]

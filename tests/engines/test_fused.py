@@ -10,21 +10,26 @@ from tfscan import dna
 from tfscan.engines import choice
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch import batched
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, SharedSizes
 
 triton = pytest.importorskip("triton")
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 from triton.runtime.jit import mangle_type  # noqa: E402
 
-from tfscan.engines.torch.deepd2v_fused import LAUNCH_OPTIONS, FusedEngine  # noqa: E402
+from tfscan.engines.torch.deepd2v_fused import LAUNCH_OPTIONS, DeepD2VEngine  # noqa: E402
 from tfscan.engines.torch.deepd2v_triton import strand_logits  # noqa: E402
 
 UNEVEN_SIZES = DeepD2VSizes(kernels=(5, 2, 4), filters=(12, 20, 7), lstm=9, dense=40)
 INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))
+HARDWARE = Hardware("cpu" if INTERPRETED else "cuda", 1)
+
+needs_a_device = pytest.mark.skipif(
+    not INTERPRETED and not torch.cuda.is_available(), reason="without a GPU, a slow test runs it in the interpreter"
+)
 
 
-@pytest.mark.skipif(not INTERPRETED and not torch.cuda.is_available(), reason="the next test runs it without a GPU")
+@needs_a_device
 @pytest.mark.parametrize(("kind", "windows"), [("bundled", 29), ("uneven", 35)])  # a program takes 32
 def test_the_kernel_matches_the_definition(kind, windows, deepd2v, random, monkeypatch):
     monkeypatch.setattr(batched, "batch_size", lambda *_: windows)
@@ -34,18 +39,33 @@ def test_the_kernel_matches_the_definition(kind, windows, deepd2v, random, monke
         else (UNEVEN_SIZES, lively_weights(UNEVEN_SIZES))
     )
     bases = dna.encode(example_sequence().encode())
-    engine = FusedEngine(sizes, weights, "cpu" if INTERPRETED else "cuda")
+    engine = choice.fused_engine(sizes, weights, HARDWARE)
     assert_matches_definition(engine, sizes, weights, bases, random.integers(len(bases) - 200, size=windows))
+
+
+@needs_a_device
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        KmerCnnSizes(k=2, filters=(70, 5), kernels=(3, 3), pool=12),  # its strands' pools differ
+        SharedSizes(filters=(40, 8), kernels=(4, 1), pool=27, outputs=2),
+    ],
+)
+def test_the_kernel_matches_the_definition_of_a_table_network(sizes, random, monkeypatch):
+    monkeypatch.setattr(batched, "batch_size", lambda *_: 16)
+    weights, bases = lively_weights(sizes), random.integers(4, size=900, dtype=np.uint8)
+    starts = np.r_[0, 700, sizes.pool * random.integers(20, size=10), random.integers(700, size=9)]
+    assert_matches_definition(choice.fused_engine(sizes, weights, HARDWARE), sizes, weights, bases, starts)
 
 
 @pytest.mark.slow
 def test_the_kernel_in_tritons_interpreter():
-    assert_pass_under({"TRITON_INTERPRET": "1"}, f"{__file__}::test_the_kernel_matches_the_definition")
+    assert_pass_under({"TRITON_INTERPRET": "1"}, __file__, "-k", "matches_the_definition")
 
 
 def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(deepd2v, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    engine = FusedEngine(deepd2v.card.sizes, deepd2v.networks[0].weights, "cpu")
+    engine = DeepD2VEngine(deepd2v.card.sizes, deepd2v.networks[0].weights, "cpu", 1)
     arguments = engine.arguments(torch.zeros(200, dtype=torch.uint8), torch.zeros(1, dtype=torch.int64))
     constants = {name: value for name, value in arguments.items() if name.isupper()}
     kinds = {
@@ -78,7 +98,7 @@ def test_the_kernel_is_used_only_once_it_has_agreed_with_pytorch(fault, name, me
     sizes, weights, hardware = deepd2v.card.sizes, deepd2v.networks[0].weights, Hardware("cpu", 2)
     stand_in = choice.open_engine(sizes, weights, hardware)
     monkeypatch.setattr(choice, "PROBE_WINDOWS", 10)
-    monkeypatch.setattr(FusedEngine, "scores", lambda _, bases, starts: fault(stand_in.scores(bases, starts)))
+    monkeypatch.setattr(DeepD2VEngine, "scores", lambda _, bases, starts: fault(stand_in.scores(bases, starts)))
     with caplog.at_level(logging.INFO, "tfscan"):
         assert choice.open_fused_engine(sizes, weights, hardware).name == name
     assert message in caplog.text

@@ -163,7 +163,8 @@ def test_the_cache_drops_its_oldest_entries_and_nothing_else(tmp_path, monkeypat
     for name in "abc":
         for entry in root.iterdir():
             os.utime(entry, (0, entry.stat().st_mtime - 1000))
-        contents(write_fasta(tmp_path / f"{name}.fa.gz", {name: "A" * 1000}))
+        (tmp_path / f"{name}.fa.gz").write_bytes(gzip.compress(f">{name}\n{'A' * 1000}".encode()))
+        contents(tmp_path / f"{name}.fa.gz")
     assert sorted(index.read_text()[0] for index in root.glob("*/*.fai")) == ["b", "c"]
     assert (root / "mine" / "notes").exists()
 

@@ -109,8 +109,9 @@ def test_wherever_the_cuts_sites_are_the_runs_above_the_threshold(track, thresho
     caller, sites = SiteCaller(stride), []
     for start, end in pairwise([0, *sorted(cuts), 40]):
         scored = np.array([each for each in numbered[start:end] if each[1] is not None]).reshape(-1, 2)
-        sites += caller.add("r", scored[:, 0].astype(int), scored[:, 1].astype(np.float32), threshold)
-    for site, run in zip(sites + caller.finish(), runs, strict=True):
+        above = scored[scored[:, 1] >= threshold]
+        sites.append(caller.add(7, above[:, 0].astype(int), above[:, 1].astype(np.float32)))
+    for site, run in zip(np.concatenate([*sites, caller.finish()]).view(np.recarray), runs, strict=True):
         bins, values = np.array(run).T
         assert (site.start, site.end, site.probability) == (bins[0] * stride, (bins[-1] + 1) * stride, values.max())
         assert site.start <= site.summit < site.end

@@ -1,7 +1,7 @@
 """Which engine runs a network. Each is imported only once chosen, so that a scan on the CPU never loads torch."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import numpy as np
@@ -11,12 +11,12 @@ from tfscan.dna import WINDOW
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import first_line
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, SharedSizes, Sizes
+from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, KmerSizes, MotifCnnSizes, SharedSizes, Sizes
 
 # At these widths the fused kernel already takes all of a GPU thread's registers.
 WIDEST_FUSED_LAYER = 32
 WIDEST_FUSED_DENSE = 128
-PROBE_WINDOWS = 1000
+PROBE_WINDOWS = 64
 PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 that logits keep to
 
 log = logging.getLogger(__name__)
@@ -34,10 +34,10 @@ def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware)
 
         return SharedCpuEngine(sizes, weights, hardware.threads)
 
-    if not isinstance(sizes, DeepD2VSizes) or not _fits_kernel(sizes, hardware.device):
+    if isinstance(sizes, MotifCnnSizes) or misses_kernel(sizes, hardware.device):
         return open_torch_engine(sizes, weights, hardware)
 
-    if hardware.device == "cpu":
+    if hardware.device == "cpu" and isinstance(sizes, DeepD2VSizes):
         from tfscan.engines.cpu.deepd2v import DeepD2VCpuEngine
 
         return DeepD2VCpuEngine(sizes, weights, hardware.threads)
@@ -52,16 +52,13 @@ def open_torch_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Har
     return kind(sizes, weights, hardware.device, hardware.threads)
 
 
-def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
-    """The Triton kernel if it agrees with the PyTorch engine on this very device and model, and else that engine."""
-    trusted = open_torch_engine(sizes, weights, hardware)
+def open_fused_engine(sizes: KmerSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
+    """The Triton engine if, on this very device and model, it agrees with PyTorch on the CPU. Or else PyTorch's."""
     bases = np.random.default_rng(0).integers(4, size=PROBE_WINDOWS * WINDOW, dtype=np.uint8)
     starts = np.arange(PROBE_WINDOWS) * WINDOW
-    expected = trusted.scores(bases, starts)
+    expected = open_torch_engine(sizes, weights, Hardware("cpu", hardware.threads)).scores(bases, starts)
     try:
-        from tfscan.engines.torch.deepd2v_fused import FusedEngine
-
-        fused = FusedEngine(sizes, weights, hardware.device)
+        fused = fused_engine(sizes, weights, hardware)
         error = np.abs(fused.scores(bases, starts) - expected).max()
     except Exception as failure:  # Triton may be missing, lack a C compiler, or not know this GPU
         cause = f"cannot run here ({first_line(failure)})"
@@ -70,7 +67,19 @@ def open_fused_engine(sizes: DeepD2VSizes, weights: Mapping[str, Floats], hardwa
             return fused
         cause = f"differs from PyTorch by {error:.2g} here"
     _report_fallback(cause)
-    return trusted
+    return open_torch_engine(sizes, weights, hardware)
+
+
+def fused_engine(sizes: KmerSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
+    from tfscan.engines.torch.deepd2v_fused import DeepD2VEngine
+    from tfscan.engines.torch.tables_fused import KmerCnnEngine, SharedEngine
+
+    kinds: dict[str, Callable[..., Engine]] = {
+        "deepd2v": DeepD2VEngine,
+        "kmer-cnn": KmerCnnEngine,
+        "shared": SharedEngine,
+    }
+    return kinds[sizes.architecture](sizes, weights, hardware.device, hardware.threads)
 
 
 @cache  # training opens an engine in every round

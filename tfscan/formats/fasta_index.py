@@ -1,14 +1,15 @@
-"""Check a genome and index it for pyfaidx, as it is if that is possible and as a plain copy otherwise."""
+"""Check a genome and index it, as it is if that is possible and as a plain copy otherwise."""
 
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import msgspec
 import numpy as np
 
+from tfscan.arrays import Ints
 from tfscan.errors import TfscanError
 from tfscan.formats.chromosomes import chromosome_of
 from tfscan.formats.fasta import Header, Stretch, read_limited_parts
@@ -19,8 +20,6 @@ from tfscan.formats.twobit import is_twobit
 OWN_INDEX = "original.fai"
 COPY, COPY_INDEX = "copy.fa", "copy.fai"
 CHROMOSOMES = "chromosomes.json"  # of the records that are named by an accession
-
-_COMPRESSED_FOR_PYFAIDX = (".gz", ".bgz", ".bz2", ".zip")  # it goes by the name
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +56,6 @@ class Layout:
         return expected == [before + start, before + last] and bool((columns >= self.line_bases).all())
 
     def row(self) -> str:
-        """The name is percent-encoded, because pyfaidx reads the index in the locale's encoding."""
         line_bases = self.line_bases or self.length
         name = quote(self.header.name)
         return f"{name}\t{self.length}\t{self.offset}\t{line_bases}\t{line_bases + self.line_break}\n"
@@ -65,7 +63,7 @@ class Layout:
 
 def build_index(path: Path, folder: Path) -> None:
     """Write CHROMOSOMES into `folder`, and OWN_INDEX or else COPY and COPY_INDEX."""
-    is_compressed = is_gzipped(path) or is_twobit(path) or path.name.lower().endswith(_COMPRESSED_FOR_PYFAIDX)
+    is_compressed = is_gzipped(path) or is_twobit(path)
     layouts = None if is_compressed else _lay_out_in_place(path)
     index = COPY_INDEX if layouts is None else OWN_INDEX
     if layouts is None:
@@ -80,6 +78,12 @@ def build_index(path: Path, folder: Path) -> None:
 def indexed_files(path: Path, folder: Path) -> tuple[Path, Path]:
     """The FASTA to read, and its index."""
     return (path, folder / OWN_INDEX) if (folder / OWN_INDEX).exists() else (folder / COPY, folder / COPY_INDEX)
+
+
+def read_index(index: Path) -> tuple[list[str], Ints]:
+    """The records' names, and each one's length, offset, and the bases and bytes of a line."""
+    rows = [line.split("\t") for line in index.read_text("ascii").splitlines()]
+    return [unquote(name) for name, *_ in rows], np.array([numbers for _, *numbers in rows], np.int64).reshape(-1, 4)
 
 
 def _lay_out_in_place(path: Path) -> list[Layout] | None:

@@ -1,22 +1,24 @@
 """Random access to a genome. Nothing is read from, or written to, any file beside it."""
 
 import os
-import warnings
 import weakref
 from functools import partial
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote
 
 import msgspec
-import pyfaidx
+import numpy as np
 
 from tfscan import dna, spans
-from tfscan.arrays import Ints
+from tfscan.arrays import Bases, Ints
 from tfscan.errors import TfscanError
 from tfscan.formats import cache
-from tfscan.formats.fasta_index import CHROMOSOMES, build_index, indexed_files
+from tfscan.formats.fasta_index import CHROMOSOMES, build_index, indexed_files, read_index
 from tfscan.formats.inputs import BLOCK, changed_meanwhile
+from tfscan.formats.stretches import COMPLETE, read_stretches
+
+_AS_WRITTEN = np.arange(256, dtype=np.uint8)
+_AS_BASES = dna.encode(_AS_WRITTEN.tobytes())
 
 
 class Genome:
@@ -30,18 +32,12 @@ class Genome:
         folder = cache.entry(path, partial(build_index, path))
         fasta, index = indexed_files(path, folder)
         self.chromosomes = msgspec.json.decode((folder / CHROMOSOMES).read_bytes(), type=dict[str, str])
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Index file")  # the cache's key vouches for it, whatever the clock
-            self._file = pyfaidx.Faidx(
-                fasta,
-                indexname=index,
-                key_function=unquote,
-                rebuild=False,
-                build_index=False,
-            )
-        self._stamp = _stamp(os.fstat(self._file.file.fileno()))
+        self.records, self._layouts = read_index(index)
+        self._file = fasta.open("rb", buffering=0)
+        self._stamp = _stamp(os.fstat(self._file.fileno()))
         self._close = weakref.finalize(self, self._file.close)
-        self.lengths: dict[str, int] = {name: record.rlen for name, record in self._file.index.items()}
+        self.numbers = {record: number for number, record in enumerate(self.records)}
+        self.lengths: dict[str, int] = dict(zip(self.records, self._layouts[:, 0].tolist(), strict=True))
         self.version = _stamp(status), hash(tuple(self.lengths.items()))  # for work that opens it again later
         if _stamp(path.stat()) != _stamp(status):  # the index may be the earlier file's
             raise changed_meanwhile(path)
@@ -51,20 +47,28 @@ class Genome:
 
     def __exit__(self, failure: object, *_: object) -> None:
         """So publish results only after this: a file that is written over in place gives a mix of two genomes."""
-        has_changed = _stamp(os.fstat(self._file.file.fileno())) != self._stamp
+        has_changed = _stamp(os.fstat(self._file.fileno())) != self._stamp
         self._close()
         if has_changed and not failure:
             raise changed_meanwhile(self.path)
 
     def letters(self, record: str, start: int, end: int) -> bytes:
         """The sequence of [start, end) as written, with N for what lies outside the record."""
-        first, last = max(start, 0), min(end, self.lengths[record])
-        if first >= last:
-            return b"N" * (end - start)
-        letters: bytes = self._file.from_file(record, first + 1, last).encode()
-        if len(letters) != last - first:
+        stretch = np.array([(self.numbers[record], start, max(start, end))], np.int64)
+        return self._read(stretch, max(end - start, 0), _AS_WRITTEN).tobytes()
+
+    def bases(self, records: Ints | int, starts: Ints, ends: Ints) -> Bases:
+        """The bases of many stretches, end to end. `records` are their `numbers`."""
+        stretches = np.empty((len(starts), 3), np.int64)
+        stretches[:, 0], stretches[:, 1], stretches[:, 2] = records, starts, np.maximum(starts, ends)
+        return self._read(stretches, int((stretches[:, 2] - starts).sum()), _AS_BASES)
+
+    def _read(self, stretches: Ints, size: int, codes: Bases) -> Bases:
+        out = np.empty(size, np.uint8)
+        if (place := read_stretches(self._file.fileno(), self._layouts, stretches, codes, out)) != COMPLETE:
+            os.pread(self._file.fileno(), 1, place)  # raises the system's own error, if there was one
             raise changed_meanwhile(self.path)
-        return b"N" * (first - start) + letters + b"N" * (end - last)
+        return out
 
     def unknown_spans(self, record: str) -> Ints:
         """Where the record has anything but A, C, G and T."""

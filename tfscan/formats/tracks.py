@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tfscan.arrays import Floats, Ints
 from tfscan.compiled import kernel_cache
@@ -14,21 +17,13 @@ with kernel_cache():
     import figwig
 
 LONGEST_RECORD = (1 << 32) - 1  # bigWig's limit
-MOST_COMPRESSING_THREADS = 4
+MOST_COMPRESSING_THREADS = 16
 
-
-class Site(NamedTuple):
-    record: str
-    start: int
-    end: int
-    summit: int
-    probability: float
-
-
-class Match(NamedTuple):
-    start: int
-    end: int
-    strand: str
+# A record is given by the genome's number for it. A match is where a site's motif lies, if it has a strand.
+SITE = np.dtype([*((name, np.int64) for name in ("record", "start", "end", "summit")), ("probability", np.float32)])
+MATCH = np.dtype([("start", np.int64), ("end", np.int64), ("strand", "U1")])
+Sites = NDArray[np.void]
+Matches = NDArray[np.void]
 
 
 class WriteBins(Protocol):
@@ -65,24 +60,32 @@ def bedgraph_writer(path: Path) -> Iterator[WriteBins]:
 class SitesWriter:
     """A file is open only while rows are added, as a scan may have many."""
 
-    def __init__(self, path: Path, matches_path: Path | None, factor: str) -> None:
+    def __init__(self, path: Path, matches_path: Path | None, factor: str, records: Sequence[str]) -> None:
+        self._records = records
         self._path, self._matches_path, self.count, self.with_match = path, matches_path, 0, 0
         self._name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
         for each in filter(None, [path, matches_path]):
             each.write_bytes(b"")
 
-    def add(self, sites: Sequence[Site], strands: Sequence[str], matches: Sequence[Match | None]) -> None:
+    def add(self, sites: Sites, strands: Sequence[str], matches: Matches | None) -> None:
         """Sites are BED8, with the summit as the thick part. A match is BED6, with its site's name and score."""
-        labels = [
-            f"{self._name}_{at}\t{round(1000 * site.probability)}" for at, site in enumerate(sites, self.count + 1)
-        ]
+        scores = (1000 * sites["probability"].astype(float)).round().astype(int).tolist()
+        labels = [f"{self._name}_{number}\t{score}" for number, score in enumerate(scores, self.count + 1)]
+        records = [self._records[number] for number in sites["record"].tolist()]
         self.count += len(sites)
+        rows = zip(
+            records, *(sites[name].tolist() for name in ("start", "end", "summit")), labels, strands, strict=True
+        )
         with self._path.open("a", encoding="utf-8") as file:
-            for (record, start, end, summit, _), label, strand in zip(sites, labels, strands, strict=True):
-                file.write(f"{record}\t{start}\t{end}\t{label}\t{strand}\t{summit}\t{summit + 1}\n")
-        if self._matches_path:
+            file.write(
+                "".join(
+                    f"{record}\t{start}\t{end}\t{label}\t{strand}\t{summit}\t{summit + 1}\n"
+                    for record, start, end, summit, label, strand in rows
+                )
+            )
+        if self._matches_path and matches is not None:
             with self._matches_path.open("a", encoding="utf-8") as file:
-                for site, label, match in zip(sites, labels, matches, strict=True):
-                    if match:
-                        file.write(f"{site.record}\t{match.start}\t{match.end}\t{label}\t{match.strand}\n")
+                for record, (start, end, strand), label in zip(records, matches.tolist(), labels, strict=True):
+                    if strand:
+                        file.write(f"{record}\t{start}\t{end}\t{label}\t{strand}\n")
                         self.with_match += 1

@@ -4,7 +4,6 @@ Released files must keep opening. So a new field needs a default, and anything t
 format version. Unknown fields are ignored, except in the sizes and the calibrations.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Annotated, Any
@@ -13,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from tfscan.arrays import Floats
+from tfscan.arrays import Floats, Numbers
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.open_calibration import OpenCalibration
 from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
@@ -41,17 +40,30 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
     knee: Annotated[float, Meta(ge=-KNEE_REACH, le=KNEE_REACH)] = 0.0
     flattening: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # the share of the slope that is lost above the knee
 
+    @property
+    def terms(self) -> tuple[float, ...]:
+        return self.slope, self.intercept, self.ceiling, self.knee, self.flattening
+
     def logits(self, scores: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            linear = np.float32(self.slope) * scores + np.float32(self.intercept)
-        if not np.isfinite(linear).all():
-            raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
-        if (self.ceiling, self.flattening) == (1, 0):
-            return linear
-        bounded = linear.astype(float).clip(-700, 700)  # so that no step overflows
-        bent = bounded - self.flattening * np.log1p(np.exp(bounded - self.knee))
-        logits: Floats = (math.log(self.ceiling) - np.log(1 - self.ceiling + np.exp(-bent))).astype(np.float32)
-        return logits
+        return calibrated(scores, *self.terms)
+
+    def score_below(self, logit: float) -> float:
+        """One a little under every score that reaches this logit."""
+        scores = ((np.arange(-50, 50, 0.05) - self.intercept) / self.slope).astype(np.float32)
+        return float(scores[self.logits(scores) < logit].max(initial=-np.inf))
+
+
+def calibrated(scores: Floats, *terms: float | Numbers) -> Floats:
+    """By a Calibration's `terms`, which may differ from score to score."""
+    slope, intercept, ceiling, knee, flattening = terms
+    with np.errstate(all="ignore"):
+        linear = np.asarray(slope, np.float32) * scores + np.asarray(intercept, np.float32)
+    if not np.isfinite(linear).all():
+        raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
+    bounded = linear.astype(float).clip(-700, 700)  # so that no step overflows
+    bent = bounded - flattening * np.log1p(np.exp(bounded - knee))
+    logits: Floats = (np.log(ceiling) - np.log(1 - ceiling + np.exp(-bent))).astype(np.float32)
+    return logits
 
 
 class OperatingPoint(Struct, frozen=True):

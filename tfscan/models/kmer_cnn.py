@@ -55,7 +55,9 @@ class KmerCnn(TableNetwork[KmerCnnSizes]):
         self.output = nn.Linear(sizes.dense, 1)
 
     def forward(self, windows: Tensor) -> Tensor:
-        matches = self.best_matches(self.sentences(windows, self.sizes))
+        return self.classify(self.best_matches(self.sentences(windows, self.sizes)))
+
+    def classify(self, matches: Tensor) -> Tensor:
         first = (matches + self.convolutions[0].get_parameter("bias")[:, None]).relu()
         second = self.convolutions[1](first).relu()
         summary = torch.cat([first.amax(dim=2), first.mean(dim=2), second.amax(dim=2), second.mean(dim=2)], dim=1)

@@ -30,8 +30,11 @@ class SharedNetwork(TableNetwork[SharedSizes]):
     def pools(self, windows: Tensor) -> Tensor:
         """(windows, pools, filters): each filter's best match on either strand. Their sums are exact."""
         forward, reverse = self.best_matches(self.sentences(windows, self.sizes)).transpose(1, 2).chunk(2)
+        return self.either_strand(forward, reverse.flip(1))
+
+    def either_strand(self, forward: Tensor, reverse: Tensor) -> Tensor:
         bias = rounded(self.convolutions[0].get_parameter("bias"), LARGEST_BIAS)
-        return (torch.maximum(forward, reverse.flip(1)) + bias).relu()
+        return (torch.maximum(forward, reverse) + bias).relu()
 
     def matches(self, pools: Tensor) -> Tensor:
         """Each filter's maximum, and then each one's mean, which is taken as a quarter of its sum."""
@@ -58,9 +61,14 @@ class SharedNetwork(TableNetwork[SharedSizes]):
     def score(self, windows: Tensor) -> Tensor:
         """(outputs, windows). Where all gates are shut, the fast paths run only the filters that the screens read."""
         pools = self.pools(windows)
-        matches = self.matches(pools)
-        screened, full = _in_float64(self.screen, matches), _in_float64(self.output, self.features(pools, matches))
-        return through_gate(screened, full, self.gate_starts, SCREEN_GATE_WIDTH).T
+        return self.refined(self.screened(self.matches(pools)), pools).T
+
+    def screened(self, matches: Tensor) -> Tensor:
+        return _in_float64(self.screen, matches)
+
+    def refined(self, screened: Tensor, pools: Tensor) -> Tensor:
+        full = _in_float64(self.output, self.features(pools, self.matches(pools)))
+        return through_gate(screened, full, self.gate_starts, SCREEN_GATE_WIDTH)
 
 
 def _in_float64(layer: nn.Linear, inputs: Tensor) -> Tensor:

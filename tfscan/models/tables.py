@@ -1,7 +1,7 @@
-"""Fold DeepD2V's k-mer vectors and first convolution into lookup tables.
+"""Fold a network's k-mer vectors and first convolution into lookup tables.
 
-Both layers are linear, so each tap of the convolution is a table with a row for every k-mer. Neighbouring
-taps read overlapping k-mers, and merge into one table over the longer word that they span: a kernel of 16
+Both layers are linear, so each tap of the convolution is a table with a row for every k-mer. In DeepD2V,
+neighbouring taps read overlapping k-mers, and merge into one table over the longer word that they span: a kernel of 16
 over 3-mers is the sum of four 6-mer look-ups. The (798, 100) matrix of the paper never has to exist.
 """
 
@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfscan.arrays import Floats
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.models.sizes import TABLE_STEPS, DeepD2VSizes, TableSizes
 
 Array = TypeVar("Array", bound=Any)  # numpy for scanning; torch, with gradients, for training
 
@@ -64,3 +65,9 @@ class Folding:
         """From a model file's weights: (tables, 4**word_length, filters)."""
         names = ("embedding.weight", "convolutions.0.weight", "convolutions.0.bias")
         return np.stack(self.tables(*(weights[name] for name in names)))
+
+
+def rounded_tables(sizes: TableSizes, weights: Mapping[str, Floats]) -> NDArray[np.int16]:
+    """The first layer of kmer-cnn or a shared network: (taps, k-mers, filters), in steps."""
+    exact = weights["embedding.weight"].astype(float) @ weights["convolutions.0.weight"].astype(float).T
+    return np.asarray((exact * TABLE_STEPS).round().clip(-sizes.largest_entry, sizes.largest_entry), np.int16)

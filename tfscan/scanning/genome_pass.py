@@ -14,17 +14,21 @@ from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import left_over, staged
 from tfscan.models.model import Model
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_results
+from tfscan.scanning.search import Hits, Search, Workers
 from tfscan.scanning.selection import Selection, nothing_to_score
 from tfscan.scanning.tracks import tracks_writer
 from tfscan.scoring import grid
+from tfscan.scoring.scorer import probabilities
+
+HITS_PER_WRITE = 100_000  # of all models, since each write costs a model as much as a hundred sites do
+TASKS_PER_WRITE = 1000
 
 
 def scan_selection(
     path: Path,
     selection: Selection,
     models: Sequence[Model],
-    workers: grid.Workers,
-    engine_names: Sequence[str],
+    workers: Workers,
     files: Sequence[dict[str, Path]],
     options: ScanOptions,
     force: bool,
@@ -46,20 +50,41 @@ def scan_selection(
             for model, own in zip(models, files, strict=True)
         ]
         own_drafts, scored = [{kind: drafts[file] for kind, file in own.items()} for own in files], Counter[str]()
+        search = Search.of([writer.threshold for writer in writers], options.tracks)
+        tasks = grid.tasks(selection.bin_spans, options.stride, workers.windows_per_task)
+        waiting, held, highest = list[Hits](), 0, np.full(len(models), -np.inf, np.float32)
         with (
             tracks_writer(own_drafts, genome.lengths, options.stride, options.threads) as add_to_tracks,
-            closing(grid.score_bins(genome, workers, selection.bin_spans, options.stride, "Scanning")) as finished,
+            grid.progress("Scanning", selection.bin_spans, options.stride) as advance,
+            closing(workers.run(search, genome, tasks)) as finished,
         ):
-            for done in finished:
-                if len(done.bins):
-                    record = done.chunk.record
-                    scored[record] += len(done.bins)
-                    add_to_tracks(record, done.bins, done.scores)
-                    for writer, logits, highest in zip(writers, done.scores, done.scores.max(axis=1), strict=True):
-                        writer.add(record, done.bins, logits, highest)
+            for found in finished:
+                for chunk, windows in zip(found.chunks, found.windows, strict=True):
+                    scored[chunk.record] += windows
+                    advance(chunk)
+                for track in (track for track in found.tracks if len(track.bins)):
+                    add_to_tracks(track.chunk.record, track.bins, track.scores)
+                highest, held = np.maximum(highest, found.highest), held + len(found.hits.bins)
+                waiting.append(found.hits)
+                if held >= HITS_PER_WRITE or len(waiting) >= TASKS_PER_WRITE:
+                    _hand_out(waiting, writers)
+                    waiting, held = [], 0
+            _hand_out(waiting, writers)
+            scored = +scored
             counts = _count(genome, selection, scored)
         unknown = [] if chromatin is None else chromatin.say_unknown(scored, genome.lengths)
-        return [writer.finish(engine, counts, unknown) for writer, engine in zip(writers, engine_names, strict=True)]
+        return [
+            writer.finish(engine, counts, unknown, top)
+            for writer, engine, top in zip(writers, workers.engine_names, probabilities(highest).tolist(), strict=True)
+        ]
+
+
+def _hand_out(waiting: Sequence[Hits], writers: Sequence[ResultWriter]) -> None:
+    if waiting:
+        heads, records, bins, found = map(np.concatenate, zip(*waiting, strict=True))
+        by_head = np.split(np.argsort(heads, kind="stable"), np.bincount(heads, minlength=len(writers)).cumsum()[:-1])
+        for writer, own in zip(writers, by_head, strict=True):
+            writer.add(records[own], bins[own], found[own])
 
 
 def _count(genome: Genome, selection: Selection, scored: Counter[str]) -> Counts:

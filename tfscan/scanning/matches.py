@@ -1,20 +1,18 @@
 """Where the motif that a model has learned lies in its sites, and on which strand."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
 
 from tfscan import dna
-from tfscan.arrays import Ints
+from tfscan.arrays import Floats, Ints, first_maxima
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import Match, Site
+from tfscan.formats.tracks import MATCH, Matches, Sites
 from tfscan.models.card import MATCH_PVALUE, LearnedMotif
 from tfscan.models.model import Model
-from tfscan.parallel import batched
 from tfscan.text import a_few
 from tfscan.words.library import least_score
 from tfscan.words.matching import strand_scores
@@ -24,20 +22,17 @@ LEAST_LEAD = 3 * STEPS_PER_BIT  # over the other strand's best
 NO_MATCH = -1e9
 BASES_AT_ONCE = 200_000
 
-Stretch = tuple[str, int, int]
-
 log = logging.getLogger(__name__)
 
 
-def strands(genome: Genome, summits: Sequence[tuple[str, int]], motif: LearnedMotif | None) -> list[str]:
+def strands(genome: Genome, records: Ints, summits: Ints, motif: LearnedMotif | None) -> list[str]:
     """By the best match within 100 bp of each summit: + or -, or . where that is weak or the strands are level."""
     if motif is None or motif.threshold is None:
         return ["."] * len(summits)
-    half, found = dna.WINDOW // 2, []
-    around = [(record, at - half, at + half + 1) for record, at in summits]
-    for (forward, _), (reverse, _) in _best(genome, around, log_odds_steps(np.array(motif.counts))):
-        is_clear = max(forward, reverse) >= motif.threshold and abs(forward - reverse) >= LEAST_LEAD
-        found.append("-+"[forward > reverse] if is_clear else ".")
+    half = dna.WINDOW // 2
+    (forward, reverse), _ = _best(genome, records, summits - half, summits + half + 1, motif)
+    are_clear = (np.maximum(forward, reverse) >= motif.threshold) & (abs(forward - reverse) >= LEAST_LEAD)
+    found: list[str] = np.where(are_clear, np.where(forward > reverse, "+", "-"), ".").tolist()
     return found
 
 
@@ -54,15 +49,15 @@ def check_motifs(models: Sequence[Model]) -> None:
         log.info("A head's motif can be a partner's. `tfscan models --tf NAME` shows which it is.")
 
 
-def clear_matches(genome: Genome, sites: Sequence[Site], stride: int, motif: LearnedMotif) -> list[Match | None]:
+def clear_matches(genome: Genome, sites: Sites, stride: int, motif: LearnedMotif) -> Matches:
     """Each site's best, if it is clear. Its middle lies within half a bin of the site, so no two sites share one."""
-    width, counts = len(motif.counts), tuple(motif.counts)
-    before, least = stride // 2 + width // 2, _least_clear(counts)
-    around = [(site.record, site.start - before, site.end + stride - before + width - 1) for site in sites]
-    found: list[Match | None] = []
-    for (_, first, _), both in zip(around, _best(genome, around, log_odds_steps(np.array(counts))), strict=True):
-        (score, offset), strand = max(zip(both, "+-", strict=True), key=lambda each: each[0][0])
-        found.append(Match(first + offset, first + offset + width, strand) if score >= least else None)
+    width, found = len(motif.counts), np.empty(len(sites), MATCH)
+    before = stride // 2 + width // 2
+    firsts = sites["start"] - before
+    scores, offsets = _best(genome, sites["record"], firsts, sites["end"] + stride - before + width - 1, motif)
+    are_forward, are_clear = scores[0] >= scores[1], scores.max(axis=0) >= _least_clear(tuple(motif.counts))
+    found["start"] = firsts + np.where(are_forward, *offsets)
+    found["end"], found["strand"] = found["start"] + width, np.where(are_clear, np.where(are_forward, "+", "-"), "")
     return found
 
 
@@ -73,12 +68,14 @@ def _least_clear(counts: tuple[tuple[int, ...], ...]) -> float:
     return np.inf if least is None else least
 
 
-def _best(genome: Genome, stretches: Sequence[Stretch], steps: Ints) -> Iterator[tuple[tuple[float, int], ...]]:
-    """For each stretch and strand, the best match's score and where in the stretch it starts."""
-    for batch in batched(stretches, lambda stretch: stretch[2] - stretch[1], BASES_AT_ONCE):
-        # The N after each keeps a match inside its own stretch.
-        bases = dna.encode(b"".join(genome.letters(*stretch) + b"N" for stretch in batch))
-        both = [scores.clip(NO_MATCH) for scores in strand_scores(steps, bases)]
-        for first, end in pairwise(np.cumsum([0, *(end - start + 1 for _, start, end in batch)]).tolist()):
-            offsets = [int(scores[first:end].argmax()) for scores in both]
-            yield tuple((float(scores[first + at]), at) for scores, at in zip(both, offsets, strict=True))
+def _best(genome: Genome, records: Ints, starts: Ints, ends: Ints, motif: LearnedMotif) -> tuple[Floats, Ints]:
+    """For each strand and stretch, the best match's score, and where in the stretch the first such starts."""
+    steps, lengths = log_odds_steps(np.array(motif.counts)), ends - starts + 1
+    best, offsets = np.empty((2, len(starts)), np.float32), np.empty((2, len(starts)), np.int64)
+    for own in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(lengths.cumsum() // BASES_AT_ONCE)) + 1):
+        bases, firsts = genome.bases(records[own], starts[own], ends[own] + 1), lengths[own].cumsum() - lengths[own]
+        bases[firsts + lengths[own] - 1] = dna.UNKNOWN  # it keeps a match inside its own stretch
+        for strand, scores in enumerate(strand_scores(steps, bases)):
+            best[strand, own], at = first_maxima(scores, firsts)
+            offsets[strand, own] = at - firsts
+    return best.clip(NO_MATCH), offsets

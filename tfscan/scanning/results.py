@@ -1,7 +1,6 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
 import logging
-import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from tfscan import __version__
 from tfscan.arrays import Floats, Ints
@@ -17,17 +15,14 @@ from tfscan.errors import UsageError
 from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import file_stem, json_bytes
-from tfscan.formats.tracks import Site, SitesWriter
+from tfscan.formats.tracks import Sites, SitesWriter
 from tfscan.models.model import Model
 from tfscan.scanning.matches import clear_matches, strands
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.threshold import SiteThreshold
-from tfscan.scoring.scorer import probabilities
 
-SITES_PER_WRITE = 256
 MATCHES = "motifs.bed"
 MOST_RECORDS_LISTED = 1000
-ROUNDING = 1e-3  # far more of a probability than float32 loses
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +106,7 @@ def _refuse_twins(names: Sequence[str], sources: Sequence[Path | str], remedy: s
 
 
 class ResultWriter:
-    """Turns one model's logits into its sites and its record of the run."""
+    """Turns the bins that reach one model's threshold into its sites and its record of the run."""
 
     def __init__(
         self,
@@ -124,39 +119,26 @@ class ResultWriter:
     ) -> None:
         self._model, self._files, self._options, self._genome = model, files, options, genome
         self._record_draft, self._chromatin = drafts[files["json"]], chromatin
-        self._threshold = SiteThreshold(model, chromatin, options.min_probability, options.precision)
-        lower = min(self._threshold.usual, self._threshold.plain) * (1 - ROUNDING)
-        self._least_logit = math.log(lower / (1 - lower)) if lower else -math.inf
-        self._highest_logit = np.float32(-np.inf)
-        self._caller, self._waiting = SiteCaller(options.stride), list[Site]()
-        self._sites = SitesWriter(
-            drafts[files["bed"]], drafts[files[MATCHES]] if options.motif_sites else None, model.card.factor
-        )
+        self.threshold = SiteThreshold(model, chromatin, options.min_probability, options.precision)
+        self._caller, matches = SiteCaller(options.stride), drafts[files[MATCHES]] if options.motif_sites else None
+        self._sites = SitesWriter(drafts[files["bed"]], matches, model.card.factor, genome.records)
 
-    def add(self, record: str, bins: Ints, logits: Floats, highest: np.float32) -> None:
-        self._highest_logit = max(self._highest_logit, highest)
-        if highest >= self._least_logit:
-            near = np.flatnonzero(logits >= self._least_logit)
-            self._waiting += self._caller.add(
-                record, bins[near], probabilities(logits[near]), self._threshold.on(record)
-            )
-            if len(self._waiting) >= SITES_PER_WRITE:
-                self._write_sites()
+    def add(self, records: Ints, bins: Ints, probabilities: Floats) -> None:
+        """The next bins that reach the threshold."""
+        self._write(self._caller.add(records, bins, probabilities))
 
-    def _write_sites(self) -> None:
-        sites, motif, options = self._waiting, self._model.card.learned_motif, self._options
-        matches = clear_matches(self._genome, sites, options.stride, motif) if motif and options.motif_sites else []
-        self._sites.add(sites, strands(self._genome, [(site.record, site.summit) for site in sites], motif), matches)
-        self._waiting = []
+    def _write(self, sites: Sites) -> None:
+        genome, motif, options = self._genome, self._model.card.learned_motif, self._options
+        if len(sites):
+            matches = clear_matches(genome, sites, options.stride, motif) if motif and options.motif_sites else None
+            self._sites.add(sites, strands(genome, sites["record"], sites["summit"], motif), matches)
 
-    def finish(self, engine: str, counts: Counts, unknown: Sequence[str]) -> ScanResult:
+    def finish(self, engine: str, counts: Counts, unknown: Sequence[str], highest: float) -> ScanResult:
         """`unknown` are the scored records on which the open chromatin has no peak."""
-        self._waiting += self._caller.finish()
-        self._write_sites()
+        self._write(self._caller.finish())
         genome, files, card, sites = self._genome.path, self._files, self._model.card, self._sites.count
-        threshold = self._threshold.usual
+        threshold = self.threshold.usual
         if not sites and not self._model.is_one_of_all:
-            (highest,) = probabilities(np.array([self._highest_logit]))
             log.warning(
                 f"{card.factor} has no site in {genome}: its highest probability there is {highest:.3g}, "
                 f"and the threshold {threshold:.3g}."
@@ -197,6 +179,6 @@ class ResultWriter:
             "without_peaks": {
                 "count": len(unknown),
                 "records": unknown[:MOST_RECORDS_LISTED],
-                "threshold": self._threshold.plain,
+                "threshold": self.threshold.plain,
             },
         }

@@ -1,66 +1,58 @@
 """Sites: runs of adjacent bins at or above a threshold."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
 from tfscan.arrays import Floats, Ints
-from tfscan.formats.tracks import Site
+from tfscan.formats.tracks import SITE, Sites
 
 WEIGHT_UNIT = 1 << 24  # weights are integers, so that sums do not depend on where a chunk ends
+RECORD_ROOM = 1 << 33  # more than any record's bins
 
-
-@dataclass
-class _Run:
-    record: str
-    first_bin: int
-    end_bin: int
-    top: float
-    weight: int
-    moment: int  # the sum of weight * bin
+_RUN = [("first", np.int64), ("bins", np.int64), ("top", np.float32), ("weight", np.int64), ("moment", np.int64)]
+_LONG_RUN = [(name, object) for name, _ in _RUN]  # one may span a chromosome, and its moment outgrow 64 bits
 
 
 class SiteCaller:
-    """Takes a scan's bins in order. A run is held back until it is clear that the next chunk does not extend it."""
+    """Takes the bins that reach the threshold, in order. The last run is held back, as later bins may extend it."""
 
     def __init__(self, stride: int) -> None:
-        self._stride = stride
-        self._open: _Run | None = None
+        self._stride, self._open = stride, np.empty(0, _LONG_RUN)
 
-    def add(self, record: str, bins: Ints, probabilities: Floats, threshold: float) -> list[Site]:
-        above = probabilities >= np.float32(threshold)
-        finished = []
-        for run in _runs(record, bins[above], probabilities[above]):
-            last = self._open
-            if last and (last.record, last.end_bin) == (record, run.first_bin):
-                last.end_bin, last.top = run.end_bin, max(last.top, run.top)
-                last.weight, last.moment = last.weight + run.weight, last.moment + run.moment
-            else:
-                finished += self.finish()
-                self._open = run
-        return finished
+    def add(self, records: Ints | int, bins: Ints, probabilities: Floats) -> Sites:
+        """The sites that are complete. `records` are the numbers of the bins' records."""
+        runs, last = _runs(records * RECORD_ROOM + bins, probabilities), self._open
+        if len(last) and len(runs) and last["first"] + last["bins"] == runs["first"][0]:
+            _, count, top, weight, moment = runs[0].item()
+            last["moment"] += moment + last["bins"] * weight
+            last["top"], last["bins"], last["weight"] = (
+                np.maximum(last["top"], top),
+                last["bins"] + count,
+                last["weight"] + weight,
+            )
+            runs = runs[1:]
+        if not len(runs):
+            return np.empty(0, SITE)
+        self._open = runs[-1:].astype(_LONG_RUN)
+        return np.concatenate([self._sites(last), self._sites(runs[:-1])])
 
-    def finish(self) -> list[Site]:
-        run, self._open, stride = self._open, None, self._stride
-        if run is None:
-            return []
-        summit = stride * run.moment // run.weight + stride // 2
-        return [Site(run.record, run.first_bin * stride, run.end_bin * stride, summit, run.top)]
+    def finish(self) -> Sites:
+        last, self._open = self._open, np.empty(0, _LONG_RUN)
+        return self._sites(last)
+
+    def _sites(self, runs: np.ndarray) -> Sites:
+        sites, stride, weights = np.empty(len(runs), SITE), self._stride, runs["weight"]
+        sites["record"], sites["start"] = runs["first"] // RECORD_ROOM, runs["first"] % RECORD_ROOM * stride
+        sites["end"], sites["probability"] = sites["start"] + runs["bins"] * stride, runs["top"]
+        centres = runs["moment"] // weights * stride + runs["moment"] % weights * stride // weights
+        sites["summit"] = sites["start"] + centres + stride // 2
+        return sites
 
 
-def _runs(record: str, bins: Ints, probabilities: Floats) -> Iterator[_Run]:
-    if not len(bins):
-        return
-    firsts = np.flatnonzero(np.diff(bins, prepend=bins[0]) != 1)
-    lengths = np.diff(firsts, append=len(bins))
-    weights = (probabilities * WEIGHT_UNIT).astype(np.int64) + 1
-    columns = (
-        bins[firsts],
-        lengths,
-        np.maximum.reduceat(probabilities, firsts),
-        np.add.reduceat(weights, firsts),
-        np.add.reduceat(weights * (bins - np.repeat(bins[firsts], lengths)), firsts),
-    )
-    for first, length, top, weight, moment in zip(*(column.tolist() for column in columns), strict=True):
-        yield _Run(record, first, first + length, top, weight, moment + first * weight)
+def _runs(keys: Ints, probabilities: Floats) -> np.ndarray:
+    """A run's moment is the sum of each bin's weight times its distance from the first."""
+    firsts = np.flatnonzero(np.diff(keys, prepend=keys[:1]) != 1)
+    runs, weights = np.empty(len(firsts), _RUN), (probabilities * WEIGHT_UNIT).astype(np.int64) + 1
+    runs["first"], runs["bins"] = keys[firsts], np.diff(firsts, append=len(keys))
+    runs["top"], runs["weight"] = np.maximum.reduceat(probabilities, firsts), np.add.reduceat(weights, firsts)
+    runs["moment"] = np.add.reduceat(weights * (keys - np.repeat(runs["first"], runs["bins"])), firsts)
+    return runs

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfscan.arrays import Floats, Ints
 
-ScoredBins = tuple[str, Ints, Floats]  # a record, some of its bins, and their (models, bins) logits
+ScoredBins = tuple[str, Ints, Floats]  # a record, some of its bins, and their (models, bins) probabilities
 
 _HEAD = struct.Struct("=qqq")  # the bytes of the record's name, the bins, and the models
 

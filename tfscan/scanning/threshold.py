@@ -57,6 +57,7 @@ class SiteThreshold:
     def __init__(
         self, model: Model, chromatin: OpenChromatin | None, min_probability: float | None, precision: float | None
     ) -> None:
+        self.model = model
         self._known = {} if chromatin is None else chromatin.origins
         self.usual, self.plain = (
             Scale.of(model, each).threshold(min_probability, precision) for each in (chromatin, None)

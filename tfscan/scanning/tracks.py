@@ -14,7 +14,6 @@ from tfscan.formats.tracks import WriteBins, bedgraph_writer, bigwig_writer
 from tfscan.progress import progress_bar
 from tfscan.scanning.selection import Selection
 from tfscan.scanning.spool import Spool
-from tfscan.scoring.scorer import probabilities
 
 # An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
 MOST_OPEN_TRACKS = 12
@@ -22,13 +21,13 @@ MOST_OPEN_RECORDS = 100_000
 BYTES_PER_BIN = {"bw": 9, "bedgraph": 36}
 SPOOLED_BYTES = 4
 
-AddLogits = Callable[[str, Ints, Floats], None]  # a record, some of its bins, and their (models, bins) logits
+AddBins = Callable[[str, Ints, Floats], None]  # a record, some of its bins, and their (models, bins) probabilities
 
 
 @contextmanager
 def tracks_writer(
     files: Sequence[Mapping[str, Path]], lengths: Mapping[str, int], stride: int, threads: int
-) -> Iterator[AddLogits]:
+) -> Iterator[AddBins]:
     """`files` are by model and extension. The first models' are written at once, and the others' after the block."""
     if not files[0].keys() & BYTES_PER_BIN.keys():
         yield lambda *_: None
@@ -38,10 +37,10 @@ def tracks_writer(
         spool = Spool(spool_file)
         with _open_tracks(files[:at_once], lengths, stride, threads) as write:
 
-            def add(record: str, bins: Ints, logits: Floats) -> None:
-                write(record, bins, logits[:at_once])
-                if len(logits) > at_once:
-                    spool.add(record, bins, logits[at_once:])
+            def add(record: str, bins: Ints, probabilities: Floats) -> None:
+                write(record, bins, probabilities[:at_once])
+                if len(probabilities) > at_once:
+                    spool.add(record, bins, probabilities[at_once:])
 
             yield add
         for first in range(at_once, len(files), at_once):
@@ -57,17 +56,17 @@ def tracks_writer(
 @contextmanager
 def _open_tracks(
     files: Sequence[Mapping[str, Path]], lengths: Mapping[str, int], stride: int, threads: int
-) -> Iterator[AddLogits]:
+) -> Iterator[AddBins]:
     with ExitStack() as stack:
         writers: list[list[WriteBins]] = [[] for _ in files]
         for own, by_kind in zip(writers, files, strict=True):
             if "bw" in by_kind:
-                own.append(stack.enter_context(bigwig_writer(by_kind["bw"], lengths, threads)))
+                own.append(stack.enter_context(bigwig_writer(by_kind["bw"], lengths, max(threads // len(files), 1))))
             if "bedgraph" in by_kind:
                 own.append(stack.enter_context(bedgraph_writer(by_kind["bedgraph"])))
 
-        def add(record: str, bins: Ints, logits: Floats) -> None:
-            for own, values in zip(writers, map(probabilities, logits), strict=True):
+        def add(record: str, bins: Ints, probabilities: Floats) -> None:
+            for own, values in zip(writers, probabilities, strict=True):
                 for write in own:
                     write(record, bins * stride, stride, values)
 

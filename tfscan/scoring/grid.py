@@ -1,11 +1,10 @@
 """The grid of bins, which is fixed to the record, and its division into chunks of work."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, pairwise
-from typing import Protocol, Self
+from itertools import chain, pairwise, starmap
+from typing import Self
 
 import numpy as np
 
@@ -39,13 +38,24 @@ class ScoredChunk:
     scores: Floats  # (heads, bins), or (bins) from one engine
 
 
-class Workers(Protocol):
-    """Where chunks are scored: on this machine's threads, or on a cluster."""
+@dataclass(frozen=True)
+class Windows:
+    """Those of some chunks that can be scored."""
 
-    windows_per_task: int
+    chunks: Sequence[Chunk]
+    bases: Bases
+    starts: Ints
+    bins: Ints
+    ends: Ints  # of each chunk's
 
-    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
-        """`score_chunks` of each task, in order."""
+    def places(self) -> Places:
+        return [(chunk.record, window_starts(self.bins[part], chunk.stride)) for chunk, part in self._parts()]
+
+    def by_chunk(self, scores: Floats) -> list[ScoredChunk]:
+        return [ScoredChunk(chunk, self.bins[part], scores[..., part]) for chunk, part in self._parts()]
+
+    def _parts(self) -> Iterator[tuple[Chunk, slice]]:
+        return zip(self.chunks, starmap(slice, pairwise([0, *self.ends.tolist()])), strict=True)
 
 
 @dataclass
@@ -58,9 +68,6 @@ class Threads:
     def of_engine(cls, engine: Engine) -> Self:
         return cls(lambda bases, starts, _: engine.scores(bases, starts), engine.workers, engine.windows_per_call)
 
-    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
-        return ordered_map(partial(score_chunks, genome, self.function), tasks, self.count)
-
 
 def check_stride(stride: int) -> None:
     if not 1 <= stride <= LARGEST_STRIDE:
@@ -71,42 +78,54 @@ def window_starts(bins: Ints, stride: int) -> Ints:
     return bins * stride + stride // 2 - dna.WINDOW // 2
 
 
+def tasks(bin_spans: Mapping[str, Ints], stride: int, size: int) -> Iterator[list[Chunk]]:
+    """Small records travel together, or most of the kernel's lanes would be idle."""
+    chunks = (Chunk(record, stride, part) for record, own in bin_spans.items() for part in spans.portions(own, size))
+    return batched(chunks, lambda chunk: spans.total(chunk.bin_spans), size)
+
+
+@contextmanager
+def progress(label: str, bin_spans: Mapping[str, Ints], stride: int) -> Iterator[Callable[[Chunk], None]]:
+    with progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance:
+        yield lambda chunk: advance(spans.total(chunk.bin_spans) * stride / 1e6)
+
+
 def score_bins(
-    genome: Genome, workers: Workers, bin_spans: Mapping[str, Ints], stride: int, label: str
+    genome: Genome, threads: Threads, bin_spans: Mapping[str, Ints], stride: int, label: str
 ) -> Generator[ScoredChunk, None, None]:
     """Score the bins of each record, in order."""
-    size = workers.windows_per_task
-    chunks = (Chunk(record, stride, part) for record, own in bin_spans.items() for part in spans.portions(own, size))
-    # Small records travel together, or most of the kernel's lanes would be idle.
-    tasks = batched(chunks, lambda chunk: spans.total(chunk.bin_spans), size)
-    with (
-        progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance,
-        closing(workers.score(genome, tasks)) as finished,
-    ):
+
+    def score(chunks: Sequence[Chunk]) -> list[ScoredChunk]:
+        windows = read_chunks(genome, chunks)
+        return windows.by_chunk(threads.function(windows.bases, windows.starts, windows.places()))
+
+    finished = ordered_map(score, tasks(bin_spans, stride, threads.windows_per_task), threads.count)
+    with progress(label, bin_spans, stride) as advance, closing(finished):
         for scored in chain.from_iterable(finished):
             yield scored
-            advance(spans.total(scored.chunk.bin_spans) * stride / 1e6)
+            advance(scored.chunk)
 
 
 def read_windows(genome: Genome, places: Places) -> tuple[Bases, Ints]:
     """The bases of the windows with these rising starts, and where in them each starts."""
-    letters, offsets = bytearray(), [np.empty(0, np.int64)]
-    for record, starts in places:
-        for piece in filter(len, np.split(starts, np.flatnonzero(np.diff(starts) > LONGEST_GAP) + 1)):
-            first, last = int(piece[0]), int(piece[-1])
-            offsets.append(piece + (len(letters) - first))
-            letters += genome.letters(record, first, last + dna.WINDOW)
-    return dna.encode(letters), np.concatenate(offsets)
+    counts = [len(own) for _, own in places]
+    starts = np.concatenate([np.empty(0, np.int64), *(own for _, own in places)])
+    parts = np.repeat(np.arange(len(places)), counts)
+    are_first = np.ones(len(starts), bool)
+    are_first[1:] = (np.diff(starts) > LONGEST_GAP) | (parts[1:] != parts[:-1])
+    firsts = np.flatnonzero(are_first)
+    sizes = np.diff(firsts, append=len(starts))
+    records = np.array([genome.numbers[record] for record, _ in places], np.int64)[parts[firsts]]
+    lengths = starts[firsts + sizes - 1] + dna.WINDOW - starts[firsts]
+    bases = genome.bases(records, starts[firsts], starts[firsts] + lengths)
+    return bases, starts + np.repeat(lengths.cumsum() - lengths - starts[firsts], sizes)
 
 
-def score_chunks(genome: Genome, score: Score, chunks: Sequence[Chunk]) -> list[ScoredChunk]:
+def read_chunks(genome: Genome, chunks: Sequence[Chunk]) -> Windows:
     bins = [spans.positions(chunk.bin_spans) for chunk in chunks]
     bases, starts = read_windows(
         genome, [(at.record, window_starts(own, at.stride)) for at, own in zip(chunks, bins, strict=True)]
     )
-    scorable = dna.scorable(bases, starts)
-    kept = np.concatenate(bins)[scorable]
-    ends = np.cumsum(scorable)[np.cumsum(list(map(len, bins))) - 1].tolist()
-    parts = [(chunk, slice(*limits)) for chunk, limits in zip(chunks, pairwise([0, *ends]), strict=True)]
-    scores = score(bases, starts[scorable], [(at.record, window_starts(kept[part], at.stride)) for at, part in parts])
-    return [ScoredChunk(chunk, kept[part], scores[..., part]) for chunk, part in parts]
+    scorable = np.flatnonzero(dna.scorable(bases, starts))
+    ends = np.searchsorted(scorable, np.cumsum(list(map(len, bins))))
+    return Windows(chunks, bases, starts[scorable], np.concatenate(bins)[scorable], ends)

@@ -13,6 +13,7 @@ from tfscan.engines.choice import misses_kernel, open_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
 from tfscan.formats.open_chromatin import OpenChromatin, Places
+from tfscan.models.card import calibrated
 from tfscan.models.cautions import say_cautions
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.sizes import Sizes
@@ -20,7 +21,7 @@ from tfscan.scoring.gated import GatedEngine
 from tfscan.scoring.grid import Threads
 from tfscan.scoring.openness import Openness, openness
 
-MOST_SCORES = 1 << 20  # from one call, since several calls' wait in memory for each thread
+MOST_SCORES = {"cpu": 1 << 20, "cuda": 1 << 23}  # from one call, since several calls' wait in memory for each thread
 
 Opener = Callable[[Sizes, Mapping[str, Floats], Hardware], Engine]
 
@@ -54,15 +55,19 @@ class Scorer:
                     engines[network] = opener(used.sizes, used.weights, hardware)
                     if misses_kernel(network.sizes, hardware.device):
                         log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower torch engine.")
-        self._routes = []
-        for model in models:
-            first, last, gate = engines[model.networks[0]], engines[model.networks[-1]], model.card.gate
-            row = outputs[model.networks[0]].index(model.card.output)
-            self._routes.append(_Route(first, row, GatedEngine(first, last, gate) if gate else None))
-        self._firsts = list(dict.fromkeys(route.first for route in self._routes))
-        self.engine_names = [(route.gated or route.first).name for route in self._routes]
+        self._firsts = [engines[network] for network in outputs]
+        every = [(network, output) for network, own in outputs.items() for output in own]
+        self._rows = [every.index((model.networks[0], model.card.output)) for model in models]
+        self._gated = {
+            number: GatedEngine(engines[model.networks[0]], engines[model.networks[-1]], model.card.gate)
+            for number, model in enumerate(models)
+            if model.card.gate
+        }
+        self._terms = np.array([head.calibration.terms for head in self.heads]).T
+        self.engine_names = [self._gated.get(at, engines[model.networks[0]]).name for at, model in enumerate(models)]
         self.workers = max(engine.workers for engine in self._firsts)  # how many threads should call at once
-        self.windows_per_call = min(MOST_SCORES // len(models), *(engine.windows_per_call for engine in self._firsts))
+        most = MOST_SCORES[hardware.device] // len(models)
+        self.windows_per_call = min(most, *(engine.windows_per_call for engine in self._firsts))
 
     def in_cells(self, chromatin: OpenChromatin | None) -> Self:
         """With the same engines, but logits of binding in the cells that have this open chromatin."""
@@ -72,17 +77,22 @@ class Scorer:
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         """(heads, windows), before calibration. Every window must be scorable."""
-        screened = {first: np.atleast_2d(first.scores(bases, starts)) for first in self._firsts}
-        scores = np.empty((len(self.heads), len(starts)), np.float32)
-        for own, route in zip(scores, self._routes, strict=True):
-            row = screened[route.first][route.row]
-            own[:] = route.gated.refine(row, bases, starts) if route.gated else row
+        parts = [np.atleast_2d(first.scores(bases, starts)) for first in self._firsts]
+        scores = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if self._rows != list(range(len(scores))):
+            scores = scores[self._rows]
+        for number, gated in self._gated.items():
+            scores[number] = gated.refine(scores[number], bases, starts)
         return scores
+
+    def calibrate(self, scores: Floats, heads: Ints) -> Floats:
+        """The logits, by the sequence alone, of single scores of these heads."""
+        return calibrated(scores, *self._terms[:, heads])
 
     def logits(self, bases: Bases, starts: Ints, places: Places = ()) -> Floats:
         """(heads, windows). With open chromatin, `places` must say where in the genome the windows start."""
         scores = self.scores(bases, starts)
-        logits, arounds = np.empty_like(scores), dict[OpenChromatin, Openness]()
+        logits, arounds = np.empty(scores.shape, np.float32), dict[OpenChromatin, Openness]()
         for own, raw, head in zip(logits, scores, self.heads, strict=True):
             if self.chromatin is None:
                 own[:] = head.calibration.logits(raw)
@@ -108,13 +118,6 @@ class Scorer:
         """The only head's own scores. They do not level off, so they show what its best sites rest on."""
         (name,) = self.engine_names
         return _OneRow(name, self.workers, self.windows_per_call, self.scores)
-
-
-@dataclass(frozen=True)
-class _Route:
-    first: Engine
-    row: int  # of its scores
-    gated: GatedEngine | None
 
 
 @dataclass

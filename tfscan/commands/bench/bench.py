@@ -17,6 +17,7 @@ from tfscan.formats.genome import Genome
 from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.results import ScanOptions, name_results
+from tfscan.scanning.search import OwnThreads
 from tfscan.scanning.selection import select_bins
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer
@@ -75,13 +76,13 @@ def _scorers(model: Model, hardware: Hardware) -> Iterator[tuple[str, Scorer]]:
 
 def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: ScanOptions) -> float:
     (files,) = name_results(genome.parent, [genome], [model], tracks=True, bedgraph=False)
-    threads = scorer.threads()
+    threads = OwnThreads(scorer)
 
     def timed(bins: int) -> tuple[int, float]:
         with Genome(genome) as opened:
             selection = select_bins(opened, options.stride, [f"{RECORD}:1-{bins * options.stride}"], None, None)
         started = time.perf_counter()
-        (result,) = scan_selection(genome, selection, [model], threads, scorer.engine_names, files, options, force=True)
+        (result,) = scan_selection(genome, selection, [model], threads, files, options, force=True)
         return result.counts.windows_scored, time.perf_counter() - started
 
     bins, most = scorer.workers * scorer.windows_per_call, MOST_BASES // options.stride

@@ -20,7 +20,7 @@ from tfscan.commands.evaluate.report import (
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.survey import BIN, STRIDE, SurveyedRecord
 from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import Site
+from tfscan.formats.tracks import Sites
 from tfscan.mutagenesis.alignment import MOST_SITES
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scoring.scorer import probabilities
@@ -54,7 +54,7 @@ def calibration_figures(windows: Labelled) -> CalibrationFigures:
 
 
 def site_figures(records: Sequence[SurveyedRecord], threshold: float) -> SiteFigures:
-    distances = np.concatenate([_distances(_summits(_sites(record, threshold)), record.summits) for record in records])
+    distances = np.concatenate([_distances(_sites(each, threshold)["summit"], each.summits) for each in records])
     near = distances[distances <= SAME_SITE]
     return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
 
@@ -64,9 +64,9 @@ def typical_loci(records: Sequence[SurveyedRecord], threshold: float) -> list[Lo
     kinds: dict[str, list[tuple[float, int, int]]] = {"A hit": [], "A miss": [], "A false site": []}
     for number, record in enumerate(records):
         sites, peaks = _sites(record, threshold), record.summits
-        for site, distance in zip(sites, _distances(_summits(sites), peaks), strict=True):
-            kinds["A hit" if distance <= SAME_SITE else "A false site"].append((site.probability, number, site.summit))
-        peaks = peaks[np.isin(peaks // BIN, record.bins) & (_distances(peaks, _summits(sites)) > SAME_SITE)]
+        for (*_, summit, top), distance in zip(sites.tolist(), _distances(sites["summit"], peaks), strict=True):
+            kinds["A hit" if distance <= SAME_SITE else "A false site"].append((top, number, summit))
+        peaks = peaks[np.isin(peaks // BIN, record.bins) & (_distances(peaks, sites["summit"]) > SAME_SITE)]
         values = probabilities(record.scores)
         firsts, ends = (np.searchsorted(record.windows, (peaks + side) // STRIDE) for side in (-SAME_SITE, SAME_SITE))
         for peak, first, end in zip(peaks.tolist(), firsts, ends, strict=True):
@@ -77,19 +77,16 @@ def typical_loci(records: Sequence[SurveyedRecord], threshold: float) -> list[Lo
 
 def top_site_windows(genome: Genome, records: Sequence[SurveyedRecord], threshold: float) -> Bases:
     """The windows on the summits of the best sites, the best first."""
-    sites = [site for record in records for site in _sites(record, threshold)]
-    best, half = sorted(sites, key=lambda site: -site.probability)[:MOST_SITES], dna.WINDOW // 2
-    letters = b"".join(genome.letters(site.record, site.summit - half, site.summit + half) for site in best)
-    return dna.encode(letters).reshape(-1, dna.WINDOW)
+    sites = np.concatenate([_sites(record, threshold, genome.numbers[record.name]) for record in records])
+    best = sites[np.argsort(-sites["probability"], kind="stable")[:MOST_SITES]]
+    starts = best["summit"] - dna.WINDOW // 2
+    return genome.bases(best["record"], starts, starts + dna.WINDOW).reshape(-1, dna.WINDOW)
 
 
-def _sites(record: SurveyedRecord, threshold: float) -> list[Site]:
-    caller = SiteCaller(STRIDE)
-    return caller.add(record.name, record.windows, probabilities(record.scores), threshold) + caller.finish()
-
-
-def _summits(sites: Sequence[Site]) -> Ints:
-    return np.array([site.summit for site in sites], np.int64)
+def _sites(record: SurveyedRecord, threshold: float, number: int = 0) -> Sites:
+    caller, values = SiteCaller(STRIDE), probabilities(record.scores)
+    above = values >= np.float32(threshold)
+    return np.concatenate([caller.add(number, record.windows[above], values[above]), caller.finish()])
 
 
 def _distances(positions: Ints, others: Ints) -> NDArray[np.float64]:

@@ -160,6 +160,7 @@ def _shared_motif(profiles: Sequence[Profile], scorer: Scorer, card: Card) -> Le
 
 
 def _stranded(genome: Genome, sites: Sequence[SiteRow], motif: LearnedMotif) -> str:
-    found = strands(genome, [(site.record, site.summit) for site in sites], motif)
+    records, summits = np.array([(genome.numbers[site.record], site.summit) for site in sites]).T
+    found = strands(genome, records, summits, motif)
     rows = ([site.record, *site.bed[:4], strand, *site.bed[5:]] for site, strand in zip(sites, found, strict=True))
     return "".join("\t".join(row).rstrip("\t") + "\n" for row in rows)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arguments import checked
-from tfscan.arrays import Floats
+from tfscan.arrays import Floats, first_maxima
 from tfscan.engines.hardware import choose_hardware
 from tfscan.formats import File
 from tfscan.formats.fasta import Header, read_parts
@@ -111,12 +111,11 @@ def _score(scorer: Scorer, batch: list[_Piece]) -> list[tuple[_Piece, tuple[_Bes
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
     origins = np.cumsum([0, *(len(piece.letters) + 1 for piece in batch)])
     owners = np.searchsorted(origins, starts, "right") - 1
-    scored, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
+    scored, firsts = np.unique(owners, return_index=True)
     in_record = starts + (np.array([piece.offset for piece in batch]) - origins[:-1])[owners]
 
     def bests(logits: Floats) -> list[_Best]:
-        ties = np.flatnonzero(logits == np.repeat(np.maximum.reduceat(logits, firsts), counts))
-        tops = ties[np.searchsorted(ties, firsts)]
+        _, tops = first_maxima(logits, firsts)
         columns = (logits[tops], in_record[tops], probabilities(logits[tops]))
         found = dict(zip(scored.tolist(), map(_Best, *(column.tolist() for column in columns)), strict=True))
         return [found.get(index, _UNSCORED) for index in range(len(batch))]

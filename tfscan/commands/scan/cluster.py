@@ -19,7 +19,8 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.models.model import Model
 from tfscan.parallel import in_order
-from tfscan.scoring.grid import Chunk, ScoredChunk, score_chunks
+from tfscan.scanning.search import Findings, Search
+from tfscan.scoring.grid import Chunk
 from tfscan.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -57,10 +58,10 @@ class Cluster:
         self.device, self.engine_names, windows = self._submit(_Kit.describe, stamps=self._stamps).result()
         self.windows_per_task: int = CALLS_PER_TASK * windows
 
-    def score(self, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[list[ScoredChunk], None, None]:
+    def run(self, search: Search, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[Findings, None, None]:
         path = genome.path.resolve()
-        futures = (self._submit(_Kit.score, path=path, stamp=self._stamps[path], chunks=chunks) for chunks in tasks)
-        yield from in_order(futures, self._tasks_in_flight)
+        submit = partial(self._submit, _Kit.run, search=search, path=path, stamp=self._stamps[path])
+        yield from in_order((submit(chunks=chunks) for chunks in tasks), self._tasks_in_flight)
 
     def _tasks_in_flight(self) -> int:
         """Workers come and go."""
@@ -159,13 +160,13 @@ class _Kit:
         scorer = self._opened_scorer()
         return self._hardware.device, scorer.engine_names, scorer.windows_per_call
 
-    def score(self, path: Path, stamp: tuple[int, int], chunks: list[Chunk]) -> list[ScoredChunk]:
+    def run(self, search: Search, path: Path, stamp: tuple[int, int], chunks: list[Chunk]) -> Findings:
         with self._lock:
             if self._genome is None or self._genome.path != path:
                 _require_same(path, stamp)
                 self._genome = Genome(path)  # the last one closes when no task reads it any more
             genome = self._genome
-        return score_chunks(genome, self._opened_scorer().in_cells(self._chromatin.get(path)).logits, chunks)
+        return search(self._opened_scorer().in_cells(self._chromatin.get(path)), genome, chunks)
 
     def _opened_scorer(self) -> Scorer:
         with self._lock:

@@ -18,6 +18,7 @@ from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.matches import check_motifs
 from tfscan.scanning.results import ScanOptions, ScanResult, name_results
+from tfscan.scanning.search import OwnThreads
 from tfscan.scanning.selection import select_bins
 from tfscan.scanning.threshold import Scale, models_that_reach
 from tfscan.scanning.tracks import require_room
@@ -100,11 +101,9 @@ def scan(
         scorer: Cluster | Scorer = cluster or Scorer(models, hardware)
         if cluster:
             say_cautions([model.card for model in models])
-        results, engines = [], scorer.engine_names
+        results = []
         for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True):
             cells = chromatin.get(path)
-            workers = scorer if isinstance(scorer, Cluster) else scorer.in_cells(cells).threads()
-            results += scan_selection(
-                path, selection, models, workers, engines, own_files, options, force, others, cells
-            )
+            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(cells))
+            results += scan_selection(path, selection, models, workers, own_files, options, force, others, cells)
         return results

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfscan.arrays import Bases, Floats, Ints
+from tfscan.compiled import entry_point
 from tfscan.dna import WINDOW
 from tfscan.engines.cpu.deepd2v_plan import Operation, Plan
 from tfscan.engines.cpu.simd import (
@@ -22,7 +23,6 @@ from tfscan.engines.cpu.simd import (
     Vector,
     address,
     ahead,
-    entry_point,
     load,
     load_short,
     low_bits_as_exponent,

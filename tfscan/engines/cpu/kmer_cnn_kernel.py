@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfscan.arrays import Bases, Floats, Ints
+from tfscan.compiled import entry_point
 from tfscan.dna import WINDOW
 from tfscan.engines.cpu import table_layer
 from tfscan.engines.cpu.product import product
@@ -17,7 +18,6 @@ from tfscan.engines.cpu.simd import (
     Pointer,
     address,
     ahead,
-    entry_point,
     load,
     maximum,
     splat,

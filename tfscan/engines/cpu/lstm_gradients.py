@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tfscan.arrays import Floats
+from tfscan.compiled import entry_point
 from tfscan.engines.cpu.deepd2v_kernel import GROUP, SIGMOID_SCALE, Sums, accumulate, one_plus_exp2, store_group
 from tfscan.engines.cpu.simd import (
     LANES,
@@ -19,7 +20,6 @@ from tfscan.engines.cpu.simd import (
     Vector,
     address,
     ahead,
-    entry_point,
     load,
     multiply_add,
     splat,

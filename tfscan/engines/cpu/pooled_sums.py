@@ -16,13 +16,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from tfscan.arrays import Floats, Ints
+from tfscan.compiled import entry_point
 from tfscan.engines.cpu.simd import (
     SHORT,
     Pointer,
     Vector,
     address,
     ahead,
-    entry_point,
     load_short,
     maximum,
     splat_short,

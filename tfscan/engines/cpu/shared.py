@@ -14,6 +14,7 @@ from tfscan.engines.cpu.product import CHANNELS, ROWS, matrix_of, padded
 from tfscan.engines.cpu.simd import LANES, SHORT, aligned_zeros
 from tfscan.engines.cpu.table_layer import BLOCK_WINDOWS
 from tfscan.models.sizes import GATES, LARGEST_BIAS, SCREEN_GATE_WIDTH, TABLE_STEPS, SharedSizes
+from tfscan.models.tables import rounded_tables
 
 # What the kernel's maxima and sums of the first layer are multiples of the definition's.
 MATCH_SCALES = (TABLE_STEPS, 4 * TABLE_STEPS)
@@ -26,7 +27,7 @@ class SharedCpuEngine:
 
     def __init__(self, sizes: SharedSizes, weights: Mapping[str, Floats], threads: int) -> None:
         self.workers = threads
-        tables = table_layer.rounded_tables(sizes, weights)
+        tables = rounded_tables(sizes, weights)
         bias = (weights["convolutions.0.bias"] * TABLE_STEPS).round().clip(-LARGEST_BIAS, LARGEST_BIAS)
         self._screens = _lay_out_screens(sizes, weights, tables, bias)
         self._network = _lay_out(sizes, weights, _on_both_strands(sizes, tables, bias))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfscan.arrays import Bases, Floats, Ints
+from tfscan.compiled import entry_point
 from tfscan.dna import WINDOW
 from tfscan.engines.cpu import table_layer
 from tfscan.engines.cpu.product import product
@@ -19,7 +20,6 @@ from tfscan.engines.cpu.simd import (
     SHORT,
     Pointer,
     address,
-    entry_point,
     load,
     load_short,
     maximum,

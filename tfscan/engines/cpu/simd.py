@@ -18,7 +18,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from tfscan.compiled import kernel_cache
+from tfscan.compiled import Function
 
 
 def _has_wide_registers() -> bool:
@@ -34,7 +34,6 @@ CACHE_LINE = 64
 
 Pointer = Any
 Vector = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
 Number = TypeVar("Number", bound=np.generic)
 
 _LANE_NUMBER = ir.IntType(32)
@@ -44,11 +43,6 @@ def step(function: Function) -> Function:
     """Part of a kernel. Inlined, so that vectors stay in registers."""
     never_called_from_python: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **never_called_from_python))
-
-
-def entry_point(function: Function) -> Function:
-    with kernel_cache():
-        return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
 
 
 def aligned_zeros(shape: tuple[int, ...], kind: type[Number]) -> NDArray[Number]:

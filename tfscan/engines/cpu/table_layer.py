@@ -6,7 +6,6 @@ the first-level cache. A pool is then a row of [row][channel] that is known by i
 have it in common compute it once. Widths are padded with zeros to a multiple of CHANNELS.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ from tfscan.engines.cpu.simd import (
     store,
     to_floats,
 )
-from tfscan.models.sizes import TABLE_STEPS, TableSizes
+from tfscan.models.sizes import TableSizes
 
 TAPS = 8  # in one pass
 BLOCK_WINDOWS = 128
@@ -56,12 +55,6 @@ class Workspace(NamedTuple):
     pool_marks: NDArray[np.uint64]  # a bit for each place
     pool_rows: Ints  # by place
     pools: Floats
-
-
-def rounded_tables(sizes: TableSizes, weights: Mapping[str, Floats]) -> NDArray[np.int16]:
-    """(taps, k-mers, filters), in steps."""
-    exact = weights["embedding.weight"].astype(float) @ weights["convolutions.0.weight"].astype(float).T
-    return np.asarray((exact * TABLE_STEPS).round().clip(-sizes.largest_entry, sizes.largest_entry), np.int16)
 
 
 def lay_out(sizes: TableSizes, tables: NDArray[np.int16], bias: Floats) -> Layer:

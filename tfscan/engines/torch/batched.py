@@ -1,11 +1,14 @@
 """Engines that score batches of tensors: the trip to the device and back, and the PyTorch engine.
 
-Only bases, at a byte each, and window starts travel. On a GPU, two workers take turns: while the device scores
-one's batches, the other reads and uploads its own, on a separate stream.
+Only bases, at a byte each, and window starts travel. On a GPU, each call has a stream to itself, so that one worker's
+copies and small kernels run beside another's.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from queue import LifoQueue
 from threading import Lock
 
 import numpy as np
@@ -20,13 +23,14 @@ from tfscan.engines.torch.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, Fo
 from tfscan.engines.torch.settings import full_precision, own_threads
 from tfscan.models.sizes import SharedSizes, Sizes
 
+STREAMS = 8  # each keeps the memory of its largest batch
 CPU_BATCH_BYTES = 1 << 26
-GPU_BATCH_BYTES = 1 << 31  # enough to fill the largest GPUs
+GPU_BATCH_BYTES = 1 << 30
 SHARE_OF_FREE_MEMORY = 0.25
 GPU_WINDOWS_PER_CALL = 1 << 17
 FLOATS_PER_ACTIVATION = 4  # its inputs, its pool and the libraries' workspace are alive beside it
 
-# One for all engines: they share the device's memory, torch's threads and its precision settings.
+# One for all engines: they share torch's threads and its precision settings.
 _TURN = Lock()
 
 
@@ -34,55 +38,73 @@ def batch_size(device: str, bytes_per_window: int) -> int:
     """A power of two, which changes only when a GPU is short of memory."""
     budget: float = CPU_BATCH_BYTES
     if device == "cuda":
-        budget = min(SHARE_OF_FREE_MEMORY * free_gpu_memory(), GPU_BATCH_BYTES)
+        budget = min(SHARE_OF_FREE_MEMORY * free_gpu_memory() / STREAMS, GPU_BATCH_BYTES)
     return min(1 << max(int(budget // bytes_per_window).bit_length() - 1, 0), GPU_WINDOWS_PER_CALL)
+
+
+@cache
+def _idle_streams(gpu: int) -> LifoQueue[torch.cuda.Stream]:
+    idle = LifoQueue[torch.cuda.Stream]()
+    for _ in range(STREAMS):
+        idle.put(torch.cuda.Stream(gpu))  # type: ignore[no-untyped-call]
+    return idle
+
+
+@contextmanager
+def _on_one_of(idle: LifoQueue[torch.cuda.Stream]) -> Iterator[None]:
+    """Also on its GPU: a new thread starts on the first, whichever its parent chose."""
+    stream = idle.get()
+    try:
+        with torch.cuda.device(stream.device), torch.cuda.stream(stream):
+            yield
+    finally:
+        idle.put(stream)
 
 
 class BatchedEngine(ABC):
     name: str
     _rows: tuple[int, ...] = ()  # of its scores, if a window has several
 
-    def __init__(self, device: str, bytes_per_window: int, threads: int = 1) -> None:
+    def __init__(self, device: str, bytes_per_window: int, threads: int) -> None:
         self._device, self._threads, self._batch = device, threads, batch_size(device, bytes_per_window)
         self._multiple = self._batch  # of windows that it is given: the rounding of sums depends on a batch's size
-        self._gpu = torch.cuda.current_device() if device == "cuda" else -1
-        self._uploads = torch.cuda.Stream() if device == "cuda" else None  # type: ignore[no-untyped-call]
-        self.workers = 2 if device == "cuda" else 1  # on the CPU, torch brings its own threads
+        self._streams = _idle_streams(torch.cuda.current_device()) if device == "cuda" else None
+        self.workers = min(max(threads, 2), STREAMS) if device == "cuda" else 1  # on the CPU, torch brings threads
         self.windows_per_call = GPU_WINDOWS_PER_CALL if device == "cuda" else 16 * self._batch
 
     @abstractmethod
     def score_batch(self, inputs: Tensor, places: Tensor, /) -> Tensor: ...
 
     def inputs(self, bases: Bases, starts: Ints) -> tuple[NDArray[np.integer], Ints]:
-        """What `score_batch` reads, and each window's place in it."""
-        first = starts.min()
-        return bases[first : starts.max() + dna.WINDOW], starts - first
+        """What travels, and each window's place in it. Those that pass a gate lie far apart."""
+        first, end = starts.min(), starts.max() + dna.WINDOW
+        if end - first > 2 * len(starts) * dna.WINDOW:
+            return dna.windows(bases, starts).ravel(), np.arange(len(starts)) * dna.WINDOW
+        return bases[first:end], starts - first
+
+    def read(self, inputs: Tensor, /) -> Tensor:
+        """What `score_batch` takes, from what has travelled."""
+        return inputs
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """For torch's matrix products and convolutions."""
+        with _TURN, full_precision(self._device), own_threads(self._threads):
+            yield
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         dna.require_inside(bases, starts)
         if not len(starts):
             return np.empty((*self._rows, 0), np.float32)
-        with torch.cuda.device(self._gpu):  # a new thread starts on the first GPU, whichever its parent chose
-            return self._round_trip(*self.inputs(bases, starts))
-
-    def _round_trip(self, inputs: NDArray[np.integer], starts: Ints) -> Floats:
-        padded = np.pad(starts, (0, -len(starts) % self._multiple))
-        sequence, places = self._upload(inputs), self._upload(padded)
-        with _TURN, torch.inference_mode(), full_precision(self._device), own_threads(self._threads):
-            scores = torch.cat([self.score_batch(sequence, batch) for batch in places.split(self._batch)], dim=-1)  # type: ignore[no-untyped-call]
-            on_host = scores.to("cpu", non_blocking=True)
-            arrival = torch.cuda.current_stream().record_event() if self._device == "cuda" else None
-        if arrival is not None:
-            arrival.synchronize()
-        return on_host[..., : len(starts)].numpy().copy()  # the pinned memory goes back to torch
+        inputs, places = self.inputs(bases, starts)
+        with _on_one_of(self._streams) if self._streams else nullcontext(), torch.inference_mode():
+            sequence, padded = self.read(self._upload(inputs)), np.pad(places, (0, -len(places) % self._multiple))
+            batches = self._upload(padded).split(self._batch)  # type: ignore[no-untyped-call]
+            scores = torch.cat([self.score_batch(sequence, batch) for batch in batches], dim=-1)
+            return scores[..., : len(starts)].cpu().numpy()
 
     def _upload(self, values: NDArray[np.integer]) -> Tensor:
-        """Returns once the copy is complete, without waiting for the batches that are being scored."""
-        on_host = torch.from_numpy(np.require(values, requirements=["C", "W"]))
-        if self._uploads is None:
-            return on_host
-        with torch.cuda.stream(self._uploads):
-            return on_host.to(self._device)
+        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self._device)
 
 
 class TorchEngine(BatchedEngine):
@@ -102,7 +124,8 @@ class TorchEngine(BatchedEngine):
         self._network.to(device)
 
     def score_batch(self, bases: Tensor, starts: Tensor) -> Tensor:
-        return self._network.score(bases.unfold(0, dna.WINDOW, 1)[starts])
+        with self.turn():
+            return self._network.score(bases.unfold(0, dna.WINDOW, 1)[starts])
 
 
 class MotifEngine(TorchEngine):
@@ -116,4 +139,5 @@ class MotifEngine(TorchEngine):
         return np.stack(frames, axis=1), np.arange(len(starts))
 
     def score_batch(self, frames: Tensor, places: Tensor) -> Tensor:
-        return self._network.classify(frames[places].flatten(0, 1).int()).view(-1, 2).mean(dim=1)
+        with self.turn():
+            return self._network.classify(frames[places].flatten(0, 1).int()).view(-1, 2).mean(dim=1)

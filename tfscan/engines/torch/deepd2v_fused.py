@@ -19,10 +19,10 @@ FEWEST_WINDOWS = 256
 LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
 
 
-class FusedEngine(BatchedEngine):
+class DeepD2VEngine(BatchedEngine):
     name = "triton"
 
-    def __init__(self, sizes: DeepD2VSizes, weights: Mapping[str, Floats], device: str) -> None:
+    def __init__(self, sizes: DeepD2VSizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         folding = Folding(sizes)
         first_positions, second_positions, steps = sizes.block_positions
         channels, units, dense = (
@@ -42,7 +42,7 @@ class FusedEngine(BatchedEngine):
             "DENSE": dense,
         }
         self._row_floats = (first_positions + second_positions) * channels
-        super().__init__(device, 2 * (4 * self._row_floats + 2 * COMBINED))
+        super().__init__(device, 2 * (4 * self._row_floats + 2 * COMBINED), threads)
         # Its rows are independent, so the few windows that pass a gate need not be padded to a whole batch.
         self._multiple = min(self._batch, FEWEST_WINDOWS)
         laid_out = _lay_out(folding, weights, channels, units, dense)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from tfscan.arrays import Floats
-from tfscan.engines.cpu.table_layer import rounded_tables
 from tfscan.models.sizes import TABLE_STEPS, SharedSizes
+from tfscan.models.tables import rounded_tables
 
 
 def pruned(sizes: SharedSizes, weights: Mapping[str, Floats]) -> tuple[SharedSizes, dict[str, Floats]]:

@@ -1,0 +1,94 @@
+"""The GPU engines of kmer-cnn and the shared network: a Triton kernel for the pools, and then their definitions."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import triton
+from torch import Tensor
+from torch.nn import functional
+
+from tfscan.arrays import Floats
+from tfscan.dna import WINDOW
+from tfscan.engines.torch import tables_triton as kernel
+from tfscan.engines.torch.batched import BatchedEngine
+from tfscan.models.kmer_cnn import KmerCnn
+from tfscan.models.network import kmer_numbers
+from tfscan.models.shared import SharedNetwork
+from tfscan.models.sizes import TABLE_STEPS, KmerCnnSizes, SharedSizes, TableSizes
+from tfscan.models.tables import rounded_tables
+
+COPIES_OF_POOLS = 3  # that are alive at once
+PASSED_AT_ONCE = 8192
+
+
+class _TableEngine(BatchedEngine):
+    name = "triton"
+    strands: int  # whose pools each window holds
+
+    def __init__(self, sizes: TableSizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
+        super().__init__(device, 4 * COPIES_OF_POOLS * sizes.pools * max(sizes.filters) * self.strands, threads)
+        tables, self._sizes = rounded_tables(sizes, weights).astype(np.int32), sizes
+        spare = -sizes.filters[0] % (2 * kernel.COLUMNS.value)
+        low, high = np.split(np.pad(tables, [(0, 0), (0, 0), (0, spare)]), 2, axis=2)
+        self._tables = torch.tensor(np.ascontiguousarray(low + (high << 16)), device=device)
+        self._pool_starts = sizes.tap_offsets[0] + sizes.pool * torch.arange(sizes.pools, device=device)
+
+    def read(self, bases: Tensor) -> Tensor:
+        """The k-mers of the bases, and then of their other strand."""
+        return kmer_numbers(torch.cat([bases, 3 - bases.flip(0)])[None] & 3, self._sizes.k)[0]
+
+    def mirrored(self, words: Tensor, places: Tensor, length: int) -> Tensor:
+        """Where the other strand of the stretches at these places starts."""
+        return len(words) + self._sizes.k - 1 - length - places
+
+    def pools_of(self, starts: Tensor) -> tuple[Tensor, Tensor]:
+        """The places of the windows' pools, each once, and which of them each window has."""
+        places, rows = torch.unique(starts[:, None] + self._pool_starts, return_inverse=True)
+        return places, rows
+
+    def best_sums(self, words: Tensor, places: Tensor) -> Tensor:
+        """(places, filters)"""
+        (taps, vocabulary, width), sizes = self._tables.shape, self._sizes
+        out = words.new_empty((len(places), sizes.filters[0]), dtype=torch.float32)
+        programs = triton.cdiv(len(places), kernel.PLACES.value), width // kernel.COLUMNS.value
+        geometry = (sizes.filters[0], width, vocabulary, taps, sizes.kmer_stride, sizes.pool, 1 / TABLE_STEPS)
+        kernel.best_sums[programs](words, places, len(places), self._tables, out, *geometry)
+        return out
+
+
+class KmerCnnEngine(_TableEngine):
+    strands = 2
+
+    def __init__(self, sizes: KmerCnnSizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
+        super().__init__(sizes, weights, device, threads)
+        self._network = KmerCnn.from_weights(sizes, weights).to(device)
+
+    def score_batch(self, words: Tensor, starts: Tensor) -> Tensor:
+        places, rows = self.pools_of(torch.cat([starts, self.mirrored(words, starts, WINDOW)]))
+        matches = self.best_sums(words, places)[rows].transpose(1, 2)
+        with self.turn():
+            return self._network.classify(matches)
+
+
+class SharedEngine(_TableEngine):
+    strands = 1
+
+    def __init__(self, sizes: SharedSizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
+        super().__init__(sizes, weights, device, threads)
+        self._network = SharedNetwork.from_weights(sizes, weights).to(device)
+        self._rows, self._multiple = (sizes.outputs,), 1
+        self._pool_length = WINDOW - sizes.positions + sizes.pool
+
+    def score_batch(self, words: Tensor, starts: Tensor) -> Tensor:
+        network, (places, rows) = self._network, self.pools_of(starts)
+        both = self.best_sums(words, torch.cat([places, self.mirrored(words, places, self._pool_length)]))
+        pools = network.either_strand(*both.chunk(2))
+        screened = network.screened(network.matches(pools[rows]))
+        passed, size = (screened > network.gate_starts).any(dim=1).nonzero()[:, 0], min(PASSED_AT_ONCE, self._batch)
+        for first in range(0, len(passed), size):
+            own = passed[first : first + size]
+            padded = functional.pad(own, (0, size - len(own)))
+            with self.turn():
+                screened[own] = network.refined(screened[padded], pools[rows[padded]])[: len(own)]
+        return screened.T

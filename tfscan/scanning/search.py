@@ -1,0 +1,96 @@
+"""The part of a scan that workers do: score some chunks, and keep only what the results need."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from tfscan.arrays import Floats, Ints
+from tfscan.formats.genome import Genome
+from tfscan.parallel import ordered_map
+from tfscan.scanning.threshold import SiteThreshold
+from tfscan.scoring import grid
+from tfscan.scoring.scorer import Scorer, probabilities
+
+ROUNDING = 1e-3  # far more of a probability than float32 loses
+
+
+class Hits(NamedTuple):
+    """The bins that reach their threshold. Each head's are in order."""
+
+    heads: Ints
+    records: Ints  # by the genome's numbers
+    bins: Ints
+    probabilities: Floats
+
+
+@dataclass(frozen=True)
+class Findings:
+    chunks: Sequence[grid.Chunk]
+    windows: list[int]  # that were scored in each
+    hits: Hits
+    highest: Floats  # each head's logit
+    tracks: list[grid.ScoredChunk]  # of probabilities
+
+
+@dataclass(frozen=True)
+class Search:
+    """Small, as it travels with each task."""
+
+    usual: Floats  # each head's threshold
+    plain: Floats  # on a record without open peaks
+    least_logits: Floats  # a little below both
+    least_scores: Floats  # the same before calibration, by the sequence alone
+    has_tracks: bool
+
+    @classmethod
+    def of(cls, thresholds: Sequence[SiteThreshold], has_tracks: bool) -> Self:
+        usual, plain = np.array([(each.usual, each.plain) for each in thresholds], np.float32).T
+        lower = np.minimum(usual, plain) * (1 - ROUNDING)
+        with np.errstate(divide="ignore"):
+            logits = np.log(lower / (1 - lower))
+        scores = [
+            each.model.card.calibration.score_below(least) for each, least in zip(thresholds, logits, strict=True)
+        ]
+        return cls(usual, plain, logits, np.array(scores, np.float32), has_tracks)
+
+    def __call__(self, scorer: Scorer, genome: Genome, chunks: Sequence[grid.Chunk]) -> Findings:
+        windows = grid.read_chunks(genome, chunks)
+        # Of many factors, calibrating every window takes longer than a GPU does to score it.
+        if is_calibrated := self.has_tracks or scorer.chromatin is not None:
+            values, least = scorer.logits(windows.bases, windows.starts, windows.places()), self.least_logits
+        else:
+            values, least = scorer.scores(windows.bases, windows.starts), self.least_scores
+        heads, columns = np.divmod(np.flatnonzero(values >= least[:, None]), max(values.shape[1], 1))
+        logits, highest = values[heads, columns], values.max(axis=1, initial=-np.inf)
+        if not is_calibrated and values.size:
+            logits, highest = scorer.calibrate(logits, heads), scorer.calibrate(highest, np.arange(len(highest)))
+
+        records = [chunk.record for chunk in chunks]
+        owners, found = np.searchsorted(windows.ends, columns, "right"), probabilities(logits)
+        has_peaks = np.array([scorer.chromatin is not None and each in scorer.chromatin.origins for each in records])
+        reach = found >= np.where(has_peaks[owners], self.usual[heads], self.plain[heads])
+        numbers = np.array([genome.numbers[record] for record in records])
+        hits = Hits(heads[reach], numbers[owners[reach]], windows.bins[columns[reach]], found[reach])
+        tracks = windows.by_chunk(probabilities(values)) if self.has_tracks else []
+        return Findings(chunks, np.diff(windows.ends, prepend=0).tolist(), hits, highest, tracks)
+
+
+class Workers(Protocol):
+    """Where chunks are searched: on this machine's threads, or on a cluster."""
+
+    windows_per_task: int
+    engine_names: list[str]
+
+    def run(self, search: Search, genome: Genome, tasks: Iterable[list[grid.Chunk]]) -> Generator[Findings, None, None]:
+        """In the order of the tasks."""
+
+
+class OwnThreads:
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self.windows_per_task, self.engine_names = scorer, scorer.windows_per_call, scorer.engine_names
+
+    def run(self, search: Search, genome: Genome, tasks: Iterable[list[grid.Chunk]]) -> Generator[Findings, None, None]:
+        return ordered_map(partial(search, self._scorer, genome), tasks, self._scorer.workers)
