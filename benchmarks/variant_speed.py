@@ -48,6 +48,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--arch", nargs="*", default=["cascade", "kmer-cnn", "deepd2v"], help="to set beside its engine"
+    )
     options = parser.parse_args()
 
     def in_child(call: str) -> Run:
@@ -64,7 +67,13 @@ def main() -> None:
             in_child(f"write_variants(Path({str(genome)!r}), Path({folder!r}, '{count}.vcf'), {count})").output.strip()
             for count in (options.variants, 10 * options.variants)
         )
-        for arch in ("cascade", "kmer-cnn", "deepd2v"):
+        every = partial(run_python, "-m", "tfscan", "variants", few, "--genome", genome, "--device=cpu")
+        choices = {"one factor": ["--tf=CTCF"], "all": ["--tf=all", "--max-p=1e-4"]}
+        runs = in_turns({name: partial(every, *own) for name, own in choices.items()}, options.repeats)
+        for name, run in runs.items():
+            ratio = run.seconds / runs["one factor"].seconds
+            print(f"{name}: {run.seconds:.2f} s, {ratio:.1f} times one factor, {run.megabytes:.0f} MB", flush=True)
+        for arch in options.arch:
             command = partial(
                 run_python, "-m", "tfscan", "variants", "--genome", genome, "--tf=CTCF", "--arch", arch, "--device=cpu"
             )

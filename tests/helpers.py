@@ -74,6 +74,15 @@ def example_sequence():
     return "".join(gzip.decompress(EXAMPLE.read_bytes()).decode().splitlines()[1:])
 
 
+ONE_SITE = f"{example_sequence()[:1000]}TGGCCACCAGGGGGCGCTAG{'CA' * 8}T{example_sequence()[1000:2000]}".upper()
+SITE_CORE = 1005  # the position, from 1, of that CTCF site's invariant C
+VCF_HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+
+
+def vcf_text(*rows):
+    return VCF_HEADER + "".join(f"{chrom}\t{pos}\t.\t{ref}\t{alt}\t.\t.\t.\n" for chrom, pos, ref, alt in rows)
+
+
 def random_dna(length, random, gc=0.5):
     return dna.decode(random.choice(4, length, p=[(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2]))
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfscan.commands.annotate.annotate import annotate
+    from tfscan.commands.annotate.track import track
     from tfscan.commands.bench.bench import bench
     from tfscan.commands.enrich.enrich import enrich
     from tfscan.commands.evaluate.evaluate import evaluate
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "TfscanError",
     "annotate",
@@ -37,6 +38,7 @@ __all__ = [
     "predict",
     "rebuild",
     "scan",
+    "track",
     "train",
     "train_experiments",
     "variants",
@@ -58,6 +60,7 @@ _HOMES = {
     "predict": "commands.predict.predict",
     "rebuild": "commands.rebuild.rebuild",
     "scan": "commands.scan.scan",
+    "track": "commands.annotate.track",
     "train": "commands.train.train",
     "train_experiments": "commands.train.experiments",
     "variants": "commands.variants.variants",

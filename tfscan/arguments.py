@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from os import PathLike
 from types import UnionType
-from typing import Any, ParamSpec, TypeVar, get_args, get_origin
+from typing import Any, ParamSpec, Protocol, TypeVar, get_args, get_origin, runtime_checkable
 
 import numpy as np
 
@@ -16,7 +16,17 @@ from tfscan.errors import UsageError
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+
+@runtime_checkable
+class Frame(Protocol):
+    """A DataFrame of any library, known without importing one."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
 _WORDS = {
+    Frame: "a DataFrame",
     bool: "True or False",
     int: "a whole number",
     float: "a number",
@@ -32,7 +42,7 @@ class _WrongTypeError(Exception):
 
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """NumPy's numbers and arrays arrive as Python's, and any other collection as a list."""
+    """NumPy's numbers and arrays arrive as Python's, and any other collection but a DataFrame as a list."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -56,7 +66,7 @@ def _plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, Mapping):
         return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes | PathLike):
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | PathLike | Frame):
         return list(map(_plain, value))
     return value
 

@@ -1,14 +1,12 @@
 """A report as one HTML file, which loads nothing else and runs no script."""
 
 import base64
-import warnings
 from collections.abc import Mapping
-from io import BytesIO
 
-import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from tfscan.pictures import figure_bytes
 from tfscan.text import printable
 
 
@@ -25,9 +23,4 @@ def render_page(folder: str, pictures: Mapping[str, Figure], **facts: object) ->
 
 
 def _data_address(figure: Figure) -> str:
-    svg = BytesIO()
-    # The browser draws the text, so it has the glyphs that matplotlib's own font lacks.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tfscan"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure_bytes(figure, 'svg')).decode()}"

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -28,7 +29,10 @@ def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
     """Like `Executor.map`, but reads only a little ahead, so that memory does not follow the input."""
-    if workers == 1:
+    items = iter(items)
+    firsts = list(islice(items, 2 * (workers > 1)))
+    items = chain(firsts, items)
+    if len(firsts) < 2:  # a thread would take longer to start than one small item takes
         yield from map(function, items)
         return
     pool = ThreadPoolExecutor(workers)

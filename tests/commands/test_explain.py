@@ -5,6 +5,8 @@ import pytest
 from helpers import (
     EXAMPLE,
     MOTIF,
+    ONE_SITE,
+    SITE_CORE,
     benchmark,
     changed,
     defined_logits,
@@ -226,3 +228,39 @@ def test_a_strand_takes_the_place_of_no_other_column(cnn, tmp_path):
     genome = write_fasta(tmp_path / "g.fa", {"chr1": SEQUENCE})
     result = tfscan.explain(cnn, genome=genome, sites=tmp_path / "sites", out=tmp_path, pictures=0)
     assert read_sites(result.files["stranded.bed"]) == [["chr1", "280", "400", "a", "9.0", "+", "310", "311"]]
+
+
+@pytest.mark.parametrize(("ref", "alt"), [("C", "T"), ("CAC", "C")])
+def test_a_variants_picture_has_both_alleles_with_the_tables_probabilities(ref, alt, cnn, tmp_path):
+    genome, variant = write_fasta(tmp_path / "g.fa", {"chr1": ONE_SITE}), f"1:{SITE_CORE}:{ref}:{alt}"
+    (row,) = tfscan.variants(variant, [cnn], genome)
+    result = tfscan.explain(cnn, genome=genome, variant=variant, out=None)
+    upper, lower = result.figures[0].axes
+    assert upper.get_title("left") == f"REF {ref}: probability {row.ref_probability:.3g}"
+    assert lower.get_title("left") == f"ALT {alt}: probability {row.alt_probability:.3g}"
+    changed = ONE_SITE[: SITE_CORE - 1] + alt + ONE_SITE[SITE_CORE - 1 + len(ref) :]
+    shown = ["".join(label.get_text() for label in axes.get_xticklabels()) for axes in (upper, lower)]
+    assert shown[0] in ONE_SITE and shown[1] in changed and shown[1] not in ONE_SITE
+    table = result.to_frame()
+    assert "".join(table.base) == "".join(shown) and not result.files
+    if len(ref) == 1:
+        assert table[table.position == SITE_CORE - 1]["T"].iloc[0] == pytest.approx(row.delta_logit, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("variant", "cause"),
+    [("chr1:1005:A:T", "ref_mismatch"), ("chr1:5:N:A", "symbolic"), (["rs1"], "does not say where")],
+)
+def test_a_variant_that_cannot_be_drawn_says_why(variant, cause, cnn, tmp_path):
+    with pytest.raises(TfscanError, match=cause):
+        tfscan.explain(cnn, genome=write_fasta(tmp_path / "g.fa", {"chr1": ONE_SITE}), variant=variant, out=None)
+
+
+def test_figures_in_another_format_replace_the_earlier_ones_and_keep_names_as_text(cnn, tmp_path):
+    options = {"sequences": {"<b>$x$": ONE_SITE[990:1030]}, "out": tmp_path, "force": True}
+    pdf = tfscan.explain(cnn, figure_format="pdf", **options).files["1.pdf"].read_bytes()
+    assert pdf.startswith(b"%PDF") and b"CreationDate" not in pdf
+    files = tfscan.explain(cnn, figure_format="svg", **options).files
+    assert set(tmp_path.iterdir()) == set(files.values()) and "&lt;b&gt;$x$" in files["1.svg"].read_text()
+    with pytest.raises(TfscanError, match="png, pdf or svg"):
+        tfscan.explain(cnn, figure_format="jpg", **options)

@@ -13,7 +13,8 @@ def test_each_record_gets_its_best_window_or_a_status(batch, each_ctcf, device, 
     real = example_sequence()
     records = {
         "exact": real[:200],
-        "short": real[:199],
+        "short": real[:19],
+        "short_with_n": real[:50] + "N",
         "long": real[1000:1400],
         "empty": "",
         "other": other_strand(real[1000:1400]),
@@ -34,7 +35,12 @@ def test_each_record_gets_its_best_window_or_a_status(batch, each_ctcf, device, 
         row = rows[name]
         assert (row.tf, row.start, row.status) == ("CTCF", start, "ok")
         assert [row.logit, logit(row.probability)] == pytest.approx([expected] * 2, abs=1e-3)
-    for name, status in {"short": "too_short", "empty": "too_short", "broken": "unknown_bases"}.items():
+    for name, status in {
+        "short": "too_short",
+        "short_with_n": "unknown_bases",
+        "empty": "too_short",
+        "broken": "unknown_bases",
+    }.items():
         assert rows[name][2:] == (None, None, None, status)
 
 

@@ -8,6 +8,7 @@ from tfscan.engines import hardware
 from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.engines.torch.settings import full_precision
 from tfscan.errors import TfscanError
+from tfscan.scoring.cost import hardware_for
 from tfscan.training.steps import repeatable
 
 
@@ -50,6 +51,15 @@ def test_a_gpu_that_cannot_be_used_is_passed_over_with_the_reason(fault, cause, 
     assert cause in caplog.text
     with pytest.raises(TfscanError, match=cause):
         choose_hardware("cuda")
+
+
+def test_auto_starts_a_gpu_only_for_work_that_outlasts_the_start(gpus, ctcf, deepd2v):
+    work = [([ctcf], 1e6, 2), ([ctcf], 6e7, 2), ([ctcf], 6e7, 64), ([deepd2v], 1e6, 2)]
+    assert [hardware_for(models, windows, "auto", threads).device for models, windows, threads in work] == [
+        "cpu",
+        "cuda",
+    ] * 2
+    assert hardware_for([ctcf], 1, "cuda", 2).device == "cuda"
 
 
 def test_processes_take_the_gpus_in_turn(gpus):

@@ -152,6 +152,14 @@ def test_variants_score_as_in_a_clean_vcf(name, saved, cnn, chr21, tmp_path):
     assert [row._replace(chrom="chr21") for row in tfscan.variants(saved(f"variants/{name}"), [cnn], chr21)] == expected
 
 
+def test_a_gwas_table_scores_as_the_pvar_does(saved, cnn, chr21):
+    rows, expected = (
+        list(tfscan.variants(saved(f"variants/{name}"), [cnn], chr21)) for name in ("gwas.tsv", "pvar5.pvar")
+    )
+    assert [row._replace(effect_allele=None) for row in rows] == expected
+    assert [row.effect_allele == row.ref for row in rows] == [False, True] * 6
+
+
 def test_one_swapped_allele_in_three_is_a_status(saved, cnn, chr21):
     rows = tfscan.variants(saved("variants/plink19_three.vcf"), [cnn], chr21)
     assert sorted(row.status for row in rows) == ["ok", "ok", "ref_mismatch"]

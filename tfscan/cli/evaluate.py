@@ -41,6 +41,9 @@ def evaluate(
         bool, Option("--allow-training", help="Accept training chromosomes, and mark the figures as not held out.")
     ] = False,
     out: Annotated[Path, Option(metavar="DIR", help="Where the page and the JSON go.")] = Path("tfscan-out"),
+    figure_format: Annotated[
+        str | None, Option(metavar="png|pdf|svg", help="Also save each figure of the page.")
+    ] = None,
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
@@ -56,6 +59,7 @@ def evaluate(
         motif=motif,
         allow_training=allow_training,
         out=out,
+        figure_format=figure_format,
         force=force,
         threads=threads,
         device=device,

@@ -6,7 +6,18 @@ from typer import Option
 import tfscan
 from tfscan.cli.choice import choose_one_model
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Force, OneFactor, OneHead, OneModelFile, Quiet, Threads
+from tfscan.cli.options import (
+    Architecture,
+    Device,
+    FigureFormat,
+    Flanks,
+    Force,
+    OneFactor,
+    OneHead,
+    OneModelFile,
+    Quiet,
+    Threads,
+)
 from tfscan.text import a_few
 
 
@@ -15,16 +26,24 @@ def explain(
     model: OneModelFile = None,
     head: OneHead = None,
     arch: Architecture = "cascade",
-    genome: Annotated[Path | None, Option(metavar="FASTA", help="The assembly of the regions or sites.")] = None,
+    genome: Annotated[
+        Path | None, Option(metavar="FASTA", help="The assembly of the regions, sites or variants.")
+    ] = None,
     region: Annotated[
         list[str] | None, Option(metavar="NAME:START-END", help="Explain this. 1-based and inclusive. Repeatable.")
     ] = None,
     regions: Annotated[Path | None, Option(metavar="BED", help="Explain each row.")] = None,
     sites: Annotated[Path | None, Option(metavar="BED", help="A scan's sites. The top ones are explained.")] = None,
-    sequences: Annotated[Path | None, Option(metavar="FASTA", help="Explain each record of 200 bp or more.")] = None,
+    sequences: Annotated[Path | None, Option(metavar="FASTA", help="Explain each record of 20 bp or more.")] = None,
+    flanks: Flanks = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(metavar="NAME:POS:REF:ALT", help="Draw REF above ALT. Repeatable, or one file of variants."),
+    ] = None,
     top: Annotated[int | None, Option(metavar="N", help="How many of the sites.", show_default="200")] = None,
     pictures: Annotated[int, Option(metavar="N", help="How many get a picture, from the first on.")] = 10,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out/explain"),
+    figure_format: FigureFormat = "png",
     force: Force = False,
     threads: Threads = None,
     device: Device = "auto",
@@ -38,9 +57,12 @@ def explain(
         regions=regions,
         sites=sites,
         sequences=sequences,
+        flanks=flanks,
+        variant=variant[0] if variant and len(variant) == 1 else variant,
         top=top,
         pictures=pictures,
         out=out,
+        figure_format=figure_format,
         force=force,
         threads=threads,
         device=device,

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import tfscan
 from tfscan.cli.messages import say, say_time_and_memory, stdout
-from tfscan.cli.options import Force, Motifs, PeaksGenome, PValue, Quiet, Threads
+from tfscan.cli.options import FigureFormat, Force, Motifs, PeaksGenome, PValue, Quiet, Threads
 
 SHOWN_PAIRS = 15
 
@@ -19,6 +19,7 @@ def motifs(
     top_peaks: Annotated[int | None, Option(metavar="N", help="Use the N strongest of each file only.")] = None,
     seed: Annotated[int, Option(metavar="N", help="It fixes the shuffles and the vectors.")] = 0,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out/motifs"),
+    figure_format: FigureFormat = "png",
     force: Force = False,
     threads: Threads = None,
     device: Annotated[str, Option(metavar="auto|cpu", help="This work has no GPU path.")] = "auto",
@@ -33,6 +34,7 @@ def motifs(
         top_peaks=top_peaks,
         seed=seed,
         out=out,
+        figure_format=figure_format,
         force=force,
         threads=threads,
         device=device,

@@ -9,7 +9,9 @@ from typer.core import TyperCommand
 from tfscan.errors import UsageError
 from tfscan.progress import console
 
-MAY_BE_STDIN = "vcf peaks background open_chromatin regions blacklist sites sequences positives negatives motif motifs"
+MAY_BE_STDIN = (
+    "vcf peaks background open_chromatin regions blacklist sites sequences flanks positives negatives motif motifs"
+)
 INPUTS = f"tf arch experiments genome {MAY_BE_STDIN}"
 STDIN = Path("/dev/stdin")
 
@@ -75,11 +77,16 @@ MinProbability = Annotated[
 Precision = Annotated[
     float | None, Option(metavar="P", help="Instead, a threshold with at least this precision on validation data.")
 ]
+Flanks = Annotated[
+    Path | None,
+    Option(metavar="FASTA", help="Your vector, with an N where records under 200 bp go.", show_default="neutral DNA"),
+]
+FigureFormat = Annotated[str, Option(metavar="png|pdf|svg", help="Of the figures.")]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]
 Force = Annotated[bool, Option("--force", help="Replace results that exist.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only results, warnings and errors.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads.", show_default="all allowed")]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="auto takes a GPU if the work is long enough.")]
 Motifs = Annotated[
     Path | None,
     Option(

@@ -1,5 +1,4 @@
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from typer import Argument
 import tfscan
 from tfscan.cli.choice import choose_models
 from tfscan.cli.messages import say, say_time_and_memory
-from tfscan.cli.options import Architecture, Device, Factors, Heads, ModelFiles, Quiet, Threads
+from tfscan.cli.options import Architecture, Device, Factors, Flanks, Heads, ModelFiles, Quiet, Threads
 from tfscan.dna import WINDOW
 from tfscan.errors import TfscanError
 from tfscan.progress import progress_bar
@@ -21,29 +20,28 @@ def predict(
     model: ModelFiles = None,
     head: Heads = None,
     arch: Architecture = "cascade",
+    flanks: Flanks = None,
     threads: Threads = None,
     device: Device = "auto",
     quiet: Quiet = False,
 ) -> None:
-    """Score each FASTA record by its best 200-bp window, as a table on stdout."""
-    statuses = Counter[str]()
-    rows = tfscan.predict(
-        sequences, choose_models(tf or [], model or [], head or [], arch), threads=threads, device=device
-    )
+    """Score each FASTA record by its best 200-bp window, or a shorter one inside flanks, as a table on stdout."""
+    models = choose_models(tf or [], model or [], head or [], arch)
+    rows = tfscan.predict(sequences, models, flanks=flanks, threads=threads, device=device)
     with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
-        for row in rows:
-            if not statuses:
-                print(*row._fields, sep="\t")
-            numbers = f"{row.start}\t{row.probability:.6g}\t{row.logit:.5f}" if row.status == "ok" else "NA\tNA\tNA"
-            sys.stdout.write(f"{printable(row.name)}\t{printable(row.tf)}\t{numbers}\t{row.status}\n")
-            statuses[row.status] += 1
+        for number, row in enumerate(rows):
+            if not number:
+                print(*rows.columns, sep="\t")
+            start = "NA" if row.start is None else row.start
+            numbers = "NA\tNA" if row.logit is None else f"{row.probability:.6g}\t{row.logit:.5f}"
+            sys.stdout.write(f"{printable(row.name)}\t{printable(row.tf)}\t{start}\t{numbers}\t{row.status}\n")
             advance(1)
     sys.stdout.flush()
-    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    if not statuses["ok"]:
+    counts = ", ".join(f"{count:,} {status}" for status, count in rows.statuses.most_common())
+    if not rows.statuses["ok"] and not rows.statuses["padded"]:
         raise TfscanError(
             f"Nothing in {sequences} can be scored (rows: {counts}). A record needs {WINDOW} bases of A, C, G and T "
-            "in a row: extend it with its flanks in the genome."
+            "in a row, or 20 or more and no other."
         )
     say(f"Rows: {counts}.")
     say_time_and_memory()

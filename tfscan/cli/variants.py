@@ -1,7 +1,8 @@
 import sys
 from collections import Counter
+from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,15 +13,20 @@ from tfscan.cli.options import Architecture, Device, Factors, Force, Heads, Mode
 from tfscan.progress import progress_bar
 from tfscan.text import printable
 
+if TYPE_CHECKING:
+    from tfscan.commands.variants.scoring import Effect
+    from tfscan.rows import Rows
+
 
 def variants(
-    vcf: Annotated[Path, Argument(metavar="VCF", help="VCF, plain or gzipped, or BCF. - is stdin.")],
+    vcf: Annotated[Path, Argument(metavar="VARIANTS", help="VCF, BCF, or a GWAS or QTL table. - is stdin.")],
     genome: Annotated[Path, Option(metavar="FASTA", help="The assembly that the variants are on.")],
     tf: Factors = None,
     model: ModelFiles = None,
     head: Heads = None,
     arch: Architecture = "cascade",
     open_chromatin: OpenChromatin = None,
+    max_p: Annotated[float | None, Option(metavar="P", help="Keep only the rows with a p_value of P or less.")] = None,
     out: Annotated[
         Path | None, Option(metavar="FILE.vcf.gz", help="Instead, the VCF with the scores as INFO fields. - is stdout.")
     ] = None,
@@ -30,24 +36,29 @@ def variants(
     quiet: Quiet = False,
 ) -> None:
     """Score what each ALT allele does to binding, as a table on stdout."""
-    from tfscan.commands.variants.scoring import Effect
-    from tfscan.commands.variants.variants import number_texts
-
     models = choose_models(tf or [], model or [], head or [], arch)
-    common: dict[str, Any] = {"open_chromatin": open_chromatin, "threads": threads, "device": device}
+    common: dict[str, Any] = {"open_chromatin": open_chromatin, "max_p": max_p, "threads": threads, "device": device}
     if out:
         statuses = tfscan.annotate_variants(vcf, models, genome, out, force=force, **common)
         say(f"Wrote {out}")
     else:
-        statuses, header = Counter[str](), "\t".join(Effect._fields) + "\n"
-        with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
-            for row in tfscan.variants(vcf, models, genome, **common):
-                texts = [row.chrom, str(row.pos), row.id, row.ref, row.alt, row.tf]
-                texts = texts if "".join(texts).isprintable() else list(map(printable, texts))
-                sys.stdout.write(header + "\t".join([*texts, *number_texts(row, "NA"), row.status]) + "\n")
-                header = ""  # it waits for the first row, so that a refused file prints nothing
-                statuses[row.status] += row.tf == models[0].card.factor
-                advance(1)
-        print(header, end="", flush=True)
+        statuses = _print_table(tfscan.variants(vcf, models, genome, **common))
     say(f"Alleles: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common()) or 'none'}.")
     say_time_and_memory()
+
+
+def _print_table(rows: "Rows[Effect]") -> Counter[str]:
+    from tfscan.commands.variants.info import number_texts
+
+    with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
+        first = list(islice(rows, 1))  # before the header, so that a refused file prints nothing
+        print(*rows.columns, sep="\t")
+        for row in chain(first, rows):
+            before, after, delta, effect, p_value = number_texts(row, "NA")
+            place = [row.chrom, "NA" if row.pos is None else str(row.pos), row.id, row.ref, row.alt, row.tf]
+            texts = [*place, before, after, delta, row.status, effect, p_value]
+            texts += [] if row.effect_allele is None else [row.effect_allele]
+            sys.stdout.write("\t".join(texts if "".join(texts).isprintable() else map(printable, texts)) + "\n")
+            advance(1)
+    sys.stdout.flush()
+    return rows.statuses

@@ -1,4 +1,4 @@
-"""The user's cache folder, which holds each genome's index and, where needed, a plain copy."""
+"""The user's cache folder, which holds each genome's index, any plain copy, and what was drawn from it."""
 
 import atexit
 import hashlib
@@ -27,9 +27,9 @@ _LAYOUT_VERSION = 2
 log = logging.getLogger(__name__)
 
 
-def entry(source: Path, fill: Callable[[Path], None]) -> Path:
-    """The folder kept for `source` as it is now. If there is none, or it is damaged, `fill` makes its files."""
-    root, key, limit = cache_folder() / "genomes", _key(source), _limit()
+def entry(source: Path, fill: Callable[[Path], None], topic: str = "") -> Path:
+    """The folder kept on a topic of `source` as it is now. If it is missing or damaged, `fill` makes its files."""
+    root, key, limit = cache_folder() / "genomes", _key(source, topic), _limit()
     if not _is_intact(root / key):
         root = _writable(root)
     folder = root / key
@@ -42,7 +42,7 @@ def entry(source: Path, fill: Callable[[Path], None]) -> Path:
             draft = staging / "entry"
             draft.mkdir()
             fill(draft)
-            if _key(source) != key:
+            if _key(source, topic) != key:
                 raise changed_meanwhile(source)
             _publish(draft, folder)
     except OSError as error:
@@ -58,10 +58,10 @@ def forget(source: Path) -> None:
     _discard(cache_folder() / "genomes" / _key(source))
 
 
-def _key(source: Path) -> str:
+def _key(source: Path, topic: str = "") -> str:
     status = source.stat()
     identity = (_LAYOUT_VERSION, source.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{identity!r}{topic}".encode()).hexdigest()[:32]
 
 
 def _limit() -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfscan.errors import TfscanError
+from tfscan.formats.in_memory import InMemory
 from tfscan.formats.inputs import read_blocks
 from tfscan.formats.limits import LONGEST_LINE, LONGEST_NAME, MOST_RECORDS
 from tfscan.formats.twobit import is_twobit, read_twobit
@@ -71,12 +72,25 @@ def _has_too_many_records(path: Path) -> bool:
 
 def read_parts(path: Path) -> Iterator[Header | Stretch]:
     """Each header, then its sequence in any number of stretches. Raises on anything but DNA."""
+    if isinstance(path, InMemory):
+        yield from _given_parts(path)
+        return
     is_empty = True
     for part in _twobit_parts(path) if is_twobit(path) else _fasta_parts(path):
         is_empty = False
         yield part
     if is_empty:
         raise TfscanError(f"{path} is empty. Give a FASTA file with at least one record.")
+
+
+def _given_parts(source: InMemory) -> Iterator[Header | Stretch]:
+    if not source.records:
+        raise TfscanError(f"{source} is empty. Give at least one sequence.")
+    for number, (name, text) in enumerate(source.records, 1):
+        letters = text.translate(None, _WHITESPACE)
+        if strangers := letters.translate(None, _NUCLEOTIDES):
+            raise _not_dna(f"{source}, {name!r}", strangers[0])
+        yield from (Header(name, number), Stretch(text, letters))
 
 
 def _twobit_parts(path: Path) -> Iterator[Header | Stretch]:
@@ -101,7 +115,8 @@ def _fasta_parts(path: Path) -> Iterator[Header | Stretch]:
         elif in_record:
             letters = text.translate(None, _WHITESPACE)
             if strangers := letters.translate(None, _NUCLEOTIDES):
-                raise _not_dna(path, line + text.count(b"\n", 0, text.index(strangers[0])), strangers[0])
+                line += text.count(b"\n", 0, text.index(strangers[0]))
+                raise _not_dna(f"{path}, line {line}", strangers[0])
             yield Stretch(text, letters)
             line_has_bases = text.rstrip(b" \t")[-1:] not in b"\r\n"
         elif content := text.lstrip():
@@ -143,11 +158,11 @@ def _header(header: bytes, path: Path, line: int, end: int) -> Header:
     return Header(name, line, end, *description)
 
 
-def _not_dna(path: Path, line: int, byte: int) -> TfscanError:
+def _not_dna(place: str, byte: int) -> TfscanError:
     if byte in b"Uu":
-        return TfscanError(f"{path}, line {line}: it has U, so it looks like RNA. Give DNA, with T for each U.")
+        return TfscanError(f"{place}: it has U, so it looks like RNA. Give DNA, with T for each U.")
     remedy = "It looks like protein: give DNA." if byte in _AMINO_ACIDS else "Remove it, or fetch the file again."
-    return TfscanError(f"{path}, line {line}: {chr(byte)!a} is not a nucleotide code. {remedy}")
+    return TfscanError(f"{place}: {chr(byte)!a} is not a nucleotide code. {remedy}")
 
 
 def _not_fasta(path: Path, line: int, content: bytes) -> TfscanError:

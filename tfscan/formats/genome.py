@@ -74,7 +74,7 @@ class Genome:
         """Where the record has anything but A, C, G and T."""
         length, found = self.lengths[record], []
         for start in range(0, length, BLOCK):
-            bases = dna.encode(self.letters(record, start, min(start + BLOCK, length)))
+            bases = self.bases(self.numbers[record], np.array([start]), np.array([min(start + BLOCK, length)]))
             found.append(start + spans.of_runs(bases == dna.UNKNOWN))
         return spans.merge(*found)
 

@@ -1,6 +1,7 @@
 """The bytes of users' files, plain or gzipped."""
 
 import hashlib
+import math
 import os
 import re
 from collections import deque
@@ -12,9 +13,11 @@ from typing import Any
 from isal import igzip, isal_zlib
 
 from tfscan.errors import TfscanError
+from tfscan.formats.in_memory import InMemory
 from tfscan.formats.limits import LONGEST_LINE, TextLimit
 
 BLOCK = 1 << 20
+USUAL_PACKING = 4
 TWOBIT_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}  # by a file's first bytes
 
 # By how a file starts, once any gzip is undone: what it is, and what to do.
@@ -91,6 +94,13 @@ def _within(limit: TextLimit, path: Path) -> Iterator[bytes]:
             past = f"{limit.lines:,} lines" if lines > limit.lines else f"{limit.size:,} bytes"
             raise TfscanError(f"{path} has over {past}, which is the limit for {limit.kind}. Is it the right file?")
         yield block
+
+
+def size_of(path: Path) -> float:
+    """In bytes, about, once unpacked. A pipe's has no bound."""
+    if isinstance(path, InMemory):
+        return len(path.text) + sum(len(letters) for _, letters in path.records)
+    return path.stat().st_size * (USUAL_PACKING if is_gzipped(path) else 1) if path.is_file() else math.inf
 
 
 def changed_meanwhile(path: Path) -> TfscanError:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfscan.errors import TfscanError
 from tfscan.formats.columns import NO_VALUE, SUMMITS, Layout, Reading, are_ids, may_be_records
-from tfscan.formats.table import Table
+from tfscan.formats.table import Table, bare_title
 
 LEFT_EDGE = 0.15  # of a peak's width. True summits mostly lie further in.
 FEWEST_TO_TELL = 10  # rows
@@ -165,15 +165,11 @@ def _by_header(sample: Table, titles: list[str]) -> Layout:
 
 
 def _kinds_of(titles: Sequence[str]) -> list[str]:
-    bare, kinds = list(map(_bare, titles)), ["-"] * len(titles)
+    bare, kinds = list(map(bare_title, titles)), ["-"] * len(titles)
     for kind, words in TITLES.items():
         if found := [bare.index(word) for word in words.split() if word in bare]:
             kinds[min(found) if kind in _INTERVAL else found[0]] = kind
     return kinds
-
-
-def _bare(title: str) -> str:
-    return re.sub(r" \(.*|[\W_]", "", title).lower()
 
 
 def _first_by_width(reading: Reading) -> int:
@@ -188,7 +184,7 @@ def _first_by_width(reading: Reading) -> int:
 
 def _with_thick_part(layout: Layout, sample: Table, titles: Sequence[str]) -> Layout:
     kinds = (
-        "point" if _bare(title) == "thickstart" else kind for title, kind in zip(titles, layout.kinds, strict=True)
+        "point" if bare_title(title) == "thickstart" else kind for title, kind in zip(titles, layout.kinds, strict=True)
     )
     marked = replace(layout, kinds=tuple(kinds))
     return marked if marked.summit_column is not None and _fits(Reading(sample, marked)) else layout
@@ -205,7 +201,7 @@ def _with_untitled(layout: Layout, sample: Table, titles: Sequence[str]) -> Layo
         return by_rows
     kinds = [*layout.kinds, *["-"] * len(by_rows.kinds)]
     for column, kind in enumerate(by_rows.kinds):
-        if kind not in kinds and _PLACEHOLDER.fullmatch(_bare("".join(titles[column : column + 1]))):
+        if kind not in kinds and _PLACEHOLDER.fullmatch(bare_title("".join(titles[column : column + 1]))):
             kinds[column] = kind
     return replace(layout, kinds=tuple(kinds))
 
@@ -228,9 +224,9 @@ def _with_summit(layout: Layout, sample: Table, column: int) -> Layout:
 def _with_doubts(layout: Layout, sample: Table, titles: Sequence[str], told: bool = False) -> Layout:
     """Where a title says one thing of a column and its numbers another."""
     for column, title in enumerate([] if told else titles):
-        hints_at_summit = "summit" in _bare(title) or _bare(title) in ("peak", "pointsource")
+        hints_at_summit = "summit" in bare_title(title) or bare_title(title) in ("peak", "pointsource")
         if layout.column("offset", "inner_offset") == column:
-            if hints_at_summit or _PLACEHOLDER.fullmatch(_bare(title)):
+            if hints_at_summit or _PLACEHOLDER.fullmatch(bare_title(title)):
                 break
             layout = replace(layout, name=SOURCES[-1].name, kinds=layout.kinds[:column])
         elif layout.summit_column is not None or not hints_at_summit:

@@ -12,6 +12,7 @@ from tfscan.formats.chromosomes import ACCESSION, ROMAN, chromosome_of
 from tfscan.formats.genome import Genome
 from tfscan.text import a_few
 
+_PLINK_NUMBERS = {"23": "x", "24": "y"}
 _OTHER_NUMERAL = ROMAN | {number: numeral for numeral, number in ROMAN.items()}
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,9 @@ class RecordNames:
 
     def _respelled(self, name: str) -> str | None:
         """`1` finds `chr1` and NC_000001.11, and `MT` finds `chrM`."""
-        record = self._only(bare_name(name))
+        bare, own = bare_name(name), self._spellings
+        is_human = "22" in own and "23" not in own  # then PLINK's numbers for X and Y are no autosomes'
+        record = self._only(_PLINK_NUMBERS.get(bare, bare) if is_human else bare)
         # Two versions of one accession are two assemblies.
         are_versions = record and re.match(r"NC_\d+\.", name) and ACCESSION.fullmatch(record)
         return None if are_versions else record

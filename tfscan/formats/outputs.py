@@ -6,18 +6,20 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from tfscan.errors import TfscanError, UsageError
+from tfscan.formats.in_memory import InMemory
 from tfscan.formats.staging import PUBLISHING, staging_folder
 from tfscan.text import a_few
 
 LONGEST_STEM = 200  # bytes; file systems allow 255
 STDOUT = Path("-")
+FIGURE_FORMATS = ("png", "pdf", "svg")
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,20 @@ def file_stem(name: str) -> str:
     return stem.encode()[:LONGEST_STEM].decode(errors="ignore")
 
 
+def check_figure_format(name: str) -> None:
+    if name not in FIGURE_FORMATS:
+        raise UsageError(f"--figure-format must be png, pdf or svg, not {name!r}.")
+
+
+def earlier_figures(witness: Path, stems: Iterable[str], targets: Collection[Path] = ()) -> list[Path]:
+    """In any format, unless they are among the new `targets`. Without the `witness`, such files are someone else's."""
+    named = (witness.with_name(f"{stem}.{kind}") for stem in stems for kind in FIGURE_FORMATS)
+    return [path for path in named if path.exists() and path not in targets] if witness.exists() else []
+
+
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
     """Refuse, before the work starts, what could not be published after it."""
-    sources = set(map(_identity, inputs))  # also, a missing file should not wait for a genome's index
+    sources = _identities(inputs)  # also, a missing file should not wait for a genome's index
     if list(targets) == [STDOUT]:
         return
     if any(STDOUT in target.parents for target in targets):
@@ -50,7 +63,7 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) 
 
 def left_over(earlier: Iterable[Path], inputs: Sequence[Path], force: bool) -> list[Path]:
     """Those of an earlier run's results that `--force` removes, as they would be taken for the new run's."""
-    sources = set(map(_identity, inputs))
+    sources = _identities(inputs)
     found = [path for path in earlier if path.is_file() and _identity(path) not in sources]
     _refuse_existing(found, force)
     return found
@@ -108,6 +121,10 @@ def json_bytes(record: object) -> bytes:
 def flush_to_disk(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
+
+
+def _identities(inputs: Sequence[Path]) -> set[tuple[int, int]]:
+    return {_identity(path) for path in inputs if not isinstance(path, InMemory)}
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -91,10 +91,15 @@ def read_table(
     header_line = _find_header(lines, rows, is_header)
     header = []
     if header_line is not None:
-        header = _cells(re.sub(r'^("?)#+ ?', r"\1", lines[header_line]))
+        header = cells_of(re.sub(r'^("?)#+ ?', r"\1", lines[header_line]))
         rows = [number for number in rows if number > header_line and lines[number] != lines[header_line]]
     columns = list(_columns(path, lines, rows, len(header)))
     return Table(path, header, np.array(rows, np.int64) + 1, columns)
+
+
+def bare_title(title: str) -> str:
+    """In lower case, less punctuation and any remark in brackets."""
+    return re.sub(r" \(.*|[\W_]", "", title).lower()
 
 
 def looks_like_note(name: str) -> bool:
@@ -123,16 +128,16 @@ def _find_header(lines: Sequence[str], rows: Sequence[int], is_header: Callable[
     if not rows:
         return None
     for number in rows[:MOST_TITLE_LINES]:
-        if is_header(cells := _cells(lines[number])):
+        if is_header(cells := cells_of(lines[number])):
             return number
         if _count_numbers(cells) > 1:  # a row, and no title
             break
-    first = _cells(lines[rows[0]])
+    first = cells_of(lines[rows[0]])
     counted = list(map(str, range(len(first))))  # pandas' own titles
     if len(first) > 1 and (not _count_numbers(first) or first in (counted, ["", *counted[:-1]])):
         return rows[0]
     for number in reversed(range(rows[0])):
-        cells = _cells(lines[number].replace("# ", "#", 1))
+        cells = cells_of(lines[number].replace("# ", "#", 1))
         if len(cells) == len(first) and is_header(cells) and not cells[0].endswith(":"):
             return number
     return None
@@ -156,7 +161,7 @@ def _with_tabs(line: str, titles: int) -> str:
     return line
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
     delimiter, line = _delimiter(line), line[: csv.field_size_limit()].rstrip()
     reader = csv.reader([_with_tabs(line, 0) if delimiter == "\t" else line], delimiter=delimiter)
     return [cell.strip() for cell in next(reader)]

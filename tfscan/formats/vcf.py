@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
@@ -15,21 +15,12 @@ import pysam
 from Bio.bgzf import BgzfWriter
 
 from tfscan.errors import TfscanError
-from tfscan.formats.inputs import read_blocks
+from tfscan.formats.variant import Variant
 from tfscan.formats.vcf_text import COLUMNS, VcfText, not_vcf
 
 STAND_IN = b"tfscan\t"  # for every CHROM that pysam sees: it takes quadratic time over many undeclared ones
 
 pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
-
-
-class Variant(NamedTuple):
-    chrom: str
-    pos: int  # from 1, as written
-    id: str
-    ref: str
-    alts: tuple[str, ...]
-    text: bytes  # the whole record, if it is to be written back
 
 
 class InfoField(NamedTuple):
@@ -45,8 +36,8 @@ class VariantReader:
     A VCF's own lines are kept for writing back. pysam's would differ: to it, a p-value of 1e-60 is 0.
     """
 
-    def __init__(self, path: Path, keep_text: bool) -> None:
-        self.path, self._keep_text = path, keep_text
+    def __init__(self, path: Path, keep_text: bool, blocks: Iterator[bytes]) -> None:
+        self.path, self._keep_text, self._blocks = path, keep_text, blocks
         self._failure: Exception | None = None
         self._header: list[bytes] = []
         self._records = deque[tuple[int, bytes]]()  # the lines on their way, numbered; both stay empty for BCF
@@ -121,7 +112,7 @@ class VariantReader:
             sink.shutdown(socket.SHUT_WR)
 
     def _tidy_blocks(self) -> Iterator[bytes]:
-        blocks = read_blocks(self.path)
+        blocks = self._blocks
         first = next(blocks, b"")
         if first.startswith(b"BCF"):
             yield from chain([first], blocks)
@@ -137,22 +128,20 @@ class VariantReader:
 @contextmanager
 def annotated_writer(
     path: Path, compressed: bool, reader: VariantReader, fields: Mapping[str, InfoField]
-) -> Iterator[Callable[[Variant, Iterable[str]], None]]:
-    """Yields a function that writes a record with a value for each field, in place of any earlier one.
+) -> Iterator[Callable[[Variant, Mapping[str, str]], None]]:
+    """Yields a function that writes a record with values for some of the fields, in place of any earlier ones.
 
     The header is complete only at the end, so the records wait in a file beside `path`, which is a draft.
     """
-    names = [name.encode() for name in fields]
+    names = {name.encode() for name in fields}
     with path.with_suffix(".records").open("w+b") as body:
 
-        def write(variant: Variant, values: Iterable[str]) -> None:
+        def write(variant: Variant, values: Mapping[str, str]) -> None:
             columns = variant.text.rstrip(b"\n").split(b"\t", 8)
             kept = [
                 entry for entry in columns[7].split(b";") if entry != b"." and entry.partition(b"=")[0] not in names
             ]
-            added = (
-                [f"{name}={value}".encode() for name, value in zip(fields, values, strict=True)] if variant.alts else []
-            )
+            added = [f"{name}={value}".encode() for name, value in values.items()] if variant.alts else []
             columns[7] = b";".join(kept + added) or b"."
             body.write(b"\t".join(columns) + b"\n")
 

@@ -72,7 +72,9 @@ class VcfText:
 
 def not_vcf(path: Path) -> TfscanError:
     return TfscanError(
-        f"{path} is empty, or neither VCF nor BCF. It needs the columns CHROM, POS, ID, REF and ALT, with tabs between."
+        f"{path} is empty, or neither VCF nor BCF, nor a table of variants. A VCF needs the columns CHROM, POS, ID, "
+        "REF and ALT, with tabs between. A table needs a header with chrom, pos, and either effect_allele and "
+        "other_allele or ref and alt."
     )
 
 

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from tfscan.arrays import Floats, Numbers
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.open_calibration import OpenCalibration
+from tfscan.models.random_effects import RandomEffects
 from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
 from tfscan.text import a_few
 
@@ -247,6 +248,7 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
     learned_motif: LearnedMotif | None = None
     specificity: Specificity | None = None
     chromatin: Chromatin | None = None
+    random_effects: RandomEffects | None = None  # in the validation DNA, by the sequence alone
 
     @property
     def reads_ranks(self) -> bool:
@@ -309,6 +311,7 @@ class Card(Head, frozen=True, kw_only=True):
             "ceiling": f"{self.calibration.ceiling:.3g}" if self.calibration.ceiling < 1 else None,
             "threshold": f"{self.thresholds.sites:.3g}",
             "open chromatin": f"fitted to {self.chromatin.source.name}" if self.chromatin else "no fit",
+            "variants' p-values": f"down to {self.random_effects.least_p_value:.2g}" if self.random_effects else None,
         }
         return {label: text for label, text in facts.items() if text}
 

@@ -1,11 +1,13 @@
 """What a scan leaves behind: each model's tracks, sites and record of the run."""
 
+import csv
 import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -20,6 +22,9 @@ from tfscan.models.model import Model
 from tfscan.scanning.matches import clear_matches, strands
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.threshold import SiteThreshold
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MATCHES = "motifs.bed"
 MOST_RECORDS_LISTED = 1000
@@ -64,6 +69,15 @@ class ScanResult:
     sites_without_motif: int | None  # with `motif_sites`
     counts: Counts
     files: dict[str, Path]  # by extension
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The sites, from their file."""
+        import pandas as pd
+
+        titles = ["chrom", "start", "end", "name", "score", "strand", "summit", "thick_end"]
+        texts = dict.fromkeys(("chrom", "name", "strand"), str)
+        sites = pd.read_table(self.files["bed"], names=titles, dtype=texts, na_filter=False, quoting=csv.QUOTE_NONE)
+        return sites.drop(columns="thick_end")
 
 
 def name_results(

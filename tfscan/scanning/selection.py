@@ -22,6 +22,10 @@ class Selection:
     genome_version: object
     genome_records: int
 
+    @property
+    def bins(self) -> int:
+        return sum(map(spans.total, self.bin_spans.values()))
+
 
 def select_bins(
     genome: Genome, stride: int, regions: Sequence[str], regions_bed: Regions | None, blacklist_bed: Regions | None
@@ -76,5 +80,5 @@ def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:
 def nothing_to_score(genome: Genome, cause: str) -> TfscanError:
     return TfscanError(
         f"Nothing in {genome.path} can be scored: {cause}. A window is {dna.WINDOW} bases of A, C, G and T. "
-        "For separate sequences, extend them to that length and use `tfscan predict`."
+        "For shorter sequences, use `tfscan predict`."
     )

@@ -88,7 +88,7 @@ def require_room(files: Sequence[Mapping[str, Path]], selections: Mapping[Path, 
         waiting = max(len(files) - at_once, 0) if per_bin else 0
         return per_bin * sum(bins) + SPOOLED_BYTES * waiting * max(bins)
 
-    if needed([sum(map(spans.total, each.bin_spans.values())) for each in selections.values()]) <= free:
+    if needed([each.bins for each in selections.values()]) <= free:
         return
     if (size := needed([_known_bins(path, each, stride) for path, each in selections.items()])) > free:
         raise TfscanError(

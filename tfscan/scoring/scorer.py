@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from tfscan.scoring.gated import GatedEngine
 from tfscan.scoring.grid import Threads
 from tfscan.scoring.openness import Openness, openness
 
+KEPT_ENGINES = 32
 MOST_SCORES = {"cpu": 1 << 20, "cuda": 1 << 23}  # from one call, since several calls' wait in memory for each thread
 
 Opener = Callable[[Sizes, Mapping[str, Floats], Hardware], Engine]
@@ -51,8 +53,8 @@ class Scorer:
         for model in models:
             for network in model.networks:
                 if network not in engines:
-                    used = network.only([each for each in outputs.get(network, []) if each is not None])
-                    engines[network] = opener(used.sizes, used.weights, hardware)
+                    used = tuple(each for each in outputs.get(network, []) if each is not None)
+                    engines[network] = _opened(network, used, hardware, opener)
                     if misses_kernel(network.sizes, hardware.device):
                         log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower torch engine.")
         self._firsts = [engines[network] for network in outputs]
@@ -118,6 +120,12 @@ class Scorer:
         """The only head's own scores. They do not level off, so they show what its best sites rest on."""
         (name,) = self.engine_names
         return _OneRow(name, self.workers, self.windows_per_call, self.scores)
+
+
+@lru_cache(KEPT_ENGINES)  # for a notebook's many small calls
+def _opened(network: TrainedNetwork, outputs: tuple[int, ...], hardware: Hardware, opener: Opener) -> Engine:
+    used = network.only(outputs)
+    return opener(used.sizes, used.weights, hardware)
 
 
 @dataclass

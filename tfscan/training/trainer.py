@@ -28,6 +28,7 @@ from tfscan.scoring.gated import GatedEngine
 from tfscan.training.assess import assess
 from tfscan.training.calibration import choose_gate
 from tfscan.training.chromatin import ChromatinFitter
+from tfscan.training.effects import with_random_effects
 from tfscan.training.fit import fit
 from tfscan.training.recipes import PRESETS
 from tfscan.training.vocabulary import prepare_words
@@ -93,7 +94,8 @@ class Trainer:
             learned_motif=learn_motif(engine, dataset.training.positives.rows(), self.factor),
             chromatin=chromatin,
         )
-        return Model.of_head(head, networks, path, FORMAT_VERSION, __version__)
+        model = Model.of_head(head, networks, path, FORMAT_VERSION, __version__)
+        return with_random_effects([model], self.genome, self.hardware)[0]
 
 
 def check_steps_and_notes(steps: int | None, *notes: str | None) -> None:

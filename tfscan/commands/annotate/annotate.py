@@ -10,17 +10,19 @@ import numpy as np
 from tfscan.arguments import checked
 from tfscan.arrays import Floats
 from tfscan.commands.annotate.writing import Annotation, name_files, write
-from tfscan.engines.hardware import choose_hardware
+from tfscan.engines.hardware import check_device
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.intervals import Intervals, describe_counts, read_intervals
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
-from tfscan.scanning.intervals import best_in_intervals
+from tfscan.scanning.intervals import STRIDE, best_in_intervals
 from tfscan.scanning.threshold import Scale, SiteThreshold, models_that_reach
 from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
 
 ROWS_AT_ONCE = 1000
@@ -30,11 +32,11 @@ log = logging.getLogger(__name__)
 
 @checked
 def annotate(
-    peaks: File,
+    peaks: Input,
     models: Sequence[Model],
     genome: File,
     *,
-    open_chromatin: File | None = None,
+    open_chromatin: Input | None = None,
     calls: bool = False,
     min_probability: float | None = None,
     precision: float | None = None,
@@ -49,17 +51,21 @@ def annotate(
         raise UsageError(
             "--min-probability and --precision set the threshold for --calls. Add that, or leave them out."
         )
-    hardware, files = choose_hardware(device, threads), {} if out is None else name_files(Path(out))
-    check_targets(list(files.values()), [Path(file) for file in (peaks, genome, open_chromatin) if file], force)
-    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    check_device(device)
+    peaks, open_chromatin = intervals_input(peaks, "peaks"), optional_intervals(open_chromatin, "open_chromatin")
+    files = {} if out is None else name_files(Path(out))
+    check_targets(list(files.values()), [peaks, Path(genome), *filter(None, [open_chromatin])], force)
+    open_peaks = None if open_chromatin is None else read_for(models, open_chromatin)
     models = models_that_reach([Scale.of(model, open_peaks) for model in models], min_probability, precision)
 
     with Genome(Path(genome)) as reference:
-        intervals = read_intervals(Path(peaks), reference)
+        intervals = read_intervals(peaks, reference)
         if not intervals:
             raise TfscanError(f"{peaks} holds no peaks. Give a BED or narrowPeak file with at least one row.")
         log.info(f"{intervals.describe('rows')}.")
         rows, misplaced = intervals.place(reference)
+        windows = ((intervals.ends - intervals.starts) // STRIDE + 1).sum()
+        hardware = hardware_for(models, windows, device, threads)
         chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
         scorer = Scorer(models, hardware).in_cells(chromatin)
         values = best_in_intervals(reference, scorer, np.column_stack([intervals.starts, intervals.ends]), rows)

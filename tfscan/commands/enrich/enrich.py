@@ -14,48 +14,57 @@ from tfscan.commands.enrich.groups import group_names
 from tfscan.commands.enrich.report import EnrichedFactor, Enrichment
 from tfscan.commands.enrich.samples import Sample
 from tfscan.commands.enrich.sides import choose_sides
-from tfscan.engines.hardware import choose_hardware
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
-from tfscan.formats.outputs import check_targets
+from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
+from tfscan.formats.outputs import check_figure_format, check_targets, earlier_figures, left_over
 from tfscan.models.library import bundled_models, require_distinct_factors
 from tfscan.models.model import Model
 from tfscan.scanning.intervals import best_in_intervals
 from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
 
 BLOCK = 5000  # bp, within which intervals may overlap or be alike
 LITTLE_OVERLAP = 0.05  # of the smaller set
+USUAL_WINDOWS = 1_000_000  # larger sets are sampled
 
 log = logging.getLogger(__name__)
 
 
 @checked
 def enrich(
-    peaks: File,
+    peaks: Input,
     models: Sequence[Model],
     genome: File,
     *,
-    background: File | None = None,
-    open_chromatin: File | None = None,
+    background: Input | None = None,
+    open_chromatin: Input | None = None,
     out: File | None = None,
+    figure_format: str = "png",
     force: bool = False,
     threads: int | None = None,
     device: str = "auto",
 ) -> Enrichment:
     """A row for each factor, the most enriched first. The options are those of `tfscan enrich`."""
     require_distinct_factors(models)
-    hardware, library = choose_hardware(device, threads), bundled_models("kmer-cnn")
-    files = {} if out is None else {kind: Path(out, f"enrichment.{kind}") for kind in ("png", "html")}
-    inputs = [Path(file) for file in (peaks, background, open_chromatin, genome) if file is not None]
+    check_figure_format(figure_format)
+    library, own_path = bundled_models("kmer-cnn"), intervals_input(peaks, "peaks")
+    other_path, open_path = (
+        optional_intervals(background, "background"),
+        optional_intervals(open_chromatin, "open_chromatin"),
+    )
+    hardware = hardware_for([*models, *library], USUAL_WINDOWS, device, threads)
+    files = {} if out is None else {kind: Path(out, f"enrichment.{kind}") for kind in (figure_format, "html")}
+    inputs = [own_path, Path(genome), *filter(None, [other_path, open_path])]
     check_targets(list(files.values()), inputs, force)
-    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    outdated = left_over(earlier_figures(files["html"], ["enrichment"], files.values()), inputs, force) if files else []
+    open_peaks = None if open_path is None else read_for(models, open_path)
 
     with threadpool_limits(hardware.threads):
         with Genome(Path(genome)) as reference:
             chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-            background_path = None if background is None else Path(background)
-            own, other, source = choose_sides(Path(peaks), background_path, chromatin, reference)
+            own, other, source = choose_sides(own_path, other_path, chromatin, reference)
             both = Sample.join([own.sample, other.sample])
             # By sequence alone: heads weigh openness differently, so sets that differ in it would seem to in factors.
             scorer = Scorer(models, hardware, references=library)
@@ -79,7 +88,7 @@ def enrich(
     if files:
         from tfscan.commands.enrich.page import write_page
 
-        write_page(enrichment, cards, Path(peaks), Path(genome), force)
+        write_page(enrichment, cards, own_path, Path(genome), force, outdated)
     return enrichment
 
 

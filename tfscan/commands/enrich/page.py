@@ -12,13 +12,15 @@ from tfscan.formats.outputs import staged
 from tfscan.models.card import Card
 from tfscan.mutagenesis.logos import draw_logo, information
 from tfscan.pages import render_page
-from tfscan.pictures import FAINT, MODEL, png_bytes
+from tfscan.pictures import FAINT, MODEL, figure_bytes
 from tfscan.text import a_few, plot_label
 
 GROUPS_SHOWN = 10
 
 
-def write_page(enrichment: Enrichment, cards: Sequence[Card], peaks: Path, genome: Path, force: bool) -> None:
+def write_page(
+    enrichment: Enrichment, cards: Sequence[Card], peaks: Path, genome: Path, force: bool, outdated: Sequence[Path]
+) -> None:
     """The cards are in the order of the rows."""
     figure, files = _figure(enrichment.rows, cards), enrichment.files
     facts = {
@@ -28,8 +30,9 @@ def write_page(enrichment: Enrichment, cards: Sequence[Card], peaks: Path, genom
         "genome": genome,
         "version": __version__,
     }
-    with staged(list(files.values()), force) as drafts:
-        drafts[files["png"]].write_bytes(png_bytes(figure))
+    with staged(list(files.values()), force, outdated) as drafts:
+        for kind in files.keys() - {"html"}:
+            drafts[files[kind]].write_bytes(figure_bytes(figure, kind))
         drafts[files["html"]].write_text(render_page("commands/enrich", {"groups": figure}, **facts), "utf-8")
 
 

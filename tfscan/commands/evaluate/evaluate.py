@@ -19,14 +19,22 @@ from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files, source_file
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.from_peaks import matched_examples
 from tfscan.datasets.survey import survey
-from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.intervals import describe_counts
 from tfscan.formats.motifs import Motif, jaspar_motifs, read_motifs
 from tfscan.formats.open_chromatin import OpenChromatin
-from tfscan.formats.outputs import check_targets, file_stem, json_bytes, staged
+from tfscan.formats.outputs import (
+    check_figure_format,
+    check_targets,
+    earlier_figures,
+    file_stem,
+    json_bytes,
+    left_over,
+    staged,
+)
 from tfscan.formats.peaks import read_peaks
 from tfscan.metrics import bootstrap, figures
 from tfscan.metrics.baselines import Baseline, baselines
@@ -36,9 +44,14 @@ from tfscan.models.names import same_factor, symbol_of
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pages import render_page
+from tfscan.pictures import figure_bytes
 from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
 from tfscan.text import a_few
+
+FIGURES = ("precision", "roc", "calibration", "history", "locus", "motif")
+USUAL_WINDOWS = 1_000_000  # of a small chromosome
 
 log = logging.getLogger(__name__)
 
@@ -55,23 +68,29 @@ class _Entrant(NamedTuple):
 def evaluate(
     model: Model,
     genome: File,
-    peaks: File,
+    peaks: Input,
     *,
-    open_chromatin: File | None = None,
+    open_chromatin: Input | None = None,
     test_chrom: Sequence[str] = (),
     motif: File | None = None,
     allow_training: bool = False,
     out: File = "tfscan-out",
+    figure_format: str | None = None,
     force: bool = False,
     threads: int | None = None,
     device: str = "auto",
 ) -> Evaluation:
     """Judge a model beside its baselines, and write JSON and a page. The options are those of `tfscan evaluate`."""
-    card, hardware = model.card, choose_hardware(device, threads)
+    card, hardware = model.card, hardware_for([model], USUAL_WINDOWS, device, threads)
+    peaks, open_chromatin = intervals_input(peaks, "peaks"), optional_intervals(open_chromatin, "open_chromatin")
+    if figure_format is not None:
+        check_figure_format(figure_format)
     stem = f"{file_stem(card.factor)}.{card.architecture}{'.open' * (open_chromatin is not None)}.evaluation"
     files = {kind: Path(out, f"{stem}.{kind}") for kind in ("html", "json")}
-    check_targets(list(files.values()), [Path(file) for file in (genome, peaks, open_chromatin) if file], force)
-    open_peaks = None if open_chromatin is None else read_for([model], Path(open_chromatin))
+    sources = [Path(genome), peaks, *filter(None, [open_chromatin])]
+    check_targets(list(files.values()), sources, force)
+    earlier = left_over(earlier_figures(files["json"], (f"{stem}.{name}" for name in FIGURES)), sources, force)
+    open_peaks = None if open_chromatin is None else read_for([model], open_chromatin)
     motifs = jaspar_motifs(symbol_of(card.factor)) if motif is None else _chosen_motifs(os.fspath(motif), card.factor)
 
     random = np.random.default_rng(0)
@@ -80,7 +99,7 @@ def evaluate(
         chromatin = place_for([model], open_peaks, reference, hardware) if open_peaks else None
         if chromatin is not None:
             ground = _with_open_peaks(ground, chromatin)
-        all_peaks, skipped = read_peaks(Path(peaks), reference)
+        all_peaks, skipped = read_peaks(peaks, reference)
         summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
         inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
         _require_peaks(inside, peaks, ground)
@@ -91,7 +110,7 @@ def evaluate(
 
         scorer = Scorer([model], hardware)
         whole = plain = survey(reference, ground.territory, summits, scorer.threads())
-        inputs = describe_files(genome=Path(genome), peaks=Path(peaks))
+        inputs = describe_files(genome=Path(genome), peaks=peaks)
         own_pairs, plain_rivals = examples.scored(scorer.alone()), baselines(reference, plain, motifs)
         entrants = [_Entrant(each, each.against_matched(examples)) for each in plain_rivals]
         if chromatin is None:
@@ -142,7 +161,12 @@ def evaluate(
         if learned:
             pictures["motif"] = motif_picture(learned)
 
-    with staged(list(files.values()), force) as drafts:
+    figures = {f"{name}.{figure_format}": figure for name, figure in pictures.items() if figure_format}
+    files |= {kind: Path(out, f"{stem}.{kind}") for kind in figures}
+    files["json"] = files.pop("json")  # last, as it vouches for the others
+    with staged(list(files.values()), force, [path for path in earlier if path not in files.values()]) as drafts:
+        for kind, figure in figures.items():
+            drafts[files[kind]].write_bytes(figure_bytes(figure, files[kind].suffix[1:]))
         page = render_page("commands/evaluate", pictures, evaluation=evaluation, card=card)
         drafts[files["html"]].write_text(page, "utf-8")
         drafts[files["json"]].write_bytes(json_bytes(evaluation))

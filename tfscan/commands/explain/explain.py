@@ -1,47 +1,69 @@
 """Explain a model's scores on some DNA, and write the table, the pictures and the motif."""
 
+import csv
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from itertools import chain, count, takewhile
+from dataclasses import dataclass, field
+from io import StringIO
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from tfscan.arguments import checked
 from tfscan.commands.explain import picture, targets
+from tfscan.commands.explain.folder import OPTIONAL_FILES, Folder
 from tfscan.commands.explain.profile import COLUMNS, Profile
 from tfscan.commands.explain.targets import SiteRow
+from tfscan.commands.explain.variant import Change, read_changes, variant_picture
 from tfscan.engines.engine import score_rows
-from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import TfscanError, refuse_first
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.in_memory import Input, optional_intervals, sequences_input, variants_input
 from tfscan.formats.motifs import meme_text
-from tfscan.formats.outputs import check_targets, file_stem, left_over, staged
+from tfscan.formats.outputs import check_figure_format, file_stem
 from tfscan.models.card import Card, LearnedMotif
 from tfscan.models.model import Model
 from tfscan.mutagenesis import logos
 from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
+from tfscan.mutagenesis.flanks import read_flanks
 from tfscan.mutagenesis.motif import learn_motif
-from tfscan.pictures import png_bytes
+from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.matches import strands
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.text import a_few
 
-OPTIONAL_FILES = ("motif.png", "meme", "stranded.bed")
+WINDOWS_PER_BASE = 24
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Explanation:
-    explained: int  # regions, sites or sequences
+    explained: int  # regions, sites, sequences or variants
     motif: LearnedMotif | None
     files: dict[str, Path]  # by what follows the factor in their names
+    figures: list[Figure] = field(repr=False)  # the numbered ones
+    _profiles: list[Profile] = field(repr=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of importance."""
+        table = StringIO("".join(_lines(self._profiles)))
+        names = dict.fromkeys(COLUMNS[:2], str)
+        return pd.read_table(
+            table,
+            converters=names,
+            quoting=csv.QUOTE_NONE,
+            keep_default_na=False,
+            na_values=dict.fromkeys(COLUMNS[4:], "NA"),
+        )
 
 
 @checked
@@ -50,86 +72,99 @@ def explain(
     *,
     genome: File | None = None,
     region: Sequence[str] = (),
-    regions: File | None = None,
-    sites: File | None = None,
-    sequences: File | None = None,
+    regions: Input | None = None,
+    sites: Input | None = None,
+    sequences: Input | None = None,
+    flanks: Input | None = None,
+    variant: Input | None = None,
     top: int | None = None,
     pictures: int = 10,
-    out: File = "tfscan-out/explain",
+    figure_format: str = "png",
+    out: File | None = "tfscan-out/explain",
     force: bool = False,
     threads: int | None = None,
     device: str = "auto",
 ) -> Explanation:
     """Find the bases that a model's scores rest on. The options are those of `tfscan explain`."""
+    regions, sites = optional_intervals(regions, "regions"), optional_intervals(sites, "sites")
+    sequences = None if sequences is None else sequences_input(sequences)
+    flanks = None if flanks is None else sequences_input(flanks, "flanks")
+    variant = None if variant is None else variants_input(variant)
     faults = {
-        "Give --region or --regions, or else --sites, or else --sequences.": (
-            sum(map(bool, (region or regions, sites, sequences))) != 1
+        "Give --region or --regions, or else --sites, or else --sequences, or else --variant.": (
+            sum(map(bool, (region or regions, sites, sequences, variant))) != 1
         ),
-        "Regions and sites need --genome, and --sequences takes none.": bool(genome) == bool(sequences),
+        "Regions, sites and variants need --genome, and --sequences takes none.": bool(genome) == bool(sequences),
+        "--flanks goes with --sequences.": flanks and not sequences,
         "--top goes with --sites, and must be 1 or more.": top is not None and (not sites or top < 1),
         "--pictures must be 0 or more.": pictures < 0,
     }
     refuse_first(faults)
-    card, hardware = model.card, choose_hardware(device, threads)
-    inputs = [Path(file) for file in (genome, regions, sites, sequences) if file]
-    stem = file_stem(card.factor)
-    check_targets([Path(out, f"{stem}.importance.tsv")], inputs, force)
+    check_figure_format(figure_format)
+    card, inputs = (
+        model.card,
+        [*filter(None, [Path(genome) if genome else None, regions, sites, sequences, flanks, variant])],
+    )
+    folder = None if out is None else Folder(Path(out), file_stem(card.factor), inputs, force)
 
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(hardware.threads))
-        site_rows: list[SiteRow] = []
+        site_rows, changes = list[SiteRow](), list[Change]()
         if sequences:
-            chosen = targets.check_lengths(targets.from_sequences(Path(sequences)))
+            found = targets.from_sequences(sequences, read_flanks(flanks))
         else:
             assert genome
             reference = stack.enter_context(Genome(Path(genome)))
-            if sites:
-                site_rows = targets.read_sites(reference, Path(sites))
-                chosen = targets.check_lengths(targets.top_sites(reference, site_rows, top or MOST_SITES))
+            if variant:
+                changes = list(read_changes(reference, variant))
+                found = (target for change in changes for target in change.targets)
+            elif sites:
+                site_rows = targets.read_sites(reference, sites)
+                found = targets.top_sites(reference, site_rows, top or MOST_SITES)
             else:
-                from_bed = targets.from_bed(reference, Path(regions)) if regions else ()
-                chosen = targets.check_lengths(chain(targets.from_texts(reference, region), from_bed))
-        chosen = _scorable(chosen)
+                found = chain(
+                    targets.from_texts(reference, region), targets.from_bed(reference, regions) if regions else ()
+                )
+        chosen = _scorable(targets.check_lengths(found))
+        explained = len(changes or chosen)
+        numbered = [f"{number}.{figure_format}" for number in range(1, min(pictures, explained) + 1)]
+        if folder:
+            folder.check([*numbered, f"motif.{figure_format}", *OPTIONAL_FILES])
 
-        kinds = [f"{number}.png" for number in range(1, min(pictures, len(chosen)) + 1)]
-        kinds += [*OPTIONAL_FILES, "importance.tsv"]
-        files = {kind: Path(out, f"{stem}.{kind}") for kind in kinds}
-        check_targets(list(files.values()), inputs, force)
-        earlier = left_over(_earlier_results(Path(out), stem), inputs, force)
-
-        scorer = Scorer([model], hardware)
-        profiles = []
-        with progress_bar("Mutating", sum(target.length for target in chosen), "bases") as advance:
+        length = sum(target.length for target in chosen)
+        hardware = hardware_for([model], length * WINDOWS_PER_BASE, device, threads)
+        stack.enter_context(threadpool_limits(hardware.threads))
+        scorer, profiles = Scorer([model], hardware), []
+        with progress_bar("Mutating", length, "bases") as advance:
             for target in chosen:
                 profiles.append(Profile.measure(target, scorer.alone()))
                 advance(target.length)
-        motif = _shared_motif(profiles, scorer, card)
-        contents = {
-            f"{number}.png": png_bytes(picture.region_picture(profile, card))
-            for number, profile in enumerate(profiles[:pictures], 1)
-        }
-        if motif:
-            contents["motif.png"] = png_bytes(logos.motif_picture(motif))
-            contents["meme"] = meme_text(stem, np.array(motif.counts)).encode()
-        if site_rows and (guide := card.learned_motif or motif):
-            contents["stranded.bed"] = _stranded(reference, site_rows, guide).encode()
+        if changes:
+            figures = [
+                variant_picture(each, profiles[2 * at :][:2], scorer, card)
+                for at, each in enumerate(changes[:pictures])
+            ]
+        else:
+            figures = [picture.region_picture(profile, card) for profile in profiles[:pictures]]
+        # What flanks or a variant's two alleles have in common would pass for a motif.
+        motif = _shared_motif(
+            [each for each in profiles if not changes and not each.target.in_other_flanks], scorer, card
+        )
+        guide = card.learned_motif or motif
+        stranded = _stranded(reference, site_rows, guide) if site_rows and guide else None
 
-    written = {kind: files[kind] for kind in [*contents, "importance.tsv"]}
-    outdated = [path for path in earlier if path not in written.values()]
-    with staged(list(written.values()), force, outdated) as drafts:
-        for kind, content in contents.items():
-            drafts[files[kind]].write_bytes(content)
-        with drafts[files["importance.tsv"]].open("w", encoding="utf-8") as table:
-            table.writelines(chain(["\t".join(COLUMNS) + "\n"], *(profile.lines() for profile in profiles)))
-    return Explanation(len(profiles), motif, written)
+    if folder is None:
+        return Explanation(explained, motif, {}, figures, profiles)
+    contents = {kind: figure_bytes(figure, figure_format) for kind, figure in zip(numbered, figures, strict=True)}
+    if motif:
+        contents[f"motif.{figure_format}"] = figure_bytes(logos.motif_picture(motif), figure_format)
+        contents["meme"] = meme_text(folder.stem, np.array(motif.counts)).encode()
+    if stranded:
+        contents["stranded.bed"] = stranded.encode()
+    return Explanation(explained, motif, folder.write(contents, _lines(profiles)), figures, profiles)
 
 
-def _earlier_results(out: Path, stem: str) -> list[Path]:
-    """Without the table, files of these names are someone else's."""
-    if not (out / f"{stem}.importance.tsv").exists():
-        return []
-    pictures = takewhile(Path.exists, (out / f"{stem}.{number}.png" for number in count(1)))
-    return [*pictures, *(out / f"{stem}.{kind}" for kind in OPTIONAL_FILES)]
+def _lines(profiles: Sequence[Profile]) -> Iterator[str]:
+    return chain(["\t".join(COLUMNS) + "\n"], *(profile.lines() for profile in profiles))
 
 
 def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:

@@ -25,14 +25,14 @@ def region_picture(profile: Profile, card: Card) -> Figure:
     # A region's own name counts from 1, unlike the axes and the table.
     name = "" if target.name in (target.place, target.record) else f"{plot_label(target.name)}: "
     stretch = f"{plot_label(target.record)}, positions {positions[0]:,} to {positions[-1]:,}"
+    stretch += ", inside flanks" * bool(target.in_other_flanks)
     upper.set_title(f"{name}{plot_label(card.factor)} ({card.architecture}) on {stretch}")
 
     first = min(max(profile.focus() - LOGO_BASES // 2, 0), max(target.length - LOGO_BASES, 0))
     shown = slice(first, first + LOGO_BASES)
     if target.length > LOGO_BASES:
         upper.axvspan(*positions[shown][[0, -1]], color=FAINT, alpha=0.5, linewidth=0, zorder=0)
-    heights = np.eye(5)[profile.bases, :4] * np.nan_to_num(profile.importance)[:, None]
-    draw_logo(lower, heights[shown], positions[first])
+    draw_logo(lower, profile.heights()[shown], positions[first])
     lower.set(ylabel="Importance, log-odds", xlabel="Position, from 0 as in the table")
     for axes in (upper, lower):
         axes.spines[["top", "right"]].set_visible(False)

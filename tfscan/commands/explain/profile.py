@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from tfscan import dna
-from tfscan.arrays import Bases, Floats
+from tfscan.arrays import Bases, Floats, Numbers
 from tfscan.commands.explain.targets import Target
 from tfscan.engines.engine import Engine, score_all
 from tfscan.mutagenesis.alignment import CORE
@@ -32,8 +32,11 @@ class Profile:
         positions = dna.WINDOW + np.arange(target.length)
         starts = positions - dna.WINDOW // 2
         scorable, values = dna.scorable(target.bases, starts), np.full(target.length, np.nan, np.float32)
-        values[scorable] = probabilities(score_all(logits, target.bases, starts[scorable]))
-        return cls(target, values, placed_effects(logits, target.bases, positions))
+        contexts = [target.bases, *target.in_other_flanks]
+        values[scorable] = probabilities(
+            np.mean([score_all(logits, each, starts[scorable]) for each in contexts], axis=0)
+        )
+        return cls(target, values, np.mean([placed_effects(logits, each, positions) for each in contexts], axis=0))
 
     @property
     def bases(self) -> Bases:
@@ -42,6 +45,10 @@ class Profile:
     @property
     def importance(self) -> Floats:
         return importance(self.effects)
+
+    def heights(self) -> Numbers:
+        """(bases, ACGT), for a logo."""
+        return np.asarray(np.eye(5)[self.bases, :4] * np.nan_to_num(self.importance)[:, None])
 
     def focus(self) -> int:
         """The middle of the bases that matter most, near the highest probability if there is one."""

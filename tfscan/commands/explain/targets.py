@@ -15,6 +15,7 @@ from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Intervals, read_intervals
 from tfscan.formats.layouts import BED
+from tfscan.mutagenesis.flanks import FLANK, can_be_padded, in_flanks
 from tfscan.scanning.selection import parse_region
 
 LONGEST = 10_000
@@ -30,6 +31,7 @@ class Target:
     record: str
     start: int
     bases: Bases  # with a window's length more on each side
+    in_other_flanks: Sequence[Bases] = ()  # the same, if it is too short to be scored alone
 
     @property
     def length(self) -> int:
@@ -79,9 +81,12 @@ def from_bed(genome: Genome, path: Path) -> Iterator[Target]:
         yield _from_genome(genome, names[row], record, start, min(max(end, start + 1), genome.lengths[record]))
 
 
-def from_sequences(path: Path) -> Iterator[Target]:
+def from_sequences(path: Path, flanks: Bases) -> Iterator[Target]:
     for name, letters in read_records(path, LONGEST, SHORTEN):
-        yield Target(name, name, 0, dna.encode(b"N" * dna.WINDOW + letters + b"N" * dna.WINDOW))
+        bases = dna.encode(letters)
+        rows, known = (in_flanks(bases, flanks), FLANK) if can_be_padded(letters) else (bases[None], 0)
+        first, *others = np.pad(rows, [(0, 0), (dna.WINDOW - known,) * 2], constant_values=dna.UNKNOWN)
+        yield Target(name, name, 0, first, others)
 
 
 def read_sites(genome: Genome, path: Path) -> list[SiteRow]:

@@ -21,23 +21,15 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import refuse_first
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
-from tfscan.formats.outputs import check_targets, json_bytes, staged
-from tfscan.pictures import png_bytes
+from tfscan.formats.outputs import check_figure_format, check_targets, earlier_figures, json_bytes, left_over, staged
+from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
 from tfscan.text import a_few, printable
 from tfscan.words.library import MotifLibrary, load_library
 from tfscan.words.matching import Matcher
 
-FILES = (
-    "sentences.tsv",
-    "vectors.txt",
-    "neighbours.tsv",
-    "pairs.tsv",
-    "enrichment.tsv",
-    "heatmap.png",
-    "map.png",
-    "motifs.json",
-)
+TABLES = ("sentences.tsv", "vectors.txt", "neighbours.tsv", "pairs.tsv", "enrichment.tsv")
+FIGURES = {"heatmap": plots.heat_map, "map": plots.motif_map}
 SHUFFLES_PER_FACTOR = 4000
 
 log = logging.getLogger(__name__)
@@ -62,6 +54,7 @@ def motifs(
     top_peaks: int | None = None,
     seed: int = 0,
     out: File = "tfscan-out/motifs",
+    figure_format: str = "png",
     force: bool = False,
     threads: int | None = None,
     device: str = "auto",
@@ -74,8 +67,12 @@ def motifs(
     refuse_first(faults)
     check_sampling(top_peaks, seed)
     paths, motifs_path = name_factors([Path(file) for file in peaks]), Path(motifs) if motifs else None
-    hardware, files = choose_hardware("cpu", threads), {name: Path(out, name) for name in FILES}
-    check_targets(list(files.values()), [Path(genome), *paths.values(), *filter(None, [motifs_path])], force)
+    check_figure_format(figure_format)
+    names = [*TABLES, *(f"{stem}.{figure_format}" for stem in FIGURES), "motifs.json"]
+    hardware, files = choose_hardware("cpu", threads), {name: Path(out, name) for name in names}
+    inputs = [Path(genome), *paths.values(), *filter(None, [motifs_path])]
+    check_targets(list(files.values()), inputs, force)
+    outdated = left_over(earlier_figures(files["motifs.json"], FIGURES, files.values()), inputs, force)
     library, random = load_library(motifs_path, pvalue), np.random.default_rng(seed)
     with Genome(Path(genome)) as reference:
         factors = {factor: read_sites(reference, path, top_peaks, random) for factor, path in paths.items()}
@@ -98,7 +95,7 @@ def motifs(
             "peaks": counts,
             "windows": len(windows),
         }
-        with staged(list(files.values()), force) as staging, warnings.catch_warnings():
+        with staged(list(files.values()), force, outdated) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # as the labels are measured
             drafts = {name: staging[target] for name, target in files.items()}
             enrichment = _write_sentences(drafts["sentences.tsv"], factors, library, matcher, random)
@@ -106,8 +103,8 @@ def motifs(
             _write_rows(drafts["neighbours.tsv"], [Neighbour._fields, *report.neighbours])
             _write_rows(drafts["pairs.tsv"], [Pair._fields, *report.pairs])
             _write_rows(drafts["enrichment.tsv"], _enrichment_rows(library, enrichment))
-            drafts["heatmap.png"].write_bytes(png_bytes(plots.heat_map(enrichment, relations)))
-            drafts["map.png"].write_bytes(png_bytes(plots.motif_map(enrichment, relations)))
+            for stem, draw in FIGURES.items():
+                drafts[f"{stem}.{figure_format}"].write_bytes(figure_bytes(draw(enrichment, relations), figure_format))
             drafts["motifs.json"].write_bytes(json_bytes(record))
     return report
 

@@ -1,10 +1,10 @@
-"""Score separate sequences: each record gets its best window, at stride 1."""
+"""Score separate sequences: each record gets its best window, at stride 1, and a short one its mean in flanks."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,13 +12,17 @@ import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arguments import checked
-from tfscan.arrays import Floats, first_maxima
-from tfscan.engines.hardware import choose_hardware
-from tfscan.formats import File
+from tfscan.arrays import Bases, Floats, first_maxima
 from tfscan.formats.fasta import Header, read_parts
+from tfscan.formats.in_memory import Input, sequences_input
+from tfscan.formats.inputs import size_of
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
+from tfscan.mutagenesis.flanks import FLANK, SHORTEST, can_be_padded, in_flanks, read_flanks
+from tfscan.mutagenesis.placements import PLACEMENTS, placements
 from tfscan.parallel import batched, ordered_map
+from tfscan.rows import Rows
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
 
 LONG_RECORD = 100_000
@@ -29,10 +33,10 @@ log = logging.getLogger(__name__)
 class Prediction(NamedTuple):
     name: str
     tf: str
-    start: int | None  # 0-based; the first, if several windows tie
+    start: int | None  # 0-based; the first, if several windows tie. A padded sequence has none
     probability: float | None
     logit: float | None
-    status: Literal["ok", "too_short", "unknown_bases"]
+    status: Literal["ok", "padded", "too_short", "unknown_bases"]
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,14 @@ class _Piece:
     offset: int
     letters: bytes
 
+    @property
+    def is_padded(self) -> bool:
+        return self.offset == 0 and can_be_padded(self.letters)
+
 
 class _Best(NamedTuple):
     logit: float
-    start: int
+    start: int | None
     probability: float
 
 
@@ -55,34 +63,45 @@ _UNSCORED = _Best(-np.inf, 0, 0)
 
 @checked
 def predict(
-    sequences: File,
+    sequences: Input,
     models: Sequence[Model],
     *,
+    flanks: Input | None = None,
     threads: int | None = None,
     device: str = "auto",
-) -> Iterator[Prediction]:
-    """Yield a row for each FASTA record and model, in the order of the file, as `tfscan predict` prints them."""
+) -> Rows[Prediction]:
+    """A row for each sequence and model, in the order of the input, as `tfscan predict` prints them."""
     require_distinct_factors(models)
-    scorer = Scorer(models, choose_hardware(device, threads))
-    size = scorer.windows_per_call
-    least = len(models)  # a record's rows take memory, however few its windows
-    batches = batched(
-        _pieces(Path(sequences), size), lambda piece: max(least, len(piece.letters) - dna.WINDOW + 1), size
-    )
-    scored = ordered_map(partial(_score, scorer), batches, scorer.workers)
-    for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
-        length, bests = 0, [_UNSCORED] * len(models)
-        for piece, own_bests in group:
-            length = piece.offset + len(piece.letters)
-            bests = [new if new.logit > old.logit else old for old, new in zip(bests, own_bests, strict=True)]
-        yield from map(partial(_row, header.name, length), models, bests)
+    source, vector = sequences_input(sequences), None if flanks is None else sequences_input(flanks, "flanks")
+
+    def produce(rows: Rows[Prediction]) -> Generator[Prediction, None, None]:
+        around, scorer = read_flanks(vector), Scorer(models, hardware_for(models, size_of(source), device, threads))
+
+        def cost(piece: _Piece) -> int:
+            windows = len(around) * PLACEMENTS if piece.is_padded else len(piece.letters) - dna.WINDOW + 1
+            return max(windows, len(models))  # a record's rows take memory, however few its windows
+
+        batches = batched(_pieces(source, scorer.windows_per_call), cost, scorer.windows_per_call)
+        scored = ordered_map(partial(_score, scorer, around), batches, scorer.workers)
+        for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
+            length, bests = 0, [_UNSCORED] * len(models)
+            for piece, own_bests in group:
+                length = piece.offset + len(piece.letters)
+                bests = [new if new.logit > old.logit else old for old, new in zip(bests, own_bests, strict=True)]
+            for row in map(partial(_row, header.name, length), models, bests):
+                rows.statuses[row.status] += 1
+                yield row
+        if vector and not rows.statuses["padded"]:
+            log.warning(f"{vector} was not used: only sequences of {SHORTEST} to {dna.WINDOW - 1} bp get flanks.")
+
+    return Rows(Prediction, produce)
 
 
 def _row(name: str, length: int, model: Model, best: _Best) -> Prediction:
     factor = model.card.factor
     if best is _UNSCORED:
-        return Prediction(name, factor, None, None, None, "too_short" if length < dna.WINDOW else "unknown_bases")
-    return Prediction(name, factor, best.start, best.probability, best.logit, "ok")
+        return Prediction(name, factor, None, None, None, "too_short" if length < SHORTEST else "unknown_bases")
+    return Prediction(name, factor, best.start, best.probability, best.logit, "padded" if best.start is None else "ok")
 
 
 def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
@@ -105,7 +124,26 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
     yield _Piece(header, offset, bytes(letters))
 
 
-def _score(scorer: Scorer, batch: list[_Piece]) -> list[tuple[_Piece, tuple[_Best, ...]]]:
+def _score(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> list[tuple[_Piece, Sequence[_Best]]]:
+    are_padded = [piece.is_padded for piece in batch]
+    short = _in_flanks(scorer, flanks, list(compress(batch, are_padded)))
+    long = _best_windows(scorer, [piece for piece, is_padded in zip(batch, are_padded, strict=True) if not is_padded])
+    return [(piece, next(short if is_padded else long)) for piece, is_padded in zip(batch, are_padded, strict=True)]
+
+
+def _in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Iterator[Sequence[_Best]]:
+    """The mean over the flanks, and over the placements that hold the whole sequence."""
+    bases = np.concatenate([in_flanks(dna.encode(piece.letters), flanks).ravel() for piece in batch])
+    lengths = np.repeat([len(piece.letters) for piece in batch], len(flanks))
+    ends = (lengths + 2 * FLANK).cumsum() - FLANK
+    starts = placements(ends - lengths, lengths).clip(ends[:, None] - dna.WINDOW, (ends - lengths)[:, None])
+    logits = scorer.logits(bases, starts.ravel()).reshape(len(scorer.heads), len(batch), -1)
+    means = logits.mean(axis=2, dtype=float).astype(np.float32).T
+    for own, chances in zip(means.tolist(), probabilities(means).tolist(), strict=True):
+        yield [_Best(logit, None, chance) for logit, chance in zip(own, chances, strict=True)]
+
+
+def _best_windows(scorer: Scorer, batch: list[_Piece]) -> Iterator[Sequence[_Best]]:
     bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
     known = dna.known_spans(bases)
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
@@ -120,4 +158,4 @@ def _score(scorer: Scorer, batch: list[_Piece]) -> list[tuple[_Piece, tuple[_Bes
         found = dict(zip(scored.tolist(), map(_Best, *(column.tolist() for column in columns)), strict=True))
         return [found.get(index, _UNSCORED) for index in range(len(batch))]
 
-    return list(zip(batch, zip(*map(bests, scorer.logits(bases, starts)), strict=True), strict=True))
+    yield from zip(*map(bests, scorer.logits(bases, starts)), strict=True)

@@ -10,6 +10,7 @@ from tfscan.engines.hardware import check_device, choose_hardware
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.in_memory import Input, optional_intervals
 from tfscan.formats.intervals import Regions
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets
@@ -24,6 +25,7 @@ from tfscan.scanning.threshold import Scale, models_that_reach
 from tfscan.scanning.tracks import require_room
 from tfscan.scoring import grid
 from tfscan.scoring.cells import place_for, read_for
+from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
 
 
@@ -34,14 +36,14 @@ def scan(
     *,
     out: File = "tfscan-out",
     force: bool = False,
-    open_chromatin: File | None = None,
+    open_chromatin: Input | None = None,
     stride: int = grid.DEFAULT_STRIDE,
     tracks: bool | None = None,
     bedgraph: bool = False,
     motif_sites: bool = False,
     region: Sequence[str] = (),
-    regions: File | None = None,
-    blacklist: File | None = None,
+    regions: Input | None = None,
+    blacklist: Input | None = None,
     min_probability: float | None = None,
     precision: float | None = None,
     threads: int | None = None,
@@ -56,28 +58,33 @@ def scan(
         raise UsageError("--bedgraph writes a track as text. It cannot go with --no-tracks.")
     if tracks is None:
         tracks = bedgraph or not any(model.is_one_of_all for model in models)
-    open_peaks = None if open_chromatin is None else read_for(models, Path(open_chromatin))
+    regions, blacklist = optional_intervals(regions, "regions"), optional_intervals(blacklist, "blacklist")
+    open_chromatin = optional_intervals(open_chromatin, "open_chromatin")
+    open_peaks = None if open_chromatin is None else read_for(models, open_chromatin)
     scales = [Scale.of(model, open_peaks) for model in models]
     asked, models = models, models_that_reach(scales, min_probability, precision)
     left_out = [model for model in asked if model not in models]
     if motif_sites:
         check_motifs(models)
     check_device(device)
-    hardware = choose_hardware(device if scheduler is None else "cpu", threads)
+    hardware = choose_hardware("cuda" if device == "cuda" and scheduler is None else "cpu", threads)
     paths = [Path(genome) for genome in genomes]
-    beds = [None if bed is None else Path(bed) for bed in (regions, blacklist, open_chromatin)]
     files = name_results(Path(out), paths, models, tracks, bedgraph, motif_sites)
     unwritten = [[each["json"] for each in own] for own in name_results(Path(out), paths, left_out, tracks, bedgraph)]
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
-    check_targets(targets, [*paths, *filter(None, beds)], force)
-    wanted, unwanted = (Regions(bed) if bed else None for bed in beds[:2])
+    check_targets(targets, [*paths, *filter(None, [regions, blacklist, open_chromatin])], force)
+    wanted, unwanted = (Regions(bed) if bed else None for bed in (regions, blacklist))
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
         selections, chromatin = [], dict[Path, OpenChromatin]()
         for path in paths:  # a fault in the last genome should not wait for the scan of the first
             with Genome(path) as genome:
                 selections.append(select_bins(genome, stride, region, wanted, unwanted))
-                if open_peaks:
+        if scheduler is None:
+            hardware = hardware_for(models, sum(each.bins for each in selections), device, threads)
+        if open_peaks:
+            for path in paths:
+                with Genome(path) as genome:
                     chromatin[path] = place_for(models, open_peaks, genome, hardware, is_one_of_several=len(paths) > 1)
         if open_peaks and not any(own.origins for own in chromatin.values()):
             raise TfscanError(f"{open_peaks.path} has no peak on any of the genomes. Name the records alike in both.")
@@ -86,8 +93,8 @@ def scan(
         options = ScanOptions(
             stride=stride,
             region=list(region),
-            regions=beds[0],
-            blacklist=beds[1],
+            regions=regions,
+            blacklist=blacklist,
             min_probability=min_probability,
             precision=precision,
             bedgraph=bedgraph,
@@ -96,7 +103,7 @@ def scan(
             scheduler=scheduler,
             tracks=tracks,
             motif_sites=motif_sites,
-            open_chromatin=beds[2],
+            open_chromatin=open_chromatin,
         )
         scorer: Cluster | Scorer = cluster or Scorer(models, hardware)
         if cluster:

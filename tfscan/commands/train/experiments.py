@@ -30,6 +30,7 @@ from tfscan.models.model import Model
 from tfscan.models.names import factor_key
 from tfscan.models.sizes import CASCADE, DeepD2VSizes, SharedSizes
 from tfscan.text import a_few
+from tfscan.training.effects import with_random_effects
 from tfscan.training.shared.fit import fit_shared
 from tfscan.training.shared.heads import HeadMaker
 from tfscan.training.shared.pruning import pruned
@@ -103,7 +104,7 @@ def train_experiments(
         data = Data(files, "genome", {}, assembly=assembly)
         settings = Training("default", seed, None, None, state.hardware.device, state.hardware.threads, state.history)
         models = HeadMaker(study, network, last_stages, data, settings, hardware, target).models()
-        models = with_specificity(models, study, hardware)
+        models = with_specificity(with_random_effects(models, study.genome, hardware), study, hardware)
     save(*models, force=force)
     state.path.unlink()
     return with_architecture(models, CASCADE)

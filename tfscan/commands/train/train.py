@@ -20,6 +20,7 @@ from tfscan.engines.hardware import choose_hardware
 from tfscan.errors import refuse_first
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
+from tfscan.formats.in_memory import Input, optional_intervals, sequences_input
 from tfscan.formats.open_chromatin import OpenChromatinFile
 from tfscan.formats.outputs import STDOUT, check_targets
 from tfscan.models.card import Training, read_sizes
@@ -39,14 +40,14 @@ def train(
     out: File,
     *,
     genome: File | None = None,
-    peaks: File | None = None,
+    peaks: Input | None = None,
     top_peaks: int | None = None,
-    open_chromatin: File | None = None,
-    positives: File | None = None,
-    negatives: File | None = None,
+    open_chromatin: Input | None = None,
+    positives: Input | None = None,
+    negatives: Input | None = None,
     valid_chrom: Sequence[str] = (),
     test_chrom: Sequence[str] = (),
-    blacklist: File | None = None,
+    blacklist: Input | None = None,
     negative_ratio: float | None = None,
     motifs: File | None = None,
     pvalue: float | None = None,
@@ -62,6 +63,10 @@ def train(
     device: str = "auto",
 ) -> Model:
     """Train, calibrate and save a model. The options are those of `tfscan train`; `sizes` are the last network's."""
+    peaks, blacklist = optional_intervals(peaks, "peaks"), optional_intervals(blacklist, "blacklist")
+    open_chromatin = optional_intervals(open_chromatin, "open_chromatin")
+    positives = None if positives is None else sequences_input(positives, "positives")
+    negatives = None if negatives is None else sequences_input(negatives, "negatives")
     if arch is None:
         arch = "deepd2v" if preset == "paper" else CASCADE
     check_architecture(arch)
@@ -96,36 +101,35 @@ def train(
     network_sizes = [*screens, read_sizes(last.architecture, {**asdict(last), **(sizes or {})})]
     hardware = choose_hardware(device, threads)
     target = Path(out)
-    inputs = (genome, peaks, positives, negatives, blacklist, motifs, open_chromatin)
-    check_targets([target], [Path(file) for file in inputs if file], force)
-    motifs_path = Path(motifs) if motifs else None
+    genome, motifs_path = (Path(file) if file else None for file in (genome, motifs))
+    inputs = (genome, peaks, positives, negatives, blacklist, motifs_path, open_chromatin)
+    check_targets([target], list(filter(None, inputs)), force)
     library = load_library(motifs_path, pvalue) if reads_motifs else None
 
     random = np.random.default_rng(seed)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(hardware.threads))
-        reference = stack.enter_context(Genome(Path(genome))) if genome else None
-        blacklist_path = Path(blacklist) if blacklist else None
+        reference = stack.enter_context(Genome(genome)) if genome else None
         if peaks:
             assert reference
             dataset = dataset_from_peaks(
                 reference,
-                Path(peaks),
-                blacklist_path=blacklist_path,
+                peaks,
+                blacklist_path=blacklist,
                 top_peaks=top_peaks,
                 valid_chroms=valid_chrom,
                 test_chroms=test_chrom,
                 negative_ratio=negative_ratio or 1,
                 random=random,
-                chromatin=OpenChromatinFile(Path(open_chromatin)).on(reference) if open_chromatin else None,
+                chromatin=OpenChromatinFile(open_chromatin).on(reference) if open_chromatin else None,
             )
         else:
             assert positives
             dataset = dataset_from_sequences(
-                Path(positives),
-                Path(negatives) if negatives else None,
+                positives,
+                negatives,
                 reference,
-                blacklist_path=blacklist_path,
+                blacklist_path=blacklist,
                 negative_ratio=negative_ratio,
                 random=random,
             )

@@ -1,1 +1,1 @@
-"""What each allele of a VCF does to binding."""
+"""What each allele of a VCF or a table does to binding."""

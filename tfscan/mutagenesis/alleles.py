@@ -3,14 +3,28 @@
 from typing import Literal, NamedTuple
 
 from tfscan.formats.genome import Genome
+from tfscan.formats.variant import Variant
 from tfscan.mutagenesis.placements import REACH
 
 LONGEST_CHANGE = 100  # every placement holds this much
 CONTEXT = REACH + LONGEST_CHANGE
 
 Status = Literal[
-    "ok", "no_alt", "symbolic", "unknown_record", "past_end", "ref_mismatch", "too_long", "near_end", "unknown_bases"
+    "ok",
+    "no_alt",
+    "no_position",
+    "symbolic",
+    "unknown_record",
+    "past_end",
+    "ref_mismatch",
+    "other_strand",
+    "ambiguous_ref",
+    "too_long",
+    "near_end",
+    "unknown_bases",
 ]
+
+_COMPLEMENTS = str.maketrans("ACGT", "TGCA")
 
 
 class Haplotypes(NamedTuple):
@@ -23,14 +37,29 @@ class Haplotypes(NamedTuple):
     start: int  # of REF's bases, in the record
 
 
-def haplotypes(
-    genome: Genome, record: str | None, pos: int, ref: str, alts: tuple[str, ...]
-) -> list[Haplotypes | Status]:
-    """For each ALT allele. A record without one gets a single status."""
-    if not alts:
-        return ["no_alt"]
-    if record is None:
-        return ["unknown_record"] * len(alts)
+def place_alleles(genome: Genome, record: str | None, variant: Variant) -> tuple[Variant, list[Haplotypes | Status]]:
+    """With the genome's allele as REF, if it is a table's. A variant without an ALT allele gets a single status."""
+    if not variant.alts:
+        return variant, ["no_alt"]
+    if variant.pos is None or record is None:
+        return variant, ["no_position" if variant.pos is None else "unknown_record"] * len(variant.alts)
+    if variant.effect_allele is not None:
+        ref, (alt,), start = variant.ref, variant.alts, variant.pos - 1
+        found = genome.letters(record, start, start + max(len(ref), len(alt))).upper().decode()
+        if not (ref and alt) or (ref + alt).strip("ACGT"):  # such as I and D, or NA
+            return variant, ["symbolic"]
+        if found.startswith(ref):
+            if found.startswith(alt) and ref != alt and not variant.is_ref_named:
+                return variant, ["ambiguous_ref"]
+        elif found.startswith(alt):
+            variant = variant._replace(ref=alt, alts=(ref,))
+        elif len(ref) == len(alt) and found.translate(_COMPLEMENTS)[::-1] in (ref, alt):
+            return variant, ["other_strand"]
+    assert variant.pos is not None
+    return variant, _haplotypes(genome, record, variant.pos, variant.ref, variant.alts)
+
+
+def _haplotypes(genome: Genome, record: str, pos: int, ref: str, alts: tuple[str, ...]) -> list[Haplotypes | Status]:
     start, end = pos - 1, pos - 1 + len(ref)
     if start > genome.lengths[record] + 1 - len(ref):  # VCF allows a telomere at 0, and at one past the end
         return ["past_end"] * len(alts)

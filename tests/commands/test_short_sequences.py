@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from helpers import ONE_SITE, defined_logits, example_sequence, other_strand, run, write_fasta
+
+import tfscan
+from tfscan.errors import TfscanError
+from tfscan.mutagenesis.flanks import NEUTRAL
+
+PROBE = ONE_SITE[980:1040]
+LEFT, RIGHT = example_sequence()[5000:5400].upper(), example_sequence()[9000:9400].upper()
+
+
+def mean_logit(model, sequence, vectors):
+    constructs = [left + own + right for left, right in vectors for own in (sequence, other_strand(sequence))]
+    starts = 50 + len(sequence) // 2 + np.array([-44, -31, -18, -5, 5, 18, 31, 44])
+    starts = starts.clip(len(sequence) - 50, 150)
+    return defined_logits(model, [each[start : start + 200] for each in constructs for start in starts]).mean()
+
+
+@pytest.mark.parametrize("sequence", [PROBE, ONE_SITE[1000:1020], ONE_SITE[920:1100]])
+def test_a_short_sequence_gets_its_mean_in_the_neutral_flanks(sequence, each_ctcf):
+    (row,) = tfscan.predict(sequence, [each_ctcf])
+    vectors = [(each[:150].decode(), each[150:].decode()) for each in NEUTRAL]
+    assert (row.start, row.status) == (None, "padded")
+    assert row.logit == pytest.approx(mean_logit(each_ctcf, sequence, vectors), abs=1e-3)
+
+
+@pytest.mark.parametrize("flanks", [None, "ACGGT" * 3 + "N" + "TTGCA" * 3, [LEFT, RIGHT]])
+def test_both_strands_agree_at_any_length(flanks, ctcf):
+    sequences = [ONE_SITE[1010 - length // 2 :][:length] for length in (20, 21, 60, 133, 199)]
+    forward, reverse = (
+        [row.logit for row in tfscan.predict(each, [ctcf], flanks=flanks)]
+        for each in (sequences, list(map(other_strand, sequences)))
+    )
+    assert forward == pytest.approx(reverse, abs=1e-6) and len(set(forward)) == 5
+
+
+def test_a_vector_is_one_record_with_an_n_or_two(cnn, tmp_path):
+    expected = mean_logit(cnn, PROBE, [(LEFT[-150:], RIGHT[:150])])
+    for records in ({"v": f"{LEFT}NNN{RIGHT.lower()}"}, {"left": LEFT, "right": RIGHT}):
+        vector = write_fasta(tmp_path / "v.fa", records)
+        done = run("predict", "-", "--tf=CTCF", "--arch=kmer-cnn", "--flanks", vector, input=f">a\n{PROBE}\n")
+        *_, start, _, logit, status = done.stdout.split()
+        assert (start, status) == ("NA", "padded") and float(logit) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("flanks", [[LEFT], [LEFT, RIGHT, LEFT], [f"{LEFT}N{RIGHT}N{LEFT}"], [f"{LEFT}RN{RIGHT}"]])
+def test_an_unclear_vector_is_refused(flanks, cnn):
+    with pytest.raises(TfscanError, match="with an N where the sequences go"):
+        next(tfscan.predict(PROBE, [cnn], flanks=flanks))
+
+
+def test_explain_finds_the_motif_of_a_probe_on_either_strand(cnn):
+    table = tfscan.explain(cnn, sequences={"a": PROBE, "b": other_strand(PROBE)}, pictures=1, out=None).to_frame()
+    forward, reverse = (table[table.name == name].importance.to_numpy() for name in "ab")
+    assert forward == pytest.approx(reverse[::-1], abs=2e-4) and len(forward) == 60
+    assert 20 <= forward.argmax() < 39 and table.probability.notna().all()

@@ -1,0 +1,65 @@
+"""The random changes that a variant's effect is set against: a head's own, or else some of the user's genome."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from tfscan import __version__, dna, spans
+from tfscan.engines.hardware import Hardware
+from tfscan.formats import cache
+from tfscan.formats.genome import Genome
+from tfscan.formats.open_chromatin import OpenChromatin
+from tfscan.models.model import Model
+from tfscan.models.random_effects import RandomEffects
+from tfscan.mutagenesis.effects import Territory, changeable, draw_effects
+from tfscan.scoring.scorer import Scorer
+from tfscan.text import a_few
+
+CHANGES = 20_000
+FILE = "effects.json"
+
+log = logging.getLogger(__name__)
+
+
+def random_effects(
+    models: Sequence[Model], genome: Genome, chromatin: OpenChromatin | None, hardware: Hardware, max_p: float | None
+) -> list[RandomEffects]:
+    """A head's own are by the sequence alone, so they do not hold with open chromatin."""
+    lacking = [model for model in models if chromatin is not None or not model.card.random_effects]
+    drawn = dict(zip(lacking, _drawn(lacking, genome, chromatin, hardware), strict=True)) if lacking else {}
+    found = [own for model in models if (own := drawn.get(model) or model.card.random_effects)]
+    least = {model.card.factor: own.least_p_value for model, own in zip(models, found, strict=True)}
+    if beyond := [factor for factor, p_value in least.items() if p_value > (max_p or 1)]:
+        log.warning(
+            f"No variant can pass --max-p {max_p:g} for {a_few(beyond)}: its p-values stop at {least[beyond[0]]:.2g}."
+        )
+    return found
+
+
+def _drawn(
+    models: Sequence[Model], genome: Genome, chromatin: OpenChromatin | None, hardware: Hardware
+) -> list[RandomEffects]:
+    def fill(folder: Path) -> None:
+        log.info(f"Scoring random changes of {genome.path} for the p-values, once.")
+        scorer = Scorer([], hardware, references=models).in_cells(chromatin)
+        drawn = draw_effects(scorer, genome, _strata(genome, chromatin), CHANGES)
+        (folder / FILE).write_bytes(msgspec.json.encode(drawn))
+
+    cards = [model.card for model in models]
+    scoring = [(card.weights_sha256, card.output, card.gate, card.calibration, card.chromatin) for card in cards]
+    topic = repr((__version__, scoring, None if chromatin is None else chromatin.sha256))
+    return msgspec.json.decode((cache.entry(genome.path, fill, topic) / FILE).read_bytes(), type=list[RandomEffects])
+
+
+def _strata(genome: Genome, chromatin: OpenChromatin | None) -> list[Territory]:
+    """Open DNA is a small part of a genome, but holds the large effects. So it gets a draw of its own."""
+    every = changeable(genome, {record: spans.single(0, length) for record, length in genome.lengths.items()})
+    if chromatin is None:
+        return [every]
+    closed = dict(every)
+    for record in chromatin.origins:
+        peaks = chromatin.on_record(record, genome.lengths[record])[:2].T
+        closed[record] = spans.subtract(every[record], spans.widen(peaks, dna.WINDOW // 2))
+    return [closed, {record: spans.subtract(every[record], closed[record]) for record in chromatin.origins}]

@@ -1,0 +1,116 @@
+"""Strings, dicts and DataFrames in place of files. They go through the same readers, and behave as a pipe does."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from io import BufferedReader, BytesIO
+from os import PathLike
+from pathlib import Path, PosixPath
+from typing import Any, Self
+
+from tfscan.arguments import Frame
+from tfscan.errors import UsageError
+from tfscan.formats import File
+
+Input = File | Sequence[str] | Mapping[Any, Any] | Frame
+
+SEQUENCE_TITLES, NAME_TITLES = ("sequence", "seq", "dna"), ("name", "id")
+
+_DNA = re.compile(r"[ACGTNUacgtnu\s]+|[A-Za-z\s]{100,}")
+_REGION = re.compile(r"(.+):(\d[\d,]*)-(\d[\d,]*)")
+_VARIANT = re.compile(r".+[:_-]\d+[:_-][A-Za-z]+[:_/>-][A-Za-z]+(_b\d+)?")
+
+
+class InMemory(PosixPath):
+    """Its name is for messages."""
+
+    text = b""
+    records: Sequence[tuple[str, bytes]] = ()  # instead, if it holds sequences
+
+    def open(self, *_: Any, **__: Any) -> Any:
+        return BufferedReader(BytesIO(self.text))
+
+    def is_file(self, **_: Any) -> bool:
+        return False
+
+    def absolute(self) -> Self:
+        return self
+
+
+def sequences_input(given: Input, name: str = "sequences") -> Path:
+    """Those without names are numbered from 0."""
+    if _is_file(given, _DNA):
+        return Path(given)  # type: ignore[arg-type]
+    if isinstance(given, Mapping) and all(isinstance(each, str) for each in given.values()):
+        records = list(given.items())
+    elif isinstance(given, Mapping | Frame):
+        records = _named_sequences(_frame(given, name), name)
+    else:
+        records = list(enumerate(_strings(given)))
+    source = InMemory(f"<{name}>")
+    source.records = [(str(label), sequence.encode()) for label, sequence in records]
+    return source
+
+
+def intervals_input(given: Input, name: str) -> Path:
+    """A string counts from 1, as --region does, and a table from 0."""
+    if _is_file(given, _REGION):
+        return Path(given)  # type: ignore[arg-type]
+    if isinstance(given, Mapping | Frame):
+        return _table(given, name)
+    rows = []
+    for text in _strings(given):
+        if not (match := _REGION.fullmatch(text)) or not int(match[2].replace(",", "")):
+            raise UsageError(f"{name}: write {text[:60]!r} as NAME:START-END, in whole numbers from 1.")
+        rows.append((match[1], int(match[2].replace(",", "")) - 1, int(match[3].replace(",", "")), text))
+    return _table(
+        dict(zip(("chrom", "start", "end", "name"), list(zip(*rows, strict=True)) or [()] * 4, strict=True)), name
+    )
+
+
+def optional_intervals(given: Input | None, name: str) -> Path | None:
+    return None if given is None else intervals_input(given, name)
+
+
+def variants_input(given: Input) -> Path:
+    if _is_file(given, _VARIANT):
+        return Path(given)  # type: ignore[arg-type]
+    return _table(given if isinstance(given, Mapping | Frame) else {"variant": _strings(given)}, "variants")
+
+
+def _is_file(given: Input, literal: re.Pattern[str]) -> bool:
+    if isinstance(given, str):
+        return not literal.fullmatch(given) or os.path.lexists(given)
+    return isinstance(given, PathLike)
+
+
+def _strings(given: Any) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _frame(given: Any, name: str) -> Any:
+    import pandas as pd
+
+    if not isinstance(given, Mapping | pd.DataFrame):  # PyRanges holds a DataFrame, and Polars has only columns
+        given = given.df if hasattr(given, "df") else {title: list(given[title]) for title in given.columns}
+    try:
+        is_one_row = isinstance(given, Mapping) and all(map(pd.api.types.is_scalar, given.values()))
+        return pd.DataFrame([given] if is_one_row else given)
+    except ValueError as error:
+        raise UsageError(f"{name} is no table: {error}.") from error
+
+
+def _table(given: Any, name: str) -> InMemory:
+    frame, source = _frame(given, name), InMemory(f"<{name}>")
+    source.text = frame.to_csv(sep="\t", na_rep="NA", index=any(frame.index.names)).encode()
+    return source
+
+
+def _named_sequences(frame: Any, name: str) -> list[tuple[Any, str]]:
+    titles = {str(title).lower(): title for title in frame.columns}
+    column, label = (
+        next((titles[each] for each in own if each in titles), None) for own in (SEQUENCE_TITLES, NAME_TITLES)
+    )
+    if column is None:
+        raise UsageError(f"{name} needs a column named sequence. It has {', '.join(titles) or 'none'}.")
+    return list(zip(frame.index if label is None else frame[label], frame[column].fillna("").astype(str), strict=True))

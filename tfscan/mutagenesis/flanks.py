@@ -1,0 +1,73 @@
+"""DNA to set around a sequence that is shorter than a window."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from tfscan import dna
+from tfscan.arrays import Bases
+from tfscan.errors import TfscanError
+from tfscan.formats.fasta import read_records
+
+SHORTEST = 20
+FLANK = 150  # bases on each side, which is more than any placement reads
+MOST_VECTORS = 16
+LONGEST_VECTOR = 1_000_000
+
+# Left and right halves. They were drawn from a Markov chain of human trinucleotides, as uniform DNA is rich in CpG and
+# so in sites. Of 600 with about 42% GC, these are the four in which the bundled heads find the least to stand out.
+NEUTRAL = (
+    b"CTCACAGATGTTCATTCTGGTGAACTCAGATGAGCATGCGATGTGTTCTGTGGTGGAGGGAAGAGGTGGTGAAGAGTACGAAACCTCTGCACAGAGCCAT"
+    b"GCATGCGAGACCCAGAATTTCACCTGCATTATCTGGTTTTAAAATTATAAAATTTTTCCACTGGCTTCAAAACAATAATAACACTTTATATTTCTCTCCA"
+    b"CAGAAAAGAGACAGAGTTTGAAAACAACAGTAGAAAGGGATATAGAAGGTGGCCTGAAAACGGCAGAATCATGGAGGTCTAGAATGGTTTCTATAAAGAA",
+    b"CCATGCAGAAAGTTTTATGTGGCCTTACGGTAAGAGAGTGGACCAAAGGTAACAGCTATAATCACACAAATTCATAATTCTTCCAGTCTCTGGGTGTTTT"
+    b"TAAACTGGCCATCTCCTGCAGAAAGATTTAATGAATTCTATACCTTTCCTTTTATTTCGGGCACCACCTCACACCTGAACTAAAAAAGATCTTTATGAGA"
+    b"AGCAGCTGTGTGGTGTGGAACCACAAGGCCACTCACGAGCGCTTAAACACATAGCCTGGCTTGAGCCATTTCCTAACAGTGTTTGTGCTCATTAAACCTC",
+    b"ACATTAGGCAAATTTCACTCCCGTGAAAAGGGTGGGCCCACCCACTCATAGTGAATCAGTGAGGGTTGGAAAGCCCCTCAATTCCGTGCCAGAATGAATA"
+    b"CTATTAGATGCCTGTGTTAGGAAAGTTAGGGAACTCTTTAACAAGTTGAGGCCAATTTTTCCTTTTTGGATAGTTTAAATAATACAGCCTTCTGCAGAAC"
+    b"TGACAGAAACAGTGAAATGTATCTGTTGATGTTTTTTTTATGGCTTGAGCAAAGCAATGCCTGAGGAGGCTTCAATAAGGGAGTTTAGGAGGGTGCAGGA",
+    b"ATTGCTTAGTTTTTTGTGAGCCTATTCAATGGAGCACCTAAAACACACAATTTGCTTCTGTTATTCCACCCTAGAACTGCTGGAGCCATGGTTGGCTCTG"
+    b"AAATGGGAAATTTTATTCACCAGTTTTCCCAGCCCTTTAATCTATGGTCTCTTATGAACGGGCCACGTACATGCTATAAAGGACACTAAATGCATGAGCG"
+    b"TCTGCTCCACATGTTTCTTTTAGAAATCATACTCTAAATACCTCTTACGATTGCATCAGTGTGATGAGATCAGGGTCTCTCTGTAATTTCCTGCAGCCTA",
+)
+_HOW = "Give one record with an N where the sequences go, or two records: the left flank and the right."
+
+
+def can_be_padded(letters: bytes) -> bool:
+    return SHORTEST <= len(letters) < dna.WINDOW and not letters.upper().translate(None, b"ACGT")
+
+
+def read_flanks(path: Path | None) -> Bases:
+    """(pairs, left and right, FLANK), in both directions, so that a sequence and its other strand get the same.
+
+    Where a user's flank is shorter, the neutral ones go on from it.
+    """
+    vectors = [(b"", b"")] if path is None else _read_vectors(path)
+    pairs = [
+        (neutral[:FLANK] + left)[-FLANK:] + (right + neutral[FLANK:])[:FLANK]
+        for left, right in vectors
+        for neutral in NEUTRAL
+    ]
+    # As many of each vector, or else a long one would count for less than a short one.
+    rows = pairs[:: len(NEUTRAL)] if all(min(map(len, each)) >= FLANK for each in vectors) else pairs
+    bases = dna.encode(b"".join(rows)).reshape(len(rows), -1)
+    if bases.max() >= dna.UNKNOWN:
+        raise TfscanError(f"{path}: within {FLANK} bp of the sequences, the flanks must be A, C, G and T. {_HOW}")
+    return dna.both_strands(bases).reshape(-1, 2, FLANK)
+
+
+def in_flanks(bases: Bases, flanks: Bases) -> Bases:
+    """A row for each pair."""
+    return np.concatenate([flanks[:, 0], np.broadcast_to(bases, (len(flanks), len(bases))), flanks[:, 1]], axis=1)
+
+
+def _read_vectors(path: Path) -> list[tuple[bytes, bytes]]:
+    sides = [re.split(b"N+", letters.upper()) for _, letters in read_records(path, LONGEST_VECTOR, _HOW)]
+    if [len(each) for each in sides] == [1, 1]:
+        sides = [[*sides[0], *sides[1]]]
+    if any(len(each) != 2 for each in sides):
+        raise TfscanError(f"{path} does not show where the sequences go. {_HOW}")
+    if len(sides) > MOST_VECTORS:
+        raise TfscanError(f"{path} has {len(sides):,} vectors to average over. Give at most {MOST_VECTORS}.")
+    return [(left, right) for left, right in sides]

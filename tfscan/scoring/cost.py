@@ -1,0 +1,26 @@
+"""Whether some scoring is worth starting a GPU for."""
+
+from collections.abc import Sequence
+
+from tfscan.engines.hardware import Hardware, choose_hardware
+from tfscan.models.model import Model
+
+GPU_START_SECONDS = 6  # to import torch and Triton, and to open the device
+# On one core, roughly. motif-cnn's time goes on its words, which a GPU does not find.
+MICROSECONDS_PER_WINDOW = {"deepd2v": 20, "kmer-cnn": 0.7, "motif-cnn": 0, "shared": 0.8}
+MICROSECONDS_PER_HEAD = 0.05
+
+
+def hardware_for(models: Sequence[Model], windows: float, device: str, threads: int | None) -> Hardware:
+    """`auto` stays on the CPU if that would be done about as soon as a GPU is ready."""
+    cpu = choose_hardware("cpu", threads)
+    if device == "auto" and not windows * _microseconds(models) / 1e6 / cpu.threads > GPU_START_SECONDS:
+        return cpu
+    return choose_hardware(device, threads)
+
+
+def _microseconds(models: Sequence[Model]) -> float:
+    shares = {model.networks[0]: 1.0 for model in models}
+    shares |= {model.networks[-1]: model.card.gate.share for model in models if model.card.gate}
+    networks = sum(share * MICROSECONDS_PER_WINDOW[network.sizes.architecture] for network, share in shares.items())
+    return networks + MICROSECONDS_PER_HEAD * sum(model.card.output is not None for model in models)
