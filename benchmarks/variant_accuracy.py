@@ -120,10 +120,8 @@ def p_values(genome: Path) -> None:
         shares = {
             level: f"{(rows.p_value < level).sum() / count / len(models):.2g}" for level in (0.05, 1e-3, 1e-4, 1e-5)
         }
-        by_factor = rows.tf.value_counts() / count
-        print(
-            f"{count:,} changes, {label}: below {shares}; by factor at 0.05: {by_factor.min():.3f} to {by_factor.max():.3f}"
-        )
+        least, most = (rows.tf.value_counts() / count).agg(["min", "max"])
+        print(f"{count:,} changes, {label}: below {shares}; by factor at 0.05: {least:.3f} to {most:.3f}")
 
 
 def main() -> None:
