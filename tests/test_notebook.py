@@ -36,6 +36,7 @@ def test_the_manuals_example_ranks_the_broken_site_first(tmp_path, monkeypatch):
         (list(SEQUENCES.values()), ["0", "1", "2"]),
         (pd.DataFrame({"Name": list(SEQUENCES), "Sequence": SEQUENCES.values()}), list(SEQUENCES)),
         (pd.DataFrame({"seq": SEQUENCES.values()}, index=[7, 7, 9]), ["7", "7", "9"]),
+        (pd.Series(SEQUENCES.values(), [4, 2, 2]), ["4", "2", "2"]),
         ({"sequence": list(SEQUENCES.values())}, ["0", "1", "2"]),
     ],
 )
@@ -109,6 +110,8 @@ def test_variants_are_the_same_from_strings_dicts_and_frames(cnn):
     forms = [
         f"chr21_excerpt:1000:{ref}:{alt}",
         [f"chr21_excerpt_1000_{ref}_{alt}"],
+        {"rs1": f"chr21_excerpt:1000:{ref}:{alt}"},
+        pd.Series([f"chr21_excerpt:1000:{ref}:{alt}"]),
         {"chrom": "chr21_excerpt", "pos": 1000, "ref": ref, "alt": alt},
         pd.DataFrame({"Chromosome": ["chr21_excerpt"], "Start": 999, "End": 1000, "A1": ref, "A2": alt}),
         pd.DataFrame({"chrom": ["chr21_excerpt"], "pos": 1000, "REF": ref, "ALT": alt}).set_index(["chrom", "pos"]),

@@ -25,6 +25,14 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
+@runtime_checkable
+class Series(Protocol):
+    @property
+    def index(self) -> Any: ...
+
+    def to_frame(self) -> Any: ...
+
+
 _WORDS = {
     Frame: "a DataFrame",
     bool: "True or False",
@@ -50,6 +58,8 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         bound = signature.bind(*positional, **named)
         for name, value in bound.arguments.items():
             kind = signature.parameters[name].annotation
+            if Frame in get_args(kind) and isinstance(value, Series):  # its index has names
+                continue
             try:
                 bound.arguments[name] = _as(kind, _plain(value))
             except _WrongTypeError:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from benchmarks.deepd2v_paper.folds import AUTHORS
 from benchmarks.deepd2v_paper.plan import EXPERIMENTS
 from benchmarks.deepd2v_paper.runs import Result, Run
-from tfscan.pictures import MATRIX, MODEL, png_bytes
+from tfscan.pictures import MATRIX, MODEL, figure_bytes
 from tfscan.text import plot_label, printable
 
 PUBLISHED_COLUMNS = {"DeepBind": 0, "DanQ": 1, "WSCNNLSTM": 2, "paper preset": 3, "as written": 3}
@@ -57,7 +57,7 @@ def write_report(name: str, runs: Sequence[Run], stem: Path) -> str:
     hours = sum(result.seconds for results in rows.values() for result in results) / 3600
     text = f"## {title}\n\n{_table(rows)}\n{NOTE} Training took {hours:.1f} core hours.\n"
     stem.with_suffix(".md").write_text(text, "utf-8")
-    stem.with_suffix(".png").write_bytes(png_bytes(_plot(title, rows)))
+    stem.with_suffix(".png").write_bytes(figure_bytes(_plot(title, rows), "png"))
     return text
 
 

@@ -64,8 +64,8 @@ def test_values_are_the_tracks_and_calls_are_the_sites(files, models, cells, tmp
 
 def test_only_the_peaks_dna_is_read(files, cnn, tmp_path, monkeypatch):
     (tmp_path / "far.bed").write_text("".join(f"{RECORD}\t{at}\t{at + 100}\n" for at in range(1000, 400_000, 50_000)))
-    read, letters = [], Genome.letters
-    monkeypatch.setattr(Genome, "letters", lambda *where: read.append(where[3] - where[2]) or letters(*where))
+    read, bases = [], Genome.bases
+    monkeypatch.setattr(Genome, "bases", lambda *where: read.extend(where[3] - where[2]) or bases(*where))
     tfscan.annotate(tmp_path / "far.bed", [cnn], files[0])
     assert read == [250] * 8
 

@@ -198,7 +198,7 @@ def test_a_variants_windows_have_the_values_of_a_scan(scanned, cnn, tmp_path, ca
     vcf = tmp_path / "in.vcf"
     vcf.write_text("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n" + "".join(lines))
     plain, found = (list(tfscan.variants(vcf, [cnn], genome, open_chromatin=at)) for at in (None, EXAMPLE_DNASE))
-    assert found[2::4] == plain[2::4]
+    assert [row[:11] for row in found[2::4]] == [row[:11] for row in plain[2::4]]
     assert "has no peak on chrY" in caplog.text
     for row, before, at in zip(found[::4], plain[::4], places, strict=True):
         centres = [at + shift for shift in (-44, -31, -18, -5, 6, 19, 32, 45)]

@@ -10,19 +10,30 @@ PROBE = ONE_SITE[980:1040]
 LEFT, RIGHT = example_sequence()[5000:5400].upper(), example_sequence()[9000:9400].upper()
 
 
-def mean_logit(model, sequence, vectors):
-    constructs = [left + own + right for left, right in vectors for own in (sequence, other_strand(sequence))]
-    starts = 50 + len(sequence) // 2 + np.array([-44, -31, -18, -5, 5, 18, 31, 44])
-    starts = starts.clip(len(sequence) - 50, 150)
-    return defined_logits(model, [each[start : start + 200] for each in constructs for start in starts]).mean()
+def best_mean(model, sequence, vectors):
+    """Its start and logit."""
+    vectors = [*vectors, *((other_strand(right), other_strand(left)) for left, right in vectors)]
+    centres = [len(sequence) * sixteenths // 16 for sixteenths in (1, 3, 5, 7)]
+    starts = [centre - 100 for centre in (*centres, *(len(sequence) - each for each in reversed(centres)))]
+    means = [
+        defined_logits(model, [(left + sequence + right)[150 + start :][:200] for left, right in vectors]).mean()
+        for start in starts
+    ]
+    return starts[np.argmax(means)], max(means)
 
 
 @pytest.mark.parametrize("sequence", [PROBE, ONE_SITE[1000:1020], ONE_SITE[920:1100]])
-def test_a_short_sequence_gets_its_mean_in_the_neutral_flanks(sequence, each_ctcf):
+def test_a_short_sequence_gets_its_best_mean_in_the_neutral_flanks(sequence, each_ctcf):
     (row,) = tfscan.predict(sequence, [each_ctcf])
     vectors = [(each[:150].decode(), each[150:].decode()) for each in NEUTRAL]
-    assert (row.start, row.status) == (None, "padded")
-    assert row.logit == pytest.approx(mean_logit(each_ctcf, sequence, vectors), abs=1e-3)
+    assert row.status == "padded"
+    assert (row.start, row.logit) == pytest.approx(best_mean(each_ctcf, sequence, vectors), abs=1e-3)
+
+
+def test_a_site_is_found_at_the_end_of_a_long_oligo_too(ctcf):
+    oligos = [ONE_SITE[995:1185], ONE_SITE[915:1105], ONE_SITE[1100:1290]]
+    at_end, centred, without = tfscan.predict(oligos, [ctcf])
+    assert at_end.probability > 0.9 * centred.probability > 10 * without.probability
 
 
 @pytest.mark.parametrize("flanks", [None, "ACGGT" * 3 + "N" + "TTGCA" * 3, [LEFT, RIGHT]])
@@ -36,12 +47,12 @@ def test_both_strands_agree_at_any_length(flanks, ctcf):
 
 
 def test_a_vector_is_one_record_with_an_n_or_two(cnn, tmp_path):
-    expected = mean_logit(cnn, PROBE, [(LEFT[-150:], RIGHT[:150])])
-    for records in ({"v": f"{LEFT}NNN{RIGHT.lower()}"}, {"left": LEFT, "right": RIGHT}):
+    expected = best_mean(cnn, PROBE, [(LEFT[-150:], RIGHT[:150])])
+    for records in ({"v": f"{LEFT}NNN{RIGHT.lower()}"}, {"a": LEFT, "b": RIGHT}, {"right": RIGHT, "left": LEFT}):
         vector = write_fasta(tmp_path / "v.fa", records)
         done = run("predict", "-", "--tf=CTCF", "--arch=kmer-cnn", "--flanks", vector, input=f">a\n{PROBE}\n")
         *_, start, _, logit, status = done.stdout.split()
-        assert (start, status) == ("NA", "padded") and float(logit) == pytest.approx(expected, abs=1e-3)
+        assert status == "padded" and (int(start), float(logit)) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("flanks", [[LEFT], [LEFT, RIGHT, LEFT], [f"{LEFT}N{RIGHT}N{LEFT}"], [f"{LEFT}RN{RIGHT}"]])

@@ -19,6 +19,7 @@ from triton.runtime.jit import mangle_type  # noqa: E402
 
 from tfscan.engines.torch.deepd2v_fused import LAUNCH_OPTIONS, DeepD2VEngine  # noqa: E402
 from tfscan.engines.torch.deepd2v_triton import strand_logits  # noqa: E402
+from tfscan.engines.torch.tables_triton import best_sums  # noqa: E402
 
 UNEVEN_SIZES = DeepD2VSizes(kernels=(5, 2, 4), filters=(12, 20, 7), lstm=9, dense=40)
 INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))
@@ -63,17 +64,27 @@ def test_the_kernel_in_tritons_interpreter():
     assert_pass_under({"TRITON_INTERPRET": "1"}, __file__, "-k", "matches_the_definition")
 
 
+def compiled_for_an_h100(kernel, arguments, options):
+    constants = {name: value for name, value in arguments.items() if name.isupper()}
+    kinds = {name: "constexpr" if name in constants else mangle_type(arguments[name]) for name in kernel.arg_names}
+    aligned = {(at,): [["tt.divisibility", 16]] for at, kind in enumerate(kinds.values()) if kind.startswith("*")}
+    source = triton.compiler.ASTSource(kernel, kinds, constants, aligned)
+    return triton.compile(source, GPUTarget("cuda", 90, 32), options)
+
+
+def test_the_table_kernel_compiles_to_wide_loads_for_an_h100(cnn, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    engine = choice.fused_engine(cnn.networks[0].sizes, cnn.networks[0].weights, Hardware("cpu", 1))
+    arguments = engine.arguments(engine.read(torch.zeros(200, dtype=torch.uint8)), torch.zeros(7, dtype=torch.int64))
+    compiled = compiled_for_an_h100(best_sums, arguments, {"enable_fp_fusion": True})
+    assert compiled.asm["cubin"] and "ld.global.v4" in compiled.asm["ptx"]
+
+
 def test_the_kernel_compiles_to_tensor_core_code_for_an_h100(deepd2v, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     engine = DeepD2VEngine(deepd2v.card.sizes, deepd2v.networks[0].weights, "cpu", 1)
     arguments = engine.arguments(torch.zeros(200, dtype=torch.uint8), torch.zeros(1, dtype=torch.int64))
-    constants = {name: value for name, value in arguments.items() if name.isupper()}
-    kinds = {
-        name: "constexpr" if name in constants else mangle_type(arguments[name]) for name in strand_logits.arg_names
-    }
-    aligned = {(at,): [["tt.divisibility", 16]] for at, kind in enumerate(kinds.values()) if kind.startswith("*")}
-    source = triton.compiler.ASTSource(strand_logits, kinds, constants, aligned)
-    compiled = triton.compile(source, GPUTarget("cuda", 90, 32), LAUNCH_OPTIONS)
+    compiled = compiled_for_an_h100(strand_logits, arguments, LAUNCH_OPTIONS)
     assert compiled.asm["cubin"]
     assert ".target sm_90" in compiled.asm["ptx"]
     assert "wgmma" in compiled.asm["ptx"]

@@ -20,7 +20,7 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions, read_intervals
 from tfscan.formats.motifs import read_motifs
 from tfscan.formats.peaks import read_peaks
-from tfscan.formats.vcf import VariantReader
+from tfscan.formats.variant_table import open_variants
 from tfscan.scanning.selection import parse_region, select_bins
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scoring import grid
@@ -161,7 +161,7 @@ def test_a_vcf_reads_back_up_to_its_bad_line(save, positions, line_end, block, k
     path, found = save(line_end.join([*VCF_HEADER, *lines, "c\tx\t.\tA\tC\t.\t.\t."])), []
     with (
         patch.object(inputs, "BLOCK", block),
-        closing(VariantReader(path, keep_text)) as reader,
+        closing(open_variants(path, keep_text)) as reader,
         pytest.raises(TfscanError, match=f"line {len(lines) + 3}:"),
     ):
         found.extend((variant.pos, variant.text.decode()) for variant in reader)

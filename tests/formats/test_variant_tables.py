@@ -47,6 +47,9 @@ def table(header, row):
         ("#chrom\tpos\tref\talt\trsids\tpval", "21\t{pos}\t{other}\t{effect}\t\t0.1"),
         ("## by hand\nMy hits\n,Chr,Position (hg19),EA,NEA", "{n},21.0,{pos}.0,{effect},{other}"),
         ('"CHR" "BP" "A1" "A2"', '"{n}" 21 {pos} "{effect}" "{other}"'),  # R's write.table
+        ("hm_chrom hm_pos hm_other_allele hm_effect_allele chr pos ea oa", "21 {pos} {other} {effect} 21 7 A C"),
+        ("SNP,CHR,BP,A1,A2", "#N/A,21,{pos},{effect},{other}"),
+        ("variant\tminor_allele\tbeta", "21:{pos}:{other}:{effect}\t{ref}\t0.1"),
         ("gene_id\tvariant_id\tslope", "ENSG1\tchr21_{pos}_{other}_{effect}_b38\t0.1"),  # GTEx
         ("Chromosome\tStart\tEnd\tref\talt", "chr21\t{start}\t{pos}\t{other}\t{effect}"),
         ("Chr\tStart\tEnd\tRef\tAlt", "21\t{pos}\t{pos}\t{other}\t{effect}"),  # ANNOVAR
@@ -63,7 +66,7 @@ def test_a_table_scores_as_the_vcf_does_and_repeats_its_effect_allele(header, ro
 @pytest.mark.parametrize("save", [*SAVED_AGAIN.values(), lambda text: gzip.compress(text.encode()), str.lower])
 def test_a_table_is_the_same_however_it_is_saved(save, score):
     text = table("chr\tpos\tea\toa", "21\t{pos}\t{effect}\t{other}")
-    assert [row[:12] for row in score(save(text))] == [row[:12] for row in score(text)]
+    assert score(save(text)) == score(text)
 
 
 def test_a_row_that_cannot_be_placed_says_why(score):
@@ -86,6 +89,25 @@ def test_a_row_that_cannot_be_placed_says_why(score):
     assert score("chr pos ref alt\n21 1005 CA C")[0][3:5] == ("CA", "C")
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("chr pos ref alt\n21 1005 CT C", [("CT", "C", "ref_mismatch", "C")]),  # and no insertion
+        ("chr pos ref alt a1\n21 1005 C G T", [("C", "G", "third_allele", "T")]),
+        ("chr pos ref alt a1\n21 1005 C G,T T", [("C", "T", "ok", "T")]),
+        ("chr pos ref alt\n21 1005 C G,T", [("C", "G", "ok", "G"), ("C", "T", "ok", "T")]),
+        ("chr pos ref ea\n21 1005 C C\n21 1005 C T", [("C", ".", "no_alt", "C"), ("C", "T", "ok", "T")]),
+        ("MarkerName a1 a2\n21:1005:C:G t c\n21:1005 c a", [("C", "T", "ok", "T"), ("C", "A", "ok", "C")]),
+        ("CHROM POS REF ALT PROVISIONAL_REF? A1\n21 1005 CA C Y C", [("CA", "C", "ambiguous_ref", "C")]),
+        ("variant,ea,beta\n21:1005:C:G,C,1", [("C", "G", "ok", "C")]),
+        ("chr start end a1 a2\n21 1004 1005 C CT", [("CT", "C", "no_position", "C")]),
+        ("chr start end ref alt\n21 1004 1006 CA C", [("CA", "C", "ok", "C")]),
+    ],
+)
+def test_a_rows_alleles_come_from_that_row_alone(text, expected, score):
+    assert [(row.ref, row.alt, row.status, row.effect_allele) for row in score(text)] == expected
+
+
 def test_another_assembly_is_refused_and_the_other_strand_is_not(score):
     def text(shift, turn):
         pairs = (
@@ -103,6 +125,7 @@ def test_another_assembly_is_refused_and_the_other_strand_is_not(score):
     ("text", "cause"),
     [
         ("chr\tpos\teffect_allele\n21\t1005\tT", "needs a header with chrom, pos, and either"),
+        ("MarkerName,my_allele,beta\n21:1005:C:T,C,1", "'my_allele' holds alleles"),
         ("SNP\tA1\tA2\nrs1\tA\tC", "line 2: 'rs1' does not say where"),
         ("chr,pos,a1,a2\n" + "21,1005,T,C\n" * 7 + "21,1.23E+06,T,C", "line 9: the position '1.23E\\+06'"),
         ("chrom\tstart\tend\tref\talt\n21\t1000\t1005\tC\tT", "do not span"),
@@ -119,5 +142,5 @@ def test_a_table_comes_from_a_pipe_too_but_is_not_written_back(genome, tmp_path)
     done = run(*command, input="chr pos a1 a2\n21 1005 c t\n21 NA A G\n")
     header, first, second = (line.split("\t") for line in done.stdout.splitlines())
     assert header[-3:] == ["effect", "p_value", "effect_allele"] and "'a1' as the effect allele" in done.stderr
-    assert (first[3:5], first[-1], second[1], len(second)) == (["C", "T"], "c", "NA", 13) and float(first[10]) < 0
+    assert (first[3:5], first[-1], second[1], len(second)) == (["C", "T"], "C", "NA", 13) and float(first[10]) < 0
     assert "is a table" in run(*command, "--out", tmp_path / "o.vcf", input="chr pos a1 a2\n", status=1).stderr

@@ -32,9 +32,8 @@ def predict(
         for number, row in enumerate(rows):
             if not number:
                 print(*rows.columns, sep="\t")
-            start = "NA" if row.start is None else row.start
-            numbers = "NA\tNA" if row.logit is None else f"{row.probability:.6g}\t{row.logit:.5f}"
-            sys.stdout.write(f"{printable(row.name)}\t{printable(row.tf)}\t{start}\t{numbers}\t{row.status}\n")
+            numbers = "NA\tNA\tNA" if row.logit is None else f"{row.start}\t{row.probability:.6g}\t{row.logit:.5f}"
+            sys.stdout.write(f"{printable(row.name)}\t{printable(row.tf)}\t{numbers}\t{row.status}\n")
             advance(1)
     sys.stdout.flush()
     counts = ", ".join(f"{count:,} {status}" for status, count in rows.statuses.most_common())

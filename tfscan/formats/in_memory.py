@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path, PosixPath
 from typing import Any, Self
 
-from tfscan.arguments import Frame
+from tfscan.arguments import Frame, Series
 from tfscan.errors import UsageError
 from tfscan.formats import File
 
@@ -16,7 +16,7 @@ Input = File | Sequence[str] | Mapping[Any, Any] | Frame
 
 SEQUENCE_TITLES, NAME_TITLES = ("sequence", "seq", "dna"), ("name", "id")
 
-_DNA = re.compile(r"[ACGTNUacgtnu\s]+|[A-Za-z\s]{100,}")
+_DNA = re.compile(r"[ACGTNU\s]+|[ACGTNURYKMSWBDHV\s]{20,}|[A-Z\s]{100,}", re.IGNORECASE)
 _REGION = re.compile(r"(.+):(\d[\d,]*)-(\d[\d,]*)")
 _VARIANT = re.compile(r".+[:_-]\d+[:_-][A-Za-z]+[:_/>-][A-Za-z]+(_b\d+)?")
 
@@ -45,6 +45,8 @@ def sequences_input(given: Input, name: str = "sequences") -> Path:
         records = list(given.items())
     elif isinstance(given, Mapping | Frame):
         records = _named_sequences(_frame(given, name), name)
+    elif isinstance(given, Series):
+        records = _named_sequences(given.to_frame().set_axis(["sequence"], axis=1), name)
     else:
         records = list(enumerate(_strings(given)))
     source = InMemory(f"<{name}>")
@@ -56,13 +58,13 @@ def intervals_input(given: Input, name: str) -> Path:
     """A string counts from 1, as --region does, and a table from 0."""
     if _is_file(given, _REGION):
         return Path(given)  # type: ignore[arg-type]
-    if isinstance(given, Mapping | Frame):
+    if (strings := _named_strings(given, _REGION)) is None:
         return _table(given, name)
     rows = []
-    for text in _strings(given):
+    for label, text in strings:
         if not (match := _REGION.fullmatch(text)) or not int(match[2].replace(",", "")):
             raise UsageError(f"{name}: write {text[:60]!r} as NAME:START-END, in whole numbers from 1.")
-        rows.append((match[1], int(match[2].replace(",", "")) - 1, int(match[3].replace(",", "")), text))
+        rows.append((match[1], int(match[2].replace(",", "")) - 1, int(match[3].replace(",", "")), label))
     return _table(
         dict(zip(("chrom", "start", "end", "name"), list(zip(*rows, strict=True)) or [()] * 4, strict=True)), name
     )
@@ -75,7 +77,9 @@ def optional_intervals(given: Input | None, name: str) -> Path | None:
 def variants_input(given: Input) -> Path:
     if _is_file(given, _VARIANT):
         return Path(given)  # type: ignore[arg-type]
-    return _table(given if isinstance(given, Mapping | Frame) else {"variant": _strings(given)}, "variants")
+    if (strings := _named_strings(given, _VARIANT)) is not None:
+        given = {"id": [label for label, _ in strings], "variant": [text for _, text in strings]}
+    return _table(given, "variants")
 
 
 def _is_file(given: Input, literal: re.Pattern[str]) -> bool:
@@ -84,8 +88,18 @@ def _is_file(given: Input, literal: re.Pattern[str]) -> bool:
     return isinstance(given, PathLike)
 
 
+def _named_strings(given: Any, literal: re.Pattern[str]) -> list[tuple[Any, str]] | None:
+    """By a dict's keys or a Series' index, or else by themselves. None for a table."""
+    if isinstance(given, Mapping):
+        are_literal = all(isinstance(each, str) and literal.fullmatch(each) for each in given.values())
+        return list(given.items()) if are_literal else None
+    if isinstance(given, Series):
+        return list(zip(given.index, _strings(given), strict=True))
+    return None if isinstance(given, Frame) else [(text, text) for text in _strings(given)]
+
+
 def _strings(given: Any) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else list(map(str, given))
 
 
 def _frame(given: Any, name: str) -> Any:

@@ -85,8 +85,7 @@ def read_table(
     rows = [
         number
         for number, line in enumerate(lines)
-        if line[:1] in _OPENS_A_ROW
-        or not (_BLANK.match(line) or ((note := _NOTE.match(line)) and note[1] not in row_names))
+        if line[:1] in _OPENS_A_ROW or not (_BLANK.match(line) or ((word := note_word(line)) and word not in row_names))
     ]
     header_line = _find_header(lines, rows, is_header)
     header = []
@@ -100,6 +99,11 @@ def read_table(
 def bare_title(title: str) -> str:
     """In lower case, less punctuation and any remark in brackets."""
     return re.sub(r" \(.*|[\W_]", "", title).lower()
+
+
+def note_word(line: str) -> str | None:
+    """The word by which the line would be taken for a note."""
+    return None if line[:1] in _OPENS_A_ROW or not (note := _NOTE.match(line)) else note[1]
 
 
 def looks_like_note(name: str) -> bool:

@@ -1,10 +1,13 @@
 """Results of association studies, read by their headers. Which allele is REF is left to the genome."""
 
 import logging
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from tfscan.formats import layouts
 from tfscan.formats.columns import NO_VALUE
 from tfscan.formats.inputs import read_blocks, split_lines
 from tfscan.formats.limits import LONGEST_LINE
-from tfscan.formats.table import Table, bare_title, cells_of, read_table
+from tfscan.formats.table import Table, Texts, bare_title, cells_of, note_word, read_table
 from tfscan.formats.variant import Variant
 from tfscan.formats.vcf import VariantReader
 
@@ -22,20 +25,25 @@ MOST_LINES_ABOVE = 200  # the header
 
 # In lower case, less punctuation. Of several titles of one kind, the first here is taken.
 TITLES = {
-    "chrom": f"{layouts.TITLES['chrom']} chrid",
-    "pos": "pos basepairlocation bp position basepairposition chrpos physpos genpos",  # BOLT-LMM's GENPOS is in cM
+    "chrom": f"hmchrom hmchr {layouts.TITLES['chrom']} chrid chrname snpchr",  # hm: harmonised, by the GWAS Catalog
+    # BOLT-LMM's GENPOS is in cM, but it has BP too.
+    "pos": "hmpos pos basepairlocation bp position basepairposition chrpos chrposition snppos physpos ps genpos",
     "start": "start chromstart",
     "end": "end chromend",
-    "id": "rsid rsids id snp snpid name markername markerid variantid variant",
-    "place": "variantid variant markername snpid snp id",  # as chr1:100 or chr1_100_A_G_b38
+    "id": "rsid rsids id snp snpid rs name markername markerid variantid variant",
+    "place": "variant variantid markername snpid snp id",  # as chr1:100 or chr1_100_A_G_b38
     "ref": "ref refallele referenceallele",
     "alt": "alt altallele alternateallele alternativeallele",
-    "effect": "effectallele ea testedallele codedallele assessedallele a1 allele1",
-    "other": "otherallele noneffectallele nea oa noncodedallele a2 a0 allele0 allele2",
+    "provisional": "provisionalref",  # PLINK 2's, where REF is only a guess
+    "effect": "hmeffectallele effectallele ea effallele testedallele codedallele assessedallele riskallele a1 allele1",
+    "other": "hmotherallele otherallele noneffectallele nea noneffallele oa noncodedallele a2 a0 allele0 allele2",
 }
-SAIGE = "afallele2"  # it alone tests its second allele
+ALLELES = ("ref", "alt", "effect", "other")
+PAIRS = (("ref", "alt"), ("other", "effect"), ("ref", "effect"))
+SAIGE = {"afallele2", "acallele2", "markerid"}  # it alone tests its second allele
 
-_PLACE = re.compile(r"(.+?)[:_-](\d+)(?:[:_-]([A-Za-z]+)[:_/>-]([A-Za-z]+))?(?:_b\d+|:SNP|:INDEL)?")
+_NO_EFFECT_ALLELE = re.compile("minor|major|ancest|derived|^aa$")
+_PLACE = re.compile(r"(.+?)[:_-](\d{1,14})(?:[:_-]([A-Za-z]+)[:_/>-]([A-Za-z]+))?(?:_b\d+|:SNP|:INDEL)?")
 _COMMENT_MARK = re.compile(r'^("?)#+ ?')
 
 log = logging.getLogger(__name__)
@@ -58,45 +66,105 @@ class TableReader:
         self.path, self.declared_records = path, dict[str, int | None]()
         lines = chain.from_iterable(split_lines(blocks, path, LONGEST_LINE))
         self._lines, self._done = map(_decoded, islice(lines, header, None)), header
-        self._header = _COMMENT_MARK.sub(r"\1", next(self._lines))
-        titles = cells_of(self._header)
-        self._columns = _columns(titles)
-        if (column := self._columns.get("effect", self._columns.get("alt"))) is not None:
-            log.info(f"{path}: read as a table, with {titles[column]!r} as the effect allele.")
+        self._written_header = next(self._lines)
+        self._header = _COMMENT_MARK.sub(r"\1", self._written_header)
+        self._titles = cells_of(self._header)
+        self._columns = _columns(self._titles)
+        column = self._columns.get("effect", self._columns.get("alt"))
+        which = (
+            f"the last in {self._titles[self._columns['place']]!r}" if column is None else repr(self._titles[column])
+        )
+        log.info(f"{path}: read as a table, with {which} as the effect allele.")
 
     def close(self) -> None:
         del self._lines
 
     def __iter__(self) -> Iterator[Variant]:
         while lines := list(islice(self._lines, ROWS_AT_ONCE)):
-            table = read_table(self.path, [self._header, *lines], _is_header)
+            table = read_table(self.path, [self._header, *lines], _is_header, self._seeming_notes(lines))
             yield from self._variants(Table(self.path, table.header, table.lines + self._done, table.columns))
             self._done += len(lines)
+
+    def _seeming_notes(self, lines: Sequence[str]) -> set[str]:
+        """How whole rows start, such as with a spreadsheet's #N/A."""
+        notes = ((line, word) for line in lines if (word := note_word(line)) and line != self._written_header)
+        return {word for line, word in notes if word != "#" and len(cells_of(line)) > max(self._columns.values())}
+
+    def _refuse_unknown_alleles(self, table: Table, shift: int) -> None:
+        """Where ALT is only taken to be the effect allele."""
+        for column, title in enumerate(self._titles):
+            cells = np.strings.upper(table.text(column + shift))
+            is_unknown = column not in self._columns.values() and not _NO_EFFECT_ALLELE.search(bare_title(title))
+            if is_unknown and np.isin(cells, list("ACGT")).any() and not np.strings.strip(cells, "ACGT").any():
+                raise TfscanError(
+                    f"{self.path}: the column {title[:40]!r} holds alleles. If they are those that the study's effects "
+                    "are of, head it effect_allele. If not, remove it."
+                )
 
     def _variants(self, table: Table) -> Iterator[Variant]:
         has_row_names = len(table) > 0 and bool((table.widths() == len(table.header) + 1).all())  # R gives no title
         columns = {kind: column + has_row_names for kind, column in self._columns.items()}
-        cells: dict[str, list[str]] = {kind: table.text(column).tolist() for kind, column in columns.items()}
-        if _has_positions(columns):
-            chroms, places = [chrom.removesuffix(".0") for chrom in cells["chrom"]], _positions(table, columns)
+        if "effect" not in columns:
+            self._refuse_unknown_alleles(table, has_row_names)
+        for line, *cells in zip(table.lines.tolist(), *_cells(table, columns), strict=True):
+            try:
+                yield from _variants_of(dict(zip(columns, cells, strict=True)))
+            except ValueError as fault:
+                raise TfscanError(f"{self.path}, line {line}: {fault}") from None
+
+
+def _cells(table: Table, columns: dict[str, int]) -> Iterator[list[Any]]:
+    """Of each column. A position is a number, or None where it is missing."""
+    for kind, column in columns.items():
+        texts = table.text(column)
+        if kind in ("pos", "start", "end"):
+            numbers = table.whole_numbers(column)
+            table.require((numbers >= 0) | np.isin(texts, NO_VALUE), partial(_no_position, texts))
+            yield [None if math.isnan(number) else int(number) for number in numbers.tolist()]
         else:
-            chroms, places, *alleles = _split_places(
-                table, cells["place"], "effect" not in cells and "alt" not in cells
-            )
-            if "alt" not in cells and all(alleles[0]):
-                cells["ref"], cells["alt"] = alleles
-        is_ref_named = "ref" in cells and ("alt" in cells or "other" not in cells)
-        firsts, seconds = (
-            cells["ref" if is_ref_named else "other"],
-            cells["alt" if is_ref_named and "alt" in cells else "effect"],
+            yield (np.strings.upper(texts) if kind in ALLELES else texts).tolist()
+
+
+def _no_position(texts: Texts, row: int) -> str:
+    return f"the position {texts[row][:30]!r} is no whole number. A spreadsheet may have rounded it."
+
+
+def _variants_of(row: dict[str, Any]) -> Iterator[Variant]:
+    """One for each ALT allele of the row. A column wins over what the place says."""
+    if "place" in row:
+        row = _from_place(row["place"], need_alleles=not _has_alleles(row)) | row
+    is_ref_named = "ref" in row and ("alt" in row or "other" not in row)
+    ref, effect = row["ref" if is_ref_named else "other"], row.get("effect")
+    alts = (row["alt"] if is_ref_named and "alt" in row else row["effect"]).split(",")
+    is_ref_named = is_ref_named and row.get("provisional") != "Y"
+    for alt in [row["effect"]] if effect in alts else alts:
+        pos = row["pos"] if "pos" in row else _position(row["start"], row["end"], ref, ref if is_ref_named else alt)
+        name, own = row.get("id") or ".", alt if effect is None else effect
+        is_lone = alt == ref and "alt" not in row and "other" not in row
+        yield Variant(
+            row["chrom"].removesuffix(".0"), pos, name, ref, () if is_lone else (alt,), b"", own, is_ref_named
         )
-        names, effects = cells.get("id", [""] * len(table)), cells.get("effect", seconds)
-        for chrom, pos, name, first, second, effect in zip(
-            chroms, places, names, firsts, seconds, effects, strict=True
-        ):
-            for alt in second.split(","):
-                own = effect if "effect" in cells else alt
-                yield Variant(chrom, pos, name or ".", first.upper(), (alt.upper(),), b"", own, is_ref_named)
+
+
+def _from_place(text: str, need_alleles: bool) -> dict[str, Any]:
+    match = _PLACE.fullmatch(text)
+    if not match or (need_alleles and not match[3]):
+        raise ValueError(
+            f"{text[:40]!r} does not say where the variant is, or its alleles. Write it as chr1:12345:A:G, or give "
+            "columns named chrom, pos, effect_allele and other_allele."
+        )
+    alleles = {"ref": match[3].upper(), "alt": match[4].upper()} if need_alleles else {}
+    return {"chrom": match[1], "pos": int(match[2])} | alleles
+
+
+def _position(start: int | None, end: int | None, *may_be_ref: str) -> int | None:
+    """An end is the same number whether the start counts from 0 or from 1. So REF's length must be known."""
+    length, *others = set(map(len, may_be_ref))
+    if start is None or end is None or others:
+        return None
+    if end - length + 1 - start not in (0, 1):
+        raise ValueError("its start and end do not span its REF allele. Give a column pos, which counts from 1.")
+    return end - length + 1
 
 
 def _find_header(block: bytes) -> int | None:
@@ -120,58 +188,22 @@ def _columns(titles: Sequence[str]) -> dict[str, int]:
     for kind, words in TITLES.items():
         if found := [bare.index(word) for word in words.split() if word in bare]:
             columns[kind] = found[0]
-    if SAIGE in bare and {"allele1", "allele2"} <= set(bare):
+    if SAIGE & set(bare) and {"allele1", "allele2"} <= set(bare):
         columns |= {"effect": bare.index("allele2"), "other": bare.index("allele1")}
-    return columns
+    has_alleles = _has_alleles(columns)
+    if has_alleles and columns.keys() >= {"chrom", "pos"}:
+        unused = ["start", "end", "place"]
+    elif has_alleles and columns.keys() >= {"chrom", "start", "end"}:
+        unused = ["place"]
+    else:
+        unused = ["chrom", "pos", "start", "end"]
+    return {kind: column for kind, column in columns.items() if kind not in unused}
 
 
-def _has_positions(columns: dict[str, int]) -> bool:
-    return "chrom" in columns and ("pos" in columns or columns.keys() >= {"start", "end"})
+def _has_alleles(kinds: Collection[str]) -> bool:
+    return any(first in kinds and second in kinds for first, second in PAIRS)
 
 
 def _is_header(titles: list[str]) -> bool:
     columns = _columns(titles)
-    pairs = ({"ref", "alt"}, {"effect", "other"}, {"effect", "ref"})
-    has_alleles = any(pair <= columns.keys() for pair in pairs)
-    if _has_positions(columns):
-        return has_alleles
-    return "place" in columns and (has_alleles or not columns.keys() & set().union(*pairs))
-
-
-def _positions(table: Table, columns: dict[str, int]) -> list[int | None]:
-    column = columns["pos" if "pos" in columns else "end"]
-    places, texts = table.whole_numbers(column), table.text(column)
-    are_missing = np.isin(texts, NO_VALUE)
-    table.require(
-        (places >= 0) | are_missing,
-        lambda row: f"the position {texts[row][:30]!r} is no whole number. A spreadsheet may have rounded it.",
-    )
-    if "pos" not in columns:  # an end is the same number whether the start counts from 0 or from 1
-        places = places - np.strings.str_len(table.text(columns["ref" if "ref" in columns else "other"])) + 1
-        table.require(
-            np.isin(places - table.whole_numbers(columns["start"]), (0, 1)) | are_missing,
-            lambda _: "its start and end do not span its REF allele. Give a column pos, which counts from 1.",
-        )
-    return [
-        None if missing else int(place) for place, missing in zip(places.tolist(), are_missing.tolist(), strict=True)
-    ]
-
-
-def _split_places(
-    table: Table, texts: list[str], need_alleles: bool
-) -> tuple[list[str], list[int | None], list[str], list[str]]:
-    matches = list(map(_PLACE.fullmatch, texts))
-    table.require(
-        np.array([bool(match and (match[3] or not need_alleles)) for match in matches], bool),
-        lambda row: (
-            f"{texts[row][:40]!r} does not say where the variant is, or its alleles. Write it as chr1:12345:A:G, or "
-            "give columns named chrom, pos, effect_allele and other_allele."
-        ),
-    )
-    found = [match.groups("") for match in matches if match]
-    return (
-        [each[0] for each in found],
-        [int(each[1]) for each in found],
-        [each[2] for each in found],
-        [each[3] for each in found],
-    )
+    return "place" in columns or "chrom" in columns

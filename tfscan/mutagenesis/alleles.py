@@ -19,6 +19,7 @@ Status = Literal[
     "ref_mismatch",
     "other_strand",
     "ambiguous_ref",
+    "third_allele",
     "too_long",
     "near_end",
     "unknown_bases",
@@ -44,19 +45,29 @@ def place_alleles(genome: Genome, record: str | None, variant: Variant) -> tuple
     if variant.pos is None or record is None:
         return variant, ["no_position" if variant.pos is None else "unknown_record"] * len(variant.alts)
     if variant.effect_allele is not None:
-        ref, (alt,), start = variant.ref, variant.alts, variant.pos - 1
-        found = genome.letters(record, start, start + max(len(ref), len(alt))).upper().decode()
-        if not (ref and alt) or (ref + alt).strip("ACGT"):  # such as I and D, or NA
-            return variant, ["symbolic"]
-        if found.startswith(ref):
-            if found.startswith(alt) and ref != alt and not variant.is_ref_named:
-                return variant, ["ambiguous_ref"]
-        elif found.startswith(alt):
-            variant = variant._replace(ref=alt, alts=(ref,))
-        elif len(ref) == len(alt) and found.translate(_COMPLEMENTS)[::-1] in (ref, alt):
-            return variant, ["other_strand"]
-    assert variant.pos is not None
+        (alt,) = variant.alts
+        found = genome.letters(record, variant.pos - 1, variant.pos - 1 + max(len(variant.ref), len(alt)))
+        if isinstance(oriented := _oriented(variant, found.upper().decode()), str):
+            return variant, [oriented]
+        return oriented, _haplotypes(genome, record, variant.pos, oriented.ref, oriented.alts)
     return variant, _haplotypes(genome, record, variant.pos, variant.ref, variant.alts)
+
+
+def _oriented(variant: Variant, found: str) -> Variant | Status:
+    """A table's row, by the bases that the genome has from its position on."""
+    ref, (alt,) = variant.ref, variant.alts
+    if not (ref and alt) or (ref + alt).strip("ACGT"):  # such as I and D, or NA
+        return "symbolic"
+    if variant.effect_allele not in (ref, alt):
+        return "third_allele"
+    is_indel = len(ref) != len(alt)
+    if is_indel and variant.is_ref_named:  # its shorter allele would fit nearly anywhere
+        return variant
+    if found.startswith(alt):
+        return "ambiguous_ref" if is_indel and found.startswith(ref) else variant._replace(ref=alt, alts=(ref,))
+    if not is_indel and found != ref and found.translate(_COMPLEMENTS)[::-1] in (ref, alt):
+        return "other_strand"
+    return variant
 
 
 def _haplotypes(genome: Genome, record: str, pos: int, ref: str, alts: tuple[str, ...]) -> list[Haplotypes | Status]:

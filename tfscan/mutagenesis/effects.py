@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import compress, groupby
+from itertools import groupby
 
 import numpy as np
 
 from tfscan import dna, spans
-from tfscan.arrays import Floats, Ints, Numbers
+from tfscan.arrays import Bases, Floats, Ints, Numbers
 from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import Places
 from tfscan.models.random_effects import RandomEffects
@@ -23,10 +23,13 @@ OTHER_BASES = 3
 Territory = Mapping[str, Ints]  # spans by record
 
 
-def score_alleles(scorer: Scorer, alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Floats]:
-    """Each allele's status, and the (heads, alleles that are ok, REF and ALT) mean logits."""
-    pairs = [allele for allele in alleles if isinstance(allele, Haplotypes)]
-    pieces = [piece for pair in pairs for piece in (pair.ref, pair.alt)]
+def statuses_of(alleles: Sequence[Haplotypes | Status]) -> list[Status]:
+    return _laid_out(alleles)[0]
+
+
+def _laid_out(alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Bases, Ints]:
+    """With the bases, and the starts of the windows of those that are ok."""
+    pieces = [piece for each in alleles if isinstance(each, Haplotypes) for piece in (each.ref, each.alt)]
     bases, lengths = dna.encode(b"".join(pieces)), np.array([len(piece) for piece in pieces], np.int64)
     starts = placements(lengths.cumsum() - lengths + REACH, lengths - 2 * REACH).reshape(-1, 2 * PLACEMENTS)
     scorable = np.logical_and.reduce(dna.scorable(bases, starts.ravel()).reshape(starts.shape), axis=1)
@@ -35,8 +38,15 @@ def score_alleles(scorer: Scorer, alleles: Sequence[Haplotypes | Status]) -> tup
         each if isinstance(each, str) else "ok" if next(verdicts) else "near_end" if each.near_end else "unknown_bases"
         for each in alleles
     ]
-    places = [] if scorer.chromatin is None else _places(list(compress(pairs, scorable)))
-    logits = scorer.logits(bases, starts[scorable].ravel(), places).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
+    return statuses, bases, starts[scorable].ravel()
+
+
+def score_alleles(scorer: Scorer, alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Floats]:
+    """Each allele's status, and the (heads, alleles that are ok, REF and ALT) mean logits."""
+    statuses, bases, starts = _laid_out(alleles)
+    scored = (each for each, status in zip(alleles, statuses, strict=True) if status == "ok")
+    places = [] if scorer.chromatin is None else _places([each for each in scored if isinstance(each, Haplotypes)])
+    logits = scorer.logits(bases, starts, places).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
     # Summed in float64, where the order, and so the strand, makes no difference.
     return statuses, logits.mean(axis=3, dtype=float).astype(np.float32)
 

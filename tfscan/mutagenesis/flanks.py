@@ -63,11 +63,14 @@ def in_flanks(bases: Bases, flanks: Bases) -> Bases:
 
 
 def _read_vectors(path: Path) -> list[tuple[bytes, bytes]]:
-    sides = [re.split(b"N+", letters.upper()) for _, letters in read_records(path, LONGEST_VECTOR, _HOW)]
+    records = list(read_records(path, LONGEST_VECTOR, _HOW))
+    sides = [re.split(b"N+", letters.upper()) for _, letters in records]
     if [len(each) for each in sides] == [1, 1]:
-        sides = [[*sides[0], *sides[1]]]
-    if any(len(each) != 2 for each in sides):
-        raise TfscanError(f"{path} does not show where the sequences go. {_HOW}")
+        (first,), (second,) = sides
+        sides = [[second, first] if "left" in records[1][0].lower() else [first, second]]
+    for (name, _), each in zip(records, sides, strict=False):
+        if len(each) != 2:
+            raise TfscanError(f"{path}: {name} has {len(each) - 1} runs of N. {_HOW}")
     if len(sides) > MOST_VECTORS:
         raise TfscanError(f"{path} has {len(sides):,} vectors to average over. Give at most {MOST_VECTORS}.")
     return [(left, right) for left, right in sides]

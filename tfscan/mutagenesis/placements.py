@@ -14,3 +14,10 @@ def placements(starts: Ints, lengths: Ints) -> Ints:
     """(changes, PLACEMENTS) window starts around the middle of each. The other strand gets the very same windows."""
     centred, is_odd = np.divmod(2 * starts[:, None] + lengths[:, None] - WINDOW, 2)
     return np.hstack([centred - np.array(SHIFTS[::-1]), centred + is_odd + np.array(SHIFTS)])
+
+
+def spread(lengths: Ints) -> Ints:
+    """(sequences, PLACEMENTS) window starts, from each one's own, whose centres spread evenly over it."""
+    first_half = lengths[:, None] * np.arange(1, PLACEMENTS, 2) // (2 * PLACEMENTS)
+    centres: Ints = np.hstack([first_half, lengths[:, None] - first_half[:, ::-1]])
+    return centres - WINDOW // 2

@@ -31,7 +31,7 @@ from tfscan.models.card import Card, LearnedMotif
 from tfscan.models.model import Model
 from tfscan.mutagenesis import logos
 from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
-from tfscan.mutagenesis.flanks import read_flanks
+from tfscan.mutagenesis.flanks import SHORTEST, read_flanks
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
@@ -175,10 +175,11 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
         else:
             skipped.append(target.name)
     cause = "no window of 200 known bases (A, C, G and T) overlaps"
+    hint = f"A sequence gets flanks if it has {SHORTEST} or more, and no other."
     if not kept:
-        raise TfscanError(f"Nothing can be explained: {cause} {a_few(skipped)}.")
+        raise TfscanError(f"Nothing can be explained: {cause} {a_few(skipped)}. {hint}")
     if skipped:
-        log.info(f"Skipped {len(skipped):,}, since {cause} {a_few(skipped)}.")
+        log.info(f"Skipped {len(skipped):,}, since {cause} {a_few(skipped)}. {hint}")
     return kept
 
 

@@ -19,7 +19,7 @@ from tfscan.formats.names import find_record
 from tfscan.formats.variant_table import open_variants
 from tfscan.models.card import Card
 from tfscan.mutagenesis.alleles import Haplotypes, place_alleles
-from tfscan.mutagenesis.effects import score_alleles
+from tfscan.mutagenesis.effects import score_alleles, statuses_of
 from tfscan.mutagenesis.logos import draw_logo
 from tfscan.mutagenesis.placements import REACH
 from tfscan.pictures import FAINT
@@ -59,10 +59,9 @@ def read_changes(genome: Genome, path: Path) -> Iterator[Change]:
         )
     for given in variants:
         variant, placed = place_alleles(genome, find_record(given.chrom, genome, "--variant"), given)
-        for alt, own in zip(variant.alts or ".", placed, strict=True):
+        for alt, own, status in zip(variant.alts or ".", placed, statuses_of(placed), strict=True):
             place = f"{variant.chrom}:{variant.pos}:{variant.ref}:{alt}"
-            if isinstance(own, str) or dna.encode(own.ref[1:-1] + own.alt[1:-1]).max() == dna.UNKNOWN:
-                status = own if isinstance(own, str) else "near_end" if own.near_end else "unknown_bases"
+            if isinstance(own, str) or status != "ok":
                 raise TfscanError(f"{place} cannot be scored in {genome.path}: its status is {status}.")
             is_named = variant.id != "." and str(variant.pos) not in variant.id
             yield Change.of(genome, f"{variant.id} ({place})" if is_named else place, (variant.ref, alt), own)

@@ -1,4 +1,4 @@
-"""Score separate sequences: each record gets its best window, at stride 1, and a short one its mean in flanks."""
+"""Score separate sequences: each record gets its best window, at stride 1, and a short one its best inside flanks."""
 
 import logging
 from collections.abc import Generator, Iterator, Sequence
@@ -19,7 +19,7 @@ from tfscan.formats.inputs import size_of
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
 from tfscan.mutagenesis.flanks import FLANK, SHORTEST, can_be_padded, in_flanks, read_flanks
-from tfscan.mutagenesis.placements import PLACEMENTS, placements
+from tfscan.mutagenesis.placements import PLACEMENTS, spread
 from tfscan.parallel import batched, ordered_map
 from tfscan.rows import Rows
 from tfscan.scoring.cost import hardware_for
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Prediction(NamedTuple):
     name: str
     tf: str
-    start: int | None  # 0-based; the first, if several windows tie. A padded sequence has none
+    start: int | None  # 0-based; the first, if several windows tie. In the left flank, below 0
     probability: float | None
     logit: float | None
     status: Literal["ok", "padded", "too_short", "unknown_bases"]
@@ -54,7 +54,7 @@ class _Piece:
 
 class _Best(NamedTuple):
     logit: float
-    start: int | None
+    start: int
     probability: float
 
 
@@ -101,7 +101,7 @@ def _row(name: str, length: int, model: Model, best: _Best) -> Prediction:
     factor = model.card.factor
     if best is _UNSCORED:
         return Prediction(name, factor, None, None, None, "too_short" if length < SHORTEST else "unknown_bases")
-    return Prediction(name, factor, best.start, best.probability, best.logit, "padded" if best.start is None else "ok")
+    return Prediction(name, factor, best.start, best.probability, best.logit, "padded" if length < dna.WINDOW else "ok")
 
 
 def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
@@ -132,15 +132,16 @@ def _score(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> list[tuple[_Pi
 
 
 def _in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Iterator[Sequence[_Best]]:
-    """The mean over the flanks, and over the placements that hold the whole sequence."""
+    """The best of some windows, whose centres spread over the sequence, by their means over the flanks."""
     bases = np.concatenate([in_flanks(dna.encode(piece.letters), flanks).ravel() for piece in batch])
-    lengths = np.repeat([len(piece.letters) for piece in batch], len(flanks))
-    ends = (lengths + 2 * FLANK).cumsum() - FLANK
-    starts = placements(ends - lengths, lengths).clip(ends[:, None] - dna.WINDOW, (ends - lengths)[:, None])
-    logits = scorer.logits(bases, starts.ravel()).reshape(len(scorer.heads), len(batch), -1)
-    means = logits.mean(axis=2, dtype=float).astype(np.float32).T
-    for own, chances in zip(means.tolist(), probabilities(means).tolist(), strict=True):
-        yield [_Best(logit, None, chance) for logit, chance in zip(own, chances, strict=True)]
+    lengths = np.array([len(piece.letters) for piece in batch])
+    rows = np.repeat(lengths + 2 * FLANK, len(flanks))
+    origins, starts = (rows.cumsum() - rows + FLANK).reshape(len(batch), -1, 1), spread(lengths)
+    logits = scorer.logits(bases, (origins + starts[:, None]).ravel()).reshape(-1, len(batch), len(flanks), PLACEMENTS)
+    means = logits.mean(axis=2, dtype=float).astype(np.float32).swapaxes(0, 1)
+    columns = (means.max(axis=2), np.take_along_axis(starts, means.argmax(axis=2), 1), probabilities(means.max(axis=2)))
+    for own in zip(*(column.tolist() for column in columns), strict=True):
+        yield list(map(_Best, *own))
 
 
 def _best_windows(scorer: Scorer, batch: list[_Piece]) -> Iterator[Sequence[_Best]]:

@@ -47,14 +47,30 @@ class _TableEngine(BatchedEngine):
         places, rows = torch.unique(starts[:, None] + self._pool_starts, return_inverse=True)
         return places, rows
 
+    def arguments(self, words: Tensor, places: Tensor) -> dict[str, Tensor | float]:
+        """All of the kernel's, with a fresh buffer."""
+        (taps, vocabulary, width), sizes = self._tables.shape, self._sizes
+        return {
+            "words": words,
+            "places": places,
+            "count": len(places),
+            "tables": self._tables,
+            "out": words.new_empty((len(places), sizes.filters[0]), dtype=torch.float32),
+            "FILTERS": sizes.filters[0],
+            "WIDTH": width,
+            "VOCABULARY": vocabulary,
+            "TAPS": taps,
+            "KMER_STRIDE": sizes.kmer_stride,
+            "POOL": sizes.pool,
+            "STEP": 1 / TABLE_STEPS,
+        }
+
     def best_sums(self, words: Tensor, places: Tensor) -> Tensor:
         """(places, filters)"""
-        (taps, vocabulary, width), sizes = self._tables.shape, self._sizes
-        out = words.new_empty((len(places), sizes.filters[0]), dtype=torch.float32)
-        programs = triton.cdiv(len(places), kernel.PLACES.value), width // kernel.COLUMNS.value
-        geometry = (sizes.filters[0], width, vocabulary, taps, sizes.kmer_stride, sizes.pool, 1 / TABLE_STEPS)
-        kernel.best_sums[programs](words, places, len(places), self._tables, out, *geometry)
-        return out
+        arguments = self.arguments(words, places)
+        programs = triton.cdiv(len(places), kernel.PLACES.value), self._tables.shape[2] // kernel.COLUMNS.value
+        kernel.best_sums[programs](**arguments, enable_fp_fusion=True)  # Triton warns if it is left to its default
+        return torch.as_tensor(arguments["out"])
 
 
 class KmerCnnEngine(_TableEngine):
