@@ -19,8 +19,10 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """One for all the processes of a run, so that a kernel is compiled once."""
+    base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TFSCAN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TFSCAN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         yield
 
 

@@ -116,6 +116,7 @@ def test_the_command_gives_the_same_files_in_any_order_and_on_one_thread(inputs,
     assert "already exists" in run("motifs", *options, cwd=tmp_path, status=1).stderr
 
 
+@pytest.mark.slow
 def test_on_shuffled_dna_no_pair_stands_out_and_no_labels_collide(random):
     library = load_library(None, None)
     windows = shuffled(dna.encode(example_sequence()[:100_000].encode()).reshape(-1, 200), 500, random)
@@ -132,6 +133,7 @@ def test_on_shuffled_dna_no_pair_stands_out_and_no_labels_collide(random):
         assert len(boxes) >= least and all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
+@pytest.mark.slow
 def test_the_heat_map_has_the_most_enriched_motif_though_it_looks_like_the_factors_own(random):
     library = load_library(None, None)
     matcher, fos = Matcher(library.matrices), library.patterns.index("FOS")

@@ -15,6 +15,7 @@ def write_inputs(tmp_path, random):
     return genome, rows
 
 
+@pytest.mark.slow
 def test_a_rebuild_resumes_and_keeps_no_model_of_other_inputs(toy_cnn, tmp_path, random):
     genome, rows = write_inputs(tmp_path, random)
 

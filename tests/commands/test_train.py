@@ -49,6 +49,7 @@ def test_the_same_seed_gives_the_same_file(toy, planted, tmp_path):
     assert (tmp_path / "again").read_bytes() == toy.path.read_bytes()
 
 
+@pytest.mark.slow
 def test_peaks_that_do_not_follow_the_sequence_give_no_model(planted, tmp_path):
     _, _, summits = planted
     (tmp_path / "p.bed").write_text(
@@ -122,7 +123,8 @@ def test_other_sizes_train_and_scan_on_pytorch(planted, tmp_path):
     assert 30 <= len(read_sites(tmp_path / "T.bed")) <= 50
 
 
-@pytest.mark.parametrize("arch", [pytest.param("cascade", marks=pytest.mark.slow), "kmer-cnn"])
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["cascade", "kmer-cnn"])
 def test_a_yeast_factor_from_peaks_to_sites(arch, data, tmp_path):
     genome, peaks, path = data / "yeast" / "sacCer3.fa.gz", data / "yeast" / "Reb1.bed", tmp_path / "m.safetensors"
     run("train", "--arch", arch, "--tf", "Reb1", "--genome", genome, "--peaks", peaks, "--steps", 800, "--out", path)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -56,6 +57,8 @@ def run() -> None:
     # Collecting among numba's many lasting objects, as it loads and at exit, took a quarter of a short scan.
     gc.set_threshold(50_000)
     atexit.register(_skip_last_collection)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks should not end a table
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())
