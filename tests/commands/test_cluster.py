@@ -116,7 +116,7 @@ def long_scan(tmp_path_factory):
 def holds_chunks(client, worker):
     """Still to be scored, or scored and still to be fetched."""
     (tasks,), (results,) = client.processing([worker]).values(), client.has_what([worker]).values()
-    return any(key.startswith("score") for key in (*tasks, *results))
+    return any(key.startswith("run") for key in (*tasks, *results))
 
 
 @pytest.mark.slow
