@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,13 +82,13 @@ def plain_copy(packed: Path, folder: Path) -> Path:
     return path
 
 
-def tiled_genome(folder: Path, megabases: int) -> Path:
-    """Copies of chr20 and chr21 less their lines with an N, in records as long as human chr1."""
+def tiled_genome(folder: Path, megabases: int, chromosomes: Sequence[str] = ("chr20", "chr21")) -> Path:
+    """Copies of the chromosomes less their lines with an N, in records as long as human chr1."""
     path, lines_per_record = folder / f"tiled-{megabases}.fa", 250_000_000 // LINE
 
     def known_lines():
         while True:
-            for name in ("chr20", "chr21"):
+            for name in chromosomes:
                 with gzip.open(data(f"hg19/{name}.fa.gz")) as lines:
                     pending = b""
                     for line in lines:

@@ -12,15 +12,16 @@ from commands import HERE, Run, data, in_turns, matrix_scanner, plain_copy, scan
 from tfscan.engines.hardware import choose_hardware
 
 ARCHITECTURES = ("cascade", "kmer-cnn", "deepd2v")
+CHR20_MEGABASES = 59.5  # that are known
 EXAMPLE = HERE.parent / "examples" / "hg19_chr21_excerpt.fa.gz"
 
 
 def print_table(title: str, runs: Mapping[str, Run], megabases: Mapping[str, float] | None = None) -> None:
     first = next(iter(runs.values())).seconds
-    print(f"\n{title:<28} seconds  to first  peak MB" + "  known Mb/s" * bool(megabases))
+    print(f"\n{title:<38} seconds  to first  peak MB" + "  known Mb/s" * bool(megabases))
     for name, (seconds, megabytes, _) in runs.items():
         rate = f"{megabases[name] / seconds:>12.1f}" if megabases else ""
-        print(f"  {name:<26}{seconds:>8.2f}{seconds / first:>10.2f}{megabytes:>9,.0f}{rate}", flush=True)
+        print(f"  {name:<36}{seconds:>8.2f}{seconds / first:>10.2f}{megabytes:>9,.0f}{rate}", flush=True)
 
 
 def on_chr21(title: str, settings: Callable[[str], dict[str, list[object]]], work: Path, repeats: int) -> None:
@@ -41,15 +42,20 @@ def stride(work: Path, repeats: int) -> None:
     on_chr21("stride", lambda _: {str(n): ["--tf=CTCF", "--stride", n] for n in (50, 100, 25, 10)}, work, repeats)
 
 
-def factors(work: Path, repeats: int) -> None:
-    """Against MOODS with about as many matrices as the library has factors."""
-    genome = plain_copy(data("hg19/chr20.fa.gz"), work)
-    sides = {"MOODS, 120 matrices": partial(matrix_scanner(work, 120, 1e-4), "moods", genome)}
-    for chosen in ("all", "all --arch=kmer-cnn", "CTCF,GATA1,MYC,SPI1", "CTCF", "GATA1", "ZNF384"):
-        sides[chosen] = partial(scan, genome, work / "out", "--threads=1", "--tf", *chosen.split())
-    own = HERE.parent / "tests" / "released" / "CTCF.cascade.safetensors"
-    sides["CTCF, trained alone"] = partial(scan, genome, work / "out", "--threads=1", "--model", own)
-    print_table("chr20, one thread", in_turns(sides, repeats))
+def moods(work: Path, repeats: int) -> None:
+    """One factor against one matrix, and all against about as many matrices."""
+    chosen = {
+        (1, 8): ["CTCF", "CTCF --arch=kmer-cnn --no-tracks", "GATA1"],
+        (120, 1): ["all", "all --arch=kmer-cnn"],
+    }
+    for (matrices, copies), choices in chosen.items():
+        genome = tiled_genome(work, round(CHR20_MEGABASES * copies), ["chr20"])
+        sides = {f"MOODS, {matrices}": partial(matrix_scanner(work, matrices, 1e-4), "moods", genome)}
+        for choice in choices:
+            for count in (1, 2):
+                options = ["--threads", count, "--tf", *choice.split()]
+                sides[f"{choice}, {count}"] = partial(scan, genome, work / "out", *options)
+        print_table(f"{genome.stem} Mb, threads", in_turns(sides, repeats))
 
 
 def size(work: Path, repeats: int) -> None:
@@ -77,15 +83,6 @@ def networks(work: Path, repeats: int) -> None:
     print_table("120 Mb, one thread", runs, dict.fromkeys(runs, 120))
 
 
-def matrices(work: Path, repeats: int) -> None:
-    genome, with_matrix = tiled_genome(work, 500), matrix_scanner(work)
-    sides = {tool: partial(with_matrix, tool.lower(), genome) for tool in ("MOODS", "lightmotif")}
-    own = {arch: partial(on_one_thread, genome, work, arch) for arch in ("cascade", "kmer-cnn")}
-    runs = in_turns(sides | own, repeats)
-    runs |= {f"{tool}, search alone": runs[tool]._replace(seconds=float(runs[tool].output)) for tool in sides}
-    print_table("500 Mb, one thread", runs, dict.fromkeys(runs, 500))
-
-
 def start(work: Path, repeats: int) -> None:
     def example(arch: str, caches: str | None = None) -> Run:
         folder = work / caches if caches else Path(tempfile.mkdtemp(dir=work))
@@ -98,7 +95,7 @@ def start(work: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (threads, stride, factors, size, library, networks, matrices, start)}
+    tables = {table.__name__: table for table in (threads, stride, moods, size, library, networks, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only", action="append", choices=tables, help="repeatable; `size` and `library` need 5 GB of disk"

@@ -44,7 +44,7 @@ class Product:
         (sizes, make_recipe), hardware = PRESETS[self.arch][self.preset], choose_hardware("cpu", 1)
         recipe = make_recipe(fold.training, fold.pools, None, 1, random)
         sizes, fixed = prepare_words(fold.training.rows(), sizes, None, random)
-        weights, history = fit(fold.validation, sizes, fixed, recipe, hardware, random)
+        weights, history = fit(fold.validation, sizes, fixed, recipe, hardware, hardware.threads, random)
         engine = open_engine(sizes, weights, hardware)
         curve = [checkpoint.validation_auroc for checkpoint in history]
         return Outcome(fold.validation.scored(engine), fold.test.scored(engine), curve)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -119,6 +120,8 @@ def train(
     }
     refuse_first(faults)
     if experiments:
+        # torch's threads would spin while they wait for one whose core is busy.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         models = tfscan.train_experiments(experiments, out, deepd2v=deepd2v or [], **common)
         console.print(heads_table([model.card for model in models]))
         say(f"Wrote {out}. Give it as --model; --head picks some of its factors.")

@@ -15,6 +15,7 @@ from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities
 
 ROUNDING = 1e-3  # far more of a probability than float32 loses
+ENOUGH_WINDOWS = 1 << 15
 
 
 class Hits(NamedTuple):
@@ -89,8 +90,10 @@ class Workers(Protocol):
 
 
 class OwnThreads:
-    def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self.windows_per_task, self.engine_names = scorer, scorer.windows_per_call, scorer.engine_names
+    def __init__(self, scorer: Scorer, has_tracks: bool) -> None:
+        self._scorer, self.engine_names, self.windows_per_task = scorer, scorer.engine_names, scorer.windows_per_call
+        if not has_tracks:  # then no scores wait in memory, and more windows at a time fill DeepD2V's lanes
+            self.windows_per_task = max(self.windows_per_task, min(4 * self.windows_per_task, ENOUGH_WINDOWS))
 
     def run(self, search: Search, genome: Genome, tasks: Iterable[list[grid.Chunk]]) -> Generator[Findings, None, None]:
         return ordered_map(partial(search, self._scorer, genome), tasks, self._scorer.workers)

@@ -29,12 +29,13 @@ def fit(
     fixed: Mapping[str, Floats],
     recipe: Recipe,
     hardware: Hardware,
+    step_threads: int,
     random: np.random.Generator,
 ) -> tuple[dict[str, Floats], list[Checkpoint]]:
     """The trained weights, and the loss and validation AUROC after each round. `fixed` are not trained."""
     history: list[Checkpoint] = []
     with (
-        repeatable(hardware, int(random.integers(1 << 62))),
+        repeatable(Hardware(hardware.device, step_threads), int(random.integers(1 << 62))),
         progress_bar("Training", recipe.steps, "steps") as advance,
     ):
         network = FOLDED[sizes.architecture](sizes)

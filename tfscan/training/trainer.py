@@ -35,6 +35,8 @@ from tfscan.training.vocabulary import prepare_words
 from tfscan.words.library import MotifLibrary
 
 FEWEST_STEPS = 20
+# Unless more are asked for. A second speeds a step by a sixth at most, and slows it threefold if its core is busy.
+STEP_THREADS = 1
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,7 @@ class Trainer:
         _, make_recipe = PRESETS[sizes.architecture][self.settings.preset]
         recipe = make_recipe(dataset.training, dataset.pools, steps, self.settings.negative_ratio or 1, random)
         sizes, fixed = prepare_words(dataset.training.rows(), sizes, library, random)
-        weights, history = fit(dataset.validation, sizes, fixed, recipe, self.hardware, random)
+        weights, history = fit(dataset.validation, sizes, fixed, recipe, self.hardware, self.settings.threads, random)
         motifs = MotifRecord(library.source, library.pvalue, library.patterns, library.skipped) if library else None
         return Fitted(TrainedNetwork(sizes, weights, motifs), history)
 

@@ -76,7 +76,7 @@ def _scorers(model: Model, hardware: Hardware) -> Iterator[tuple[str, Scorer]]:
 
 def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: ScanOptions) -> float:
     (files,) = name_results(genome.parent, [genome], [model], tracks=True, bedgraph=False)
-    threads = OwnThreads(scorer)
+    threads = OwnThreads(scorer, has_tracks=True)
 
     def timed(bins: int) -> tuple[int, float]:
         with Genome(genome) as opened:

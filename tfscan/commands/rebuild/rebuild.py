@@ -27,7 +27,7 @@ from tfscan.models.model import Model
 from tfscan.models.names import factor_key
 from tfscan.text import a_few
 from tfscan.training.recipes import PRESETS, ScanningRecipe
-from tfscan.training.trainer import Trainer, check_steps_and_notes, save
+from tfscan.training.trainer import STEP_THREADS, Trainer, check_steps_and_notes, save
 
 VALIDATION, TEST = "chr20", "chr21"
 ARCHITECTURES = ("deepd2v", "kmer-cnn")
@@ -92,7 +92,7 @@ def rebuild(
         factor, kind = jobs[target]
         log.info(f"Model {number} of {len(wanted)}: {target.name}.")
         with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
-            trainer = _trainer(factor, reference, peak_files[factor], chromatin, hardware, cell_type, assembly)
+            trainer = _trainer(factor, reference, peak_files[factor], chromatin, hardware, threads, cell_type, assembly)
             finished[target] = trainer.model([trainer.fit(PRESETS[kind]["default"][0], steps)], target)
         save(finished[target], force=force)
     return [finished[target] for target in jobs]
@@ -104,6 +104,7 @@ def _trainer(
     peaks: Path,
     chromatin: OpenChromatin | None,
     hardware: Hardware,
+    threads: int | None,
     cell_type: str | None,
     assembly: str | None,
 ) -> Trainer:
@@ -121,7 +122,7 @@ def _trainer(
         chromatin=chromatin,
     )
     data = replace(dataset.data, cell_type=cell_type, assembly=assembly)
-    settings = Training("default", 0, None, None, hardware.device, hardware.threads, [])
+    settings = Training("default", 0, None, None, hardware.device, threads or STEP_THREADS, [])
     return Trainer(factor, dataset, genome, data, settings, hardware, random)
 
 

@@ -111,6 +111,6 @@ def scan(
         results = []
         for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True):
             cells = chromatin.get(path)
-            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(cells))
+            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(cells), tracks)
             results += scan_selection(path, selection, models, workers, own_files, options, force, others, cells)
         return results

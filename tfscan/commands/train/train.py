@@ -28,7 +28,7 @@ from tfscan.models.library import check_architecture
 from tfscan.models.model import Model
 from tfscan.models.sizes import CASCADE, NETWORKS, MotifCnnSizes
 from tfscan.training.recipes import PRESETS
-from tfscan.training.trainer import Trainer, check_steps_and_notes, save
+from tfscan.training.trainer import STEP_THREADS, Trainer, check_steps_and_notes, save
 from tfscan.words.library import load_library
 
 LARGEST_RATIO = 100
@@ -135,7 +135,7 @@ def train(
             )
         files = dataset.data.files | describe_files(motifs=motifs_path)
         data = replace(dataset.data, files=files, cell_type=cell_type, assembly=assembly)
-        settings = Training(preset, seed, top_peaks, negative_ratio, hardware.device, hardware.threads, [])
+        settings = Training(preset, seed, top_peaks, negative_ratio, hardware.device, threads or STEP_THREADS, [])
         trainer = Trainer(tf, dataset, reference, data, settings, hardware, random)
         model = trainer.model([trainer.fit(each, steps, library) for each in network_sizes], target)
     save(model, force=force)

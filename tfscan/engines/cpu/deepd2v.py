@@ -14,7 +14,7 @@ from tfscan.engines.cpu.simd import LANES, SHORT, aligned, aligned_zeros
 from tfscan.models.sizes import DeepD2VSizes
 from tfscan.models.tables import Folding
 
-RUN_LENGTHS = (16, 4)  # longer runs share more, and shorter ones fit between gaps
+RUN_LENGTHS = (16, 4, 2)  # longer runs share more, and shorter ones fit between gaps
 LONGEST_WORD = 5  # as fast as 6-mer tables, in a third of the cache
 
 _PLANNING = Lock()  # or every worker would make the same plan before the first is cached
@@ -59,7 +59,8 @@ class DeepD2VCpuEngine:
 def _even_runs(starts: Ints, length: int) -> tuple[Ints, int]:
     """Indices of (a multiple of LANES, length) windows that follow each other at one stride, and that stride."""
     gaps = np.diff(starts)
-    stride = int(np.sort(gaps)[len(gaps) // 2]) if len(gaps) else 0
+    near = gaps[(gaps > 0) & (gaps < dna.WINDOW)]  # windows that do not overlap share nothing
+    stride = int(np.bincount(near).argmax()) if len(near) else dna.WINDOW
     even = spans.of_runs(gaps == stride) + np.array([0, 1])
     firsts = spans.positions(spans.merge(even - np.array([0, length - 1])), length)
     return firsts[: len(firsts) // LANES * LANES, None] + np.arange(length), stride
