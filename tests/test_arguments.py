@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import EXAMPLE
 
@@ -13,7 +14,8 @@ def test_numpys_values_are_taken_as_pythons(cnn, planted, tmp_path):
     (result,) = tfscan.scan(np.array([str(EXAMPLE)]), (cnn,), out=tmp_path, **options)
     assert json.loads(result.files["json"].read_text())["options"].items() >= options.items()
     numbers = {"steps": np.int32(150), "seed": np.uint8(3), "sizes": {"filters": np.array([32, 16])}}
-    model = tfscan.train("T", tmp_path / "m", genome=planted[0], peaks=planted[1], arch="kmer-cnn", **numbers)
+    peaks = pd.read_table(planted[1], names=["Chromosome", "Start", "End"])
+    model = tfscan.train("T", tmp_path / "m", genome=planted[0], peaks=peaks, arch="kmer-cnn", **numbers)
     assert model.card.sizes.filters == (32, 16)
 
 

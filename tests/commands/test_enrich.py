@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import changed, example_sequence, run, write_fasta
 
@@ -156,3 +157,11 @@ def test_the_command_prints_the_table_and_refuses_a_few_peaks(made, models, tmp_
     assert {"group", "p_value", "q_value"} < set(header) and "weak heads" not in done.stderr
     with pytest.raises(TfscanError, match="5 usable peaks"):
         tfscan.enrich(write_bed(tmp_path / "few.bed", made.sets["JUN"][:5]), models, made.genome)
+
+
+def test_a_figure_in_another_format_replaces_the_earlier_one(made, models, tmp_path):
+    for name in ("enrichment.html", "enrichment.png"):
+        (tmp_path / name).write_text("earlier")
+    peaks = pd.read_table(made.beds["JUN"], header=None)
+    found = tfscan.enrich(peaks, models[:2], made.genome, out=tmp_path, figure_format="pdf", force=True)
+    assert set(tmp_path.iterdir()) == set(found.files.values()) and found.files["pdf"].read_bytes().startswith(b"%PDF")

@@ -42,9 +42,11 @@ def test_the_figures_are_the_cards_and_the_planted_matrix_is_no_worse(toy_cnn, p
 
 def test_content_alone_finds_gc_rich_sites_and_beats_the_wrong_model(toy_cnn, tmp_path, random):
     sequence = "".join(random_dna(1800, random, gc=0.4) + random_dna(200, random, gc=0.75) for _ in range(40))
-    (tmp_path / "p.bed").write_text("".join(f"chr3\t{at}\t{at + 1}\n" for at in range(1900, 80_000, 2000)))
+    starts = np.arange(1900, 80_000, 2000)
     genome = write_fasta(tmp_path / "g.fa", {"chr3": sequence})
-    found = tfscan.evaluate(toy_cnn, genome, tmp_path / "p.bed", out=tmp_path)
+    peaks = {"chrom": "chr3", "start": starts, "end": starts + 1}
+    found = tfscan.evaluate(toy_cnn, genome, peaks, out=tmp_path, figure_format="pdf")
+    assert found.files["precision.pdf"].read_bytes().startswith(b"%PDF") and list(found.files)[-1] == "json"
     assert found.baselines[0].auprc > 0.95
     assert found.verdicts()[0].startswith("Behind GC and CpG")
     assert found.verdicts()[1] == "JASPAR 2020 has no matrix named TOY. Give one with --motif."

@@ -154,7 +154,8 @@ def test_the_heat_map_has_the_most_enriched_motif_though_it_looks_like_the_facto
 @pytest.mark.filterwarnings("error")
 def test_one_or_two_motifs_are_enough(motifs, inputs, tmp_path):
     (tmp_path / "few").write_text("".join(jaspar_text("M", *motif) for motif in motifs.items()))
-    report = tfscan.motifs(**inputs | {"motifs": tmp_path / "few"}, out=tmp_path)
+    report = tfscan.motifs(**inputs | {"motifs": tmp_path / "few"}, out=tmp_path, figure_format="svg")
+    assert all("<svg" in report.files[name].read_text() for name in ("heatmap.svg", "map.svg"))
     assert len(report.pairs) == len(motifs) - 1 and table(report.files["enrichment.tsv"])[0]["share"] == "1.0"
 
 

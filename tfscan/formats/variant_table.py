@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -12,38 +12,18 @@ from typing import Any
 import numpy as np
 
 from tfscan.errors import TfscanError
-from tfscan.formats import layouts
 from tfscan.formats.columns import NO_VALUE
 from tfscan.formats.inputs import read_blocks, split_lines
 from tfscan.formats.limits import LONGEST_LINE
 from tfscan.formats.table import Table, Texts, bare_title, cells_of, note_word, read_table
 from tfscan.formats.variant import Variant
+from tfscan.formats.variant_columns import ALLELES, find_columns, is_header, variants_of
 from tfscan.formats.vcf import VariantReader
 
 ROWS_AT_ONCE = 10_000
 MOST_LINES_ABOVE = 200  # the header
 
-# In lower case, less punctuation. Of several titles of one kind, the first here is taken.
-TITLES = {
-    "chrom": f"hmchrom hmchr {layouts.TITLES['chrom']} chrid chrname snpchr",  # hm: harmonised, by the GWAS Catalog
-    # BOLT-LMM's GENPOS is in cM, but it has BP too.
-    "pos": "hmpos pos basepairlocation bp position basepairposition chrpos chrposition snppos physpos ps genpos",
-    "start": "start chromstart",
-    "end": "end chromend",
-    "id": "rsid rsids id snp snpid rs name markername markerid variantid variant",
-    "place": "variant variantid markername snpid snp id",  # as chr1:100 or chr1_100_A_G_b38
-    "ref": "ref refallele referenceallele",
-    "alt": "alt altallele alternateallele alternativeallele",
-    "provisional": "provisionalref",  # PLINK 2's, where REF is only a guess
-    "effect": "hmeffectallele effectallele ea effallele testedallele codedallele assessedallele riskallele a1 allele1",
-    "other": "hmotherallele otherallele noneffectallele nea noneffallele oa noncodedallele a2 a0 allele0 allele2",
-}
-ALLELES = ("ref", "alt", "effect", "other")
-PAIRS = (("ref", "alt"), ("other", "effect"), ("ref", "effect"))
-SAIGE = {"afallele2", "acallele2", "markerid"}  # it alone tests its second allele
-
 _NO_EFFECT_ALLELE = re.compile("minor|major|ancest|derived|^aa$")
-_PLACE = re.compile(r"(.+?)[:_-](\d{1,14})(?:[:_-]([A-Za-z]+)[:_/>-]([A-Za-z]+))?(?:_b\d+|:SNP|:INDEL)?")
 _COMMENT_MARK = re.compile(r'^("?)#+ ?')
 
 log = logging.getLogger(__name__)
@@ -69,7 +49,7 @@ class TableReader:
         self._written_header = next(self._lines)
         self._header = _COMMENT_MARK.sub(r"\1", self._written_header)
         self._titles = cells_of(self._header)
-        self._columns = _columns(self._titles)
+        self._columns = find_columns(self._titles)
         column = self._columns.get("effect", self._columns.get("alt"))
         which = (
             f"the last in {self._titles[self._columns['place']]!r}" if column is None else repr(self._titles[column])
@@ -81,7 +61,7 @@ class TableReader:
 
     def __iter__(self) -> Iterator[Variant]:
         while lines := list(islice(self._lines, ROWS_AT_ONCE)):
-            table = read_table(self.path, [self._header, *lines], _is_header, self._seeming_notes(lines))
+            table = read_table(self.path, [self._header, *lines], is_header, self._seeming_notes(lines))
             yield from self._variants(Table(self.path, table.header, table.lines + self._done, table.columns))
             self._done += len(lines)
 
@@ -108,7 +88,7 @@ class TableReader:
             self._refuse_unknown_alleles(table, has_row_names)
         for line, *cells in zip(table.lines.tolist(), *_cells(table, columns), strict=True):
             try:
-                yield from _variants_of(dict(zip(columns, cells, strict=True)))
+                yield from variants_of(dict(zip(columns, cells, strict=True)))
             except ValueError as fault:
                 raise TfscanError(f"{self.path}, line {line}: {fault}") from None
 
@@ -129,81 +109,17 @@ def _no_position(texts: Texts, row: int) -> str:
     return f"the position {texts[row][:30]!r} is no whole number. A spreadsheet may have rounded it."
 
 
-def _variants_of(row: dict[str, Any]) -> Iterator[Variant]:
-    """One for each ALT allele of the row. A column wins over what the place says."""
-    if "place" in row:
-        row = _from_place(row["place"], need_alleles=not _has_alleles(row)) | row
-    is_ref_named = "ref" in row and ("alt" in row or "other" not in row)
-    ref, effect = row["ref" if is_ref_named else "other"], row.get("effect")
-    alts = (row["alt"] if is_ref_named and "alt" in row else row["effect"]).split(",")
-    is_ref_named = is_ref_named and row.get("provisional") != "Y"
-    for alt in [row["effect"]] if effect in alts else alts:
-        pos = row["pos"] if "pos" in row else _position(row["start"], row["end"], ref, ref if is_ref_named else alt)
-        name, own = row.get("id") or ".", alt if effect is None else effect
-        is_lone = alt == ref and "alt" not in row and "other" not in row
-        yield Variant(
-            row["chrom"].removesuffix(".0"), pos, name, ref, () if is_lone else (alt,), b"", own, is_ref_named
-        )
-
-
-def _from_place(text: str, need_alleles: bool) -> dict[str, Any]:
-    match = _PLACE.fullmatch(text)
-    if not match or (need_alleles and not match[3]):
-        raise ValueError(
-            f"{text[:40]!r} does not say where the variant is, or its alleles. Write it as chr1:12345:A:G, or give "
-            "columns named chrom, pos, effect_allele and other_allele."
-        )
-    alleles = {"ref": match[3].upper(), "alt": match[4].upper()} if need_alleles else {}
-    return {"chrom": match[1], "pos": int(match[2])} | alleles
-
-
-def _position(start: int | None, end: int | None, *may_be_ref: str) -> int | None:
-    """An end is the same number whether the start counts from 0 or from 1. So REF's length must be known."""
-    length, *others = set(map(len, may_be_ref))
-    if start is None or end is None or others:
-        return None
-    if end - length + 1 - start not in (0, 1):
-        raise ValueError("its start and end do not span its REF allele. Give a column pos, which counts from 1.")
-    return end - length + 1
-
-
 def _find_header(block: bytes) -> int | None:
     """Unless this is the start of a VCF, or of one of its looser kinds that names no effect allele."""
     if block.startswith(b"BCF") or b"##fileformat=VCF" in block:
         return None
     lines = ((number, line) for number, line in enumerate(map(_decoded, block.splitlines())) if line[:2] != "##")
     for number, line in islice(lines, MOST_LINES_ABOVE):
-        if line.strip() and _is_header(titles := cells_of(_COMMENT_MARK.sub(r"\1", line))):
+        if line.strip() and is_header(titles := cells_of(_COMMENT_MARK.sub(r"\1", line))):
             is_like_vcf = "\t" in line and titles[0] == "CHROM" and {"POS", "REF", "ALT"} <= set(titles)
-            return None if is_like_vcf and "effect" not in _columns(titles) else number
+            return None if is_like_vcf and "effect" not in find_columns(titles) else number
     return None
 
 
 def _decoded(line: bytes) -> str:
     return line.decode(errors="replace").removeprefix("\ufeff")
-
-
-def _columns(titles: Sequence[str]) -> dict[str, int]:
-    bare, columns = list(map(bare_title, titles)), {}
-    for kind, words in TITLES.items():
-        if found := [bare.index(word) for word in words.split() if word in bare]:
-            columns[kind] = found[0]
-    if SAIGE & set(bare) and {"allele1", "allele2"} <= set(bare):
-        columns |= {"effect": bare.index("allele2"), "other": bare.index("allele1")}
-    has_alleles = _has_alleles(columns)
-    if has_alleles and columns.keys() >= {"chrom", "pos"}:
-        unused = ["start", "end", "place"]
-    elif has_alleles and columns.keys() >= {"chrom", "start", "end"}:
-        unused = ["place"]
-    else:
-        unused = ["chrom", "pos", "start", "end"]
-    return {kind: column for kind, column in columns.items() if kind not in unused}
-
-
-def _has_alleles(kinds: Collection[str]) -> bool:
-    return any(first in kinds and second in kinds for first, second in PAIRS)
-
-
-def _is_header(titles: list[str]) -> bool:
-    columns = _columns(titles)
-    return "place" in columns or "chrom" in columns
