@@ -101,6 +101,13 @@ def test_a_released_fit_to_open_chromatin_scores_the_same(tmp_path):
     assert found == pytest.approx(json.loads(path.with_suffix(".json").read_text()), abs=1e-3)
 
 
+def test_released_random_effects_give_the_same_p_values():
+    path = RELEASED / "format-3-random-effects.safetensors"
+    rows = tfscan.variants(EXAMPLE.with_name("made_up_gwas.tsv"), [tfscan.load_model(path)], EXAMPLE)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert {row.id: row.p_value for row in rows} == pytest.approx(expected, rel=0.01)
+
+
 def test_a_file_of_format_1_can_be_saved_again(tmp_path):
     old = tfscan.load_model(RELEASED / "format-1-motif-cnn.safetensors")
     (tmp_path / "m").write_bytes(model_bytes(old))
