@@ -4,6 +4,7 @@ Spans are an (n, 2) array of 0-based, half-open [start, end). Apart from `merge`
 them merged (sorted and not touching) and returns them so.
 """
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -96,3 +97,7 @@ def portions(spans: Ints, size: int) -> list[Ints]:
 
 def total(spans: Ints) -> int:
     return int(np.diff(spans).sum())
+
+
+def total_of_all(by_record: Mapping[str, Ints]) -> int:
+    return sum(map(total, by_record.values()))

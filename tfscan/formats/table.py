@@ -90,7 +90,7 @@ def read_table(
     header_line = _find_header(lines, rows, is_header)
     header = []
     if header_line is not None:
-        header = cells_of(re.sub(r'^("?)#+ ?', r"\1", lines[header_line]))
+        header = cells_of(uncommented(lines[header_line]))
         rows = [number for number in rows if number > header_line and lines[number] != lines[header_line]]
     columns = list(_columns(path, lines, rows, len(header)))
     return Table(path, header, np.array(rows, np.int64) + 1, columns)
@@ -99,6 +99,10 @@ def read_table(
 def bare_title(title: str) -> str:
     """In lower case, less punctuation and any remark in brackets."""
     return re.sub(r" \(.*|[\W_]", "", title).lower()
+
+
+def uncommented(header: str) -> str:
+    return re.sub(r'^("?)#+ ?', r"\1", header)
 
 
 def note_word(line: str) -> str | None:

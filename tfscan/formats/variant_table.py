@@ -15,7 +15,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.columns import NO_VALUE
 from tfscan.formats.inputs import read_blocks, split_lines
 from tfscan.formats.limits import LONGEST_LINE
-from tfscan.formats.table import Table, Texts, bare_title, cells_of, note_word, read_table
+from tfscan.formats.table import Table, Texts, bare_title, cells_of, note_word, read_table, uncommented
 from tfscan.formats.variant import Variant
 from tfscan.formats.variant_columns import ALLELES, find_columns, is_header, variants_of
 from tfscan.formats.vcf import VariantReader
@@ -24,7 +24,6 @@ ROWS_AT_ONCE = 10_000
 MOST_LINES_ABOVE = 200  # the header
 
 _NO_EFFECT_ALLELE = re.compile("minor|major|ancest|derived|^aa$")
-_COMMENT_MARK = re.compile(r'^("?)#+ ?')
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class TableReader:
         lines = chain.from_iterable(split_lines(blocks, path, LONGEST_LINE))
         self._lines, self._done = map(_decoded, islice(lines, header, None)), header
         self._written_header = next(self._lines)
-        self._header = _COMMENT_MARK.sub(r"\1", self._written_header)
+        self._header = uncommented(self._written_header)
         self._titles = cells_of(self._header)
         self._columns = find_columns(self._titles)
         column = self._columns.get("effect", self._columns.get("alt"))
@@ -115,7 +114,7 @@ def _find_header(block: bytes) -> int | None:
         return None
     lines = ((number, line) for number, line in enumerate(map(_decoded, block.splitlines())) if line[:2] != "##")
     for number, line in islice(lines, MOST_LINES_ABOVE):
-        if line.strip() and is_header(titles := cells_of(_COMMENT_MARK.sub(r"\1", line))):
+        if line.strip() and is_header(titles := cells_of(uncommented(line))):
             is_like_vcf = "\t" in line and titles[0] == "CHROM" and {"POS", "REF", "ALT"} <= set(titles)
             return None if is_like_vcf and "effect" not in find_columns(titles) else number
     return None

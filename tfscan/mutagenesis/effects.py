@@ -1,6 +1,6 @@
 """What an allele does to binding, and what random changes do."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -9,6 +9,7 @@ import numpy as np
 
 from tfscan import dna, spans
 from tfscan.arrays import Bases, Floats, Ints, Numbers
+from tfscan.datasets.split import Territory
 from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import Places
 from tfscan.models.random_effects import RandomEffects
@@ -19,8 +20,6 @@ from tfscan.progress import progress_bar
 from tfscan.scoring.scorer import Scorer
 
 OTHER_BASES = 3
-
-Territory = Mapping[str, Ints]  # spans by record
 
 
 def statuses_of(alleles: Sequence[Haplotypes | Status]) -> list[Status]:
@@ -73,7 +72,7 @@ def changeable(genome: Genome, territory: Territory) -> Territory:
 
 def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], count: int) -> list[RandomEffects]:
     """Each head's, from up to `count` changes in each of some `changeable` strata. The draw is always the same."""
-    possible = np.array([OTHER_BASES * sum(map(spans.total, each.values())) for each in strata])
+    possible = np.array([OTHER_BASES * spans.total_of_all(each) for each in strata])
     counts, random = np.minimum(possible, count), np.random.default_rng(0)
     changes = (
         change
@@ -96,10 +95,8 @@ def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], co
 
 def _changes(genome: Genome, territory: Territory, numbers: Ints) -> Iterator[Haplotypes]:
     """Those with these numbers, where all of the territory's are counted in order."""
-    records, pieces = (
-        [record for record, own in territory.items() for _ in own],
-        np.vstack([spans.NONE, *territory.values()]),
-    )
+    records = [record for record, own in territory.items() for _ in own]
+    pieces = np.vstack([spans.NONE, *territory.values()])
     (offsets, turns), ends = np.divmod(numbers, OTHER_BASES), np.diff(pieces)[:, 0].cumsum()
     owners = np.searchsorted(ends, offsets, "right")
     starts = pieces[owners, 1] - (ends[owners] - offsets) - REACH

@@ -24,7 +24,7 @@ class Selection:
 
     @property
     def bins(self) -> int:
-        return sum(map(spans.total, self.bin_spans.values()))
+        return spans.total_of_all(self.bin_spans)
 
 
 def select_bins(

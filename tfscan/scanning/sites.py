@@ -24,11 +24,9 @@ class SiteCaller:
         if len(last) and len(runs) and last["first"] + last["bins"] == runs["first"][0]:
             _, count, top, weight, moment = runs[0].item()
             last["moment"] += moment + last["bins"] * weight
-            last["top"], last["bins"], last["weight"] = (
-                np.maximum(last["top"], top),
-                last["bins"] + count,
-                last["weight"] + weight,
-            )
+            last["bins"] += count
+            last["weight"] += weight
+            last["top"] = np.maximum(last["top"], top)
             runs = runs[1:]
         if not len(runs):
             return np.empty(0, SITE)

@@ -16,7 +16,7 @@ def hardware_for(models: Sequence[Model], windows: float, device: str, threads: 
     cpu = choose_hardware("cpu", threads)
     if device == "auto" and not windows * _microseconds(models) / 1e6 / cpu.threads > GPU_START_SECONDS:
         return cpu
-    return choose_hardware(device, threads)
+    return choose_hardware(device, cpu.threads)
 
 
 def _microseconds(models: Sequence[Model]) -> float:

@@ -86,7 +86,7 @@ def tasks(bin_spans: Mapping[str, Ints], stride: int, size: int) -> Iterator[lis
 
 @contextmanager
 def progress(label: str, bin_spans: Mapping[str, Ints], stride: int) -> Iterator[Callable[[Chunk], None]]:
-    with progress_bar(label, sum(map(spans.total, bin_spans.values())) * stride / 1e6, "Mb") as advance:
+    with progress_bar(label, spans.total_of_all(bin_spans) * stride / 1e6, "Mb") as advance:
         yield lambda chunk: advance(spans.total(chunk.bin_spans) * stride / 1e6)
 
 

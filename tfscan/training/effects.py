@@ -27,7 +27,7 @@ def with_random_effects(models: Sequence[Model], genome: Genome | None, hardware
         return list(models)
     held_out = card.split.validation.territory
     background = changeable(genome, {at: np.array(own) for at, own in held_out.items() if mostly_known(genome, at)})
-    bases = sum(map(spans.total, background.values()))
+    bases = spans.total_of_all(background)
     if bases < FEWEST_CHANGES:
         return list(models)
     count = FEWEST_CHANGES if card.architecture == DeepD2VSizes.architecture else CHANGES

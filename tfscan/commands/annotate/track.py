@@ -62,10 +62,8 @@ def track(
         record, span = parse_region(region, reference)
         bin_spans, length = spans.coarsen(span, stride), reference.lengths[record]
         bins = spans.positions(bin_spans)
-        hardware, values = (
-            hardware_for(models, len(bins), device, threads),
-            np.full((len(bins), len(models)), np.nan, np.float32),
-        )
+        hardware = hardware_for(models, len(bins), device, threads)
+        values = np.full((len(bins), len(models)), np.nan, np.float32)
         chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
         scorer = Scorer(models, hardware).in_cells(chromatin)
         for done in grid.score_bins(reference, scorer.threads(), {record: bin_spans}, stride, "Scoring"):

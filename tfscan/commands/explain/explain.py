@@ -31,8 +31,10 @@ from tfscan.models.card import Card, LearnedMotif
 from tfscan.models.model import Model
 from tfscan.mutagenesis import logos
 from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
+from tfscan.mutagenesis.effects import OTHER_BASES
 from tfscan.mutagenesis.flanks import SHORTEST, read_flanks
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.mutagenesis.placements import PLACEMENTS
 from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
 from tfscan.scanning.matches import strands
@@ -40,7 +42,7 @@ from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.text import a_few
 
-WINDOWS_PER_BASE = 24
+WINDOWS_PER_BASE = OTHER_BASES * PLACEMENTS
 
 log = logging.getLogger(__name__)
 
@@ -101,10 +103,8 @@ def explain(
     }
     refuse_first(faults)
     check_figure_format(figure_format)
-    card, inputs = (
-        model.card,
-        [*filter(None, [Path(genome) if genome else None, regions, sites, sequences, flanks, variant])],
-    )
+    card = model.card
+    inputs = [*filter(None, [Path(genome) if genome else None, regions, sites, sequences, flanks, variant])]
     folder = None if out is None else Folder(Path(out), file_stem(card.factor), inputs, force)
 
     with ExitStack() as stack:

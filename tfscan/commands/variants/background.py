@@ -7,13 +7,14 @@ from pathlib import Path
 import msgspec
 
 from tfscan import __version__, dna, spans
+from tfscan.datasets.split import Territory
 from tfscan.engines.hardware import Hardware
 from tfscan.formats import cache
 from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.models.model import Model
 from tfscan.models.random_effects import RandomEffects
-from tfscan.mutagenesis.effects import Territory, changeable, draw_effects
+from tfscan.mutagenesis.effects import changeable, draw_effects
 from tfscan.scoring.scorer import Scorer
 from tfscan.text import a_few
 
