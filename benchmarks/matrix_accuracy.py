@@ -6,18 +6,19 @@ import statistics
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from commands import HERE, data, run_python, scan
 from matrix_join import Chromosome, Factor, Fitter, precisions
 
 from tfscan.datasets.survey import Survey
 from tfscan.engines.hardware import Hardware
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.metrics.baselines import matrix_baselines
 from tfscan.metrics.figures import auprc
 from tfscan.metrics.open_baselines import open_baselines
 from tfscan.models.matrix_heads import models_of
 from tfscan.models.matrix_join import MatrixFit
 from tfscan.parallel import ordered_map
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.scorer import Scorer
 
 FOLDS = 3
@@ -59,13 +60,15 @@ def human() -> None:
 
 
 def yeast(out: Path) -> None:
+    """Each matrix comes in a file without a name, which says nothing of its species."""
     genome = data("yeast/sacCer3.fa.gz")
     for factor, matrix in YEAST.items():
-        for score in ("alone", "joined"):
-            scan(genome, out, "--matrix", matrix, "--matrix-score", score)
-            options = ["--track", out / f"{factor.upper()}.bw", "--motif", matrix]
+        np.savetxt(out / f"{factor}.pfm", jaspar_motifs(matrix)[0].counts.T, "%g")
+        for score in ([], ["--matrix-score=joined"]):
+            scan(genome, out, "--matrix", out / f"{factor}.pfm", *score)
+            options = ["--track", out / f"{factor}.bw", "--motif", matrix]
             found = run_python(HERE / "score_track.py", genome, data(f"yeast/{factor}.bed"), *options)
-            print(factor, score, json.loads(found.output), flush=True)
+            print(factor, *score, json.loads(found.output), flush=True)
 
 
 if __name__ == "__main__":

@@ -25,27 +25,27 @@ from tfscan.datasets.survey import STRIDE, SurveyedRecord, known_bins
 from tfscan.engines.choice import open_engine
 from tfscan.engines.engine import score_all
 from tfscan.engines.hardware import choose_hardware
-from tfscan.formats import jaspar
 from tfscan.formats.genome import Genome
 from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.formats.peaks import read_peaks
 from tfscan.models.card import Calibration, Card
+from tfscan.models.general_score import general_network, general_score
 from tfscan.models.library import library_network
 from tfscan.models.matrix_choice import Chosen
-from tfscan.models.matrix_heads import general_heads
-from tfscan.models.matrix_join import FILE, PRIOR, Curves, Join, MatrixFit, log_information
+from tfscan.models.matrix_join import FILE, PRIOR, Curves, Join, MatrixFit, Traits, log_information, lone_traits
 from tfscan.models.matrix_network import network_alone
-from tfscan.models.sizes import GATES, SCREEN_GATE_WIDTH
 from tfscan.parallel import ordered_map
+from tfscan.pwm import jaspar
+from tfscan.pwm.matching import MatchFinder
+from tfscan.pwm.matrix import MATCH_PVALUE, Pwm
 from tfscan.scoring.grid import Chunk, read_chunks
+from tfscan.scoring.matched import NO_MATCH
 from tfscan.scoring.openness import openness
 from tfscan.scoring.scorer import probabilities
 from tfscan.training.chromatin import most_likely
-from tfscan.training.shared.screens import unscreened
 
 FEWEST_PEAKS = 50
-PASSED = 0.02  # of windows, by their general score alone
-WEIGHTS = list(product((0.15, 0.22, 0.33), (0.5, 1.5, 2.5)))  # per bit, and the power of the information
+WEIGHTS = list(product((0.5, 0.75, 1, 1.5), (0, 1, 2)))  # of -log10 p, and the power of the information
 LOSS_COST = 10  # what a factor loses against its matrix alone counts so many times more
 LEVELS = 120
 SAMPLED = 1500  # of each factor's unbound windows, for the fits to open chromatin
@@ -58,6 +58,11 @@ class Factor:
     chosen: Chosen
     cells: OpenChromatin
     labelled: SurveyedRecord
+    summits: np.ndarray
+
+    @property
+    def pwm(self) -> Pwm:
+        return self.chosen.own_motif.pwm
 
 
 class Chromosome:
@@ -76,15 +81,12 @@ class Chromosome:
         for card in (model.card for model in tfscan.bundled_models("kmer-cnn")):
             own = (card.factor, card.data.cell_type, card.data.files["peaks"].name)
             (row,) = [row for row in rows if (row["tf"], row["cell_type"], Path(row["peaks"]).name) == own]
-            if (
-                (entry := jaspar.by_name(card.factor))
-                and entry.group == jaspar.VERTEBRATES
-                and int(row[f"on_{record}"]) >= FEWEST_PEAKS
-            ):
+            entry = next(iter(jaspar.core_named(card.factor)), None)
+            if entry and entry.group == jaspar.VERTEBRATES and int(row[f"on_{record}"]) >= FEWEST_PEAKS:
                 summits = read_peaks(listing.parent / row["peaks"], self.genome)[0][record].summits
                 labelled = SurveyedRecord.of(record, summits, *unlabelled)
                 chosen = Chosen(entry.motif, entry.release, entry)
-                self.factors.append(Factor(card, chosen, cells(row["open_chromatin"]), labelled))
+                self.factors.append(Factor(card, chosen, cells(row["open_chromatin"]), labelled, summits))
 
     def outputs(self, sizes, weights) -> np.ndarray:
         return score_all(open_engine(sizes, weights, self.hardware), self.bases, self.starts)
@@ -101,55 +103,50 @@ def precisions(factor: Factor, scores: np.ndarray, thresholds: np.ndarray | None
 
 class Fitter:
     def __init__(self) -> None:
-        self.dna, library = Chromosome("chr20"), library_network()
+        self.dna = Chromosome("chr20")
         self.factors = factors = self.dna.factors
-        alone = network_alone([each.chosen.matrix for each in factors])
+        alone = network_alone([each.pwm for each in factors])
+        generals = {each: general_score(each.pwm, each.chosen.names) for each in factors}
+        self.similarities = {factor: general.similarity for factor, general in generals.items()}
+        general = general_network(list(generals.values()))
+        finder = MatchFinder([each.pwm for each in factors], [MATCH_PVALUE] * len(factors))
         self.bits = dict(zip(factors, self.dna.outputs(alone.sizes, alone.weights), strict=True))
-        means = np.zeros((len(factors), library.sizes.outputs), np.float32)
-        for row, factor in zip(means, factors, strict=True):
-            kept = [model.card.output for model in general_heads(factor.chosen.names)]
-            row[kept] = 1 / len(kept)
-        shut = {**library.weights, GATES: np.full(library.sizes.outputs, np.inf, np.float32)}
-        screened, full = (means @ self.dna.outputs(library.sizes, own) for own in (shut, unscreened(library.weights)))
-        self.gate_start = float(np.quantile(screened[:, ::50], 1 - PASSED))
-        self.shift = float((screened - full)[abs(screened - self.gate_start) < 0.1].mean())
-        self.general = dict(zip(factors, zip(screened, full, strict=True), strict=True))
+        self.general = dict(zip(factors, self.dna.outputs(general.sizes, general.weights), strict=True))
+        self.strengths = dict(zip(factors, finder.strengths(self.dna.bases, self.dna.starts), strict=True))
         self.merits = dict(zip(factors, ordered_map(self._merits, factors, self.dna.hardware.threads), strict=True))
 
     def _merits(self, factor: Factor) -> np.ndarray:
         """Of each of the WEIGHTS. By the mean AUPRC alone, every matrix would give little but promoters."""
-        joins = [None, *(self.join(*each) for each in WEIGHTS)]
+        joins = [None, *(Join(*each) for each in WEIGHTS)]
         alone, *joined = (precisions(factor, self.scores(factor, join)).mean() for join in joins)
         return np.array(joined) - LOSS_COST * (alone - np.array(joined)).clip(0)
-
-    def join(self, per_bit: float, power: float) -> Join:
-        return Join(per_bit, power, self.gate_start, self.shift)
 
     def scores(self, factor: Factor, join: Join | None) -> np.ndarray:
         """As the head's network gives them."""
         if join is None:
             return self.bits[factor]
-        screened, full = self.general[factor]
-        own = screened + np.float32(join.weight(factor.chosen.matrix.information)) * self.bits[factor]
-        return own + ((own - join.gate_start) / SCREEN_GATE_WIDTH).clip(0, 1) * (full + join.shift - screened)
+        strengths, weight = self.strengths[factor], np.float32(join.weight(factor.pwm.information))
+        return np.where(strengths > 0, self.general[factor] + weight * strengths, NO_MATCH)
 
     def fit(self, factors: Sequence[Factor]) -> MatrixFit:
-        join = self.join(*WEIGHTS[np.mean([self.merits[each] for each in factors], axis=0).argmax()])
+        join = Join(*WEIGHTS[np.mean([self.merits[each] for each in factors], axis=0).argmax()])
         return MatrixFit(library_network().sha256, join, self.curves(factors, join), self.curves(factors, None))
 
     def curves(self, factors: Sequence[Factor], join: Join | None) -> Curves:
         scores = {factor: self.scores(factor, join) for factor in factors}
-        lifts = {factor: factor.chosen.matrix.lift(join) for factor in factors}
-        plain = plain_curves(scores, lifts)
+        traits = {
+            each: join.traits(each.pwm, self.similarities[each]) if join else lone_traits(each.pwm) for each in factors
+        }
+        plain = plain_curves(scores, traits)
         lines = {}
         for factor, own in scores.items():
-            calibration = plain.calibration(factor.chosen.matrix.information, lifts[factor])
+            calibration = plain.calibration(traits[factor])
             lines[factor] = np.float32(calibration.slope) * own + np.float32(calibration.intercept)
         ranked, unranked = (self.in_cells(lines, is_ranked) for is_ranked in (True, False))
-        f1 = [
-            precisions(each, probabilities(ranked.logits(own, self.around(each.cells).pull(ranked))), THRESHOLDS)
-            for each, own in lines.items()
-        ]
+        f1 = []
+        for factor, line in lines.items():
+            logits = ranked.logits(np.nan_to_num(line, neginf=-1e3), self.around(factor.cells).pull(ranked))
+            f1.append(precisions(factor, probabilities(logits), THRESHOLDS))
         sites = float(THRESHOLDS[np.mean(f1, axis=0).argmax()])
         return msgspec.structs.replace(plain, ranked=ranked, unranked=unranked, open_sites=sites)
 
@@ -166,6 +163,7 @@ class Fitter:
             doubt[around.near] *= 1 + 20 * around.features[:, 0]
             chances = (doubt * SAMPLED / doubt.sum()).clip(2e-4, 1)
             chances[labels] = min(SAMPLED / 3 / labels.sum(), 1)
+            chances[line == NO_MATCH] = 0
             drawn, cells = np.flatnonzero(random.random(len(line)) < chances), every[number % len(every)]
             cells, own = cells if is_ranked else cells.unranked, [(record, places[drawn])]
             features = openness(cells, self.dna.bases, self.dna.starts[drawn], own).matrix()
@@ -177,18 +175,19 @@ class Fitter:
 _versions = cache(versions)
 
 
-def plain_curves(scores: dict[Factor, np.ndarray], lifts: dict[Factor, float]) -> Curves:
-    """Each factor's bound windows are weighted to the prior."""
-    tops = [np.quantile(own, 1 - PRIOR) for own in scores.values()]
-    per_lift, offset = np.polyfit(list(lifts.values()), tops, 1).tolist()
+def plain_curves(scores: dict[Factor, np.ndarray], traits: dict[Factor, Traits]) -> Curves:
+    """Each factor's bound windows are weighted to the prior. Windows that lack a match are left out."""
+    tops = [np.quantile(own.clip(own[own > NO_MATCH].min()), 1 - PRIOR) for own in scores.values()]
+    top_weights = np.linalg.lstsq([own.top_terms for own in traits.values()], tops)[0]
     rows = []
     for factor, own in scores.items():
-        labels = factor.labelled.is_window_bound
+        rate = factor.labelled.is_window_bound.mean()
+        own, labels = own[own > NO_MATCH], factor.labelled.is_window_bound[own > NO_MATCH]
         every, edges = np.histogram(own, LEVELS)
         bound, totals = np.histogram(own[labels], edges)[0], np.histogram(own, edges, weights=own)[0]
-        distance = np.full(LEVELS, log_information(factor.chosen.matrix.information))
-        from_top = totals / every.clip(1) - offset - per_lift * lifts[factor]
-        rows.append([from_top, distance, bound * PRIOR / labels.mean(), every - bound])
+        distance = np.full(LEVELS, log_information(factor.pwm.information))
+        from_top = totals / every.clip(1) - top_weights @ traits[factor].top_terms
+        rows.append([from_top, distance, bound * PRIOR / rate, every - bound])
     levels, distances, bound, unbound = np.concatenate(rows, axis=1)
 
     def loss(values: np.ndarray) -> float:
@@ -200,7 +199,7 @@ def plain_curves(scores: dict[Factor, np.ndarray], lifts: dict[Factor, float]) -
     limits = [(0.01, 5), (None, None), (0.05, 0.9), (-5, 5), (0, 0.85), (-3, 3), (None, None)]
     found = minimize(loss, [0.5, -3, 0.8, -2, 0.5, 0, 0], jac="3-point", bounds=limits, options={"ftol": 1e-13})
     slope, intercept, *shape, power, shift = found.x.tolist()
-    return Curves(offset, per_lift, Calibration(slope, intercept, PRIOR, *shape), power, shift, None, None, 0)
+    return Curves(top_weights.tolist(), Calibration(slope, intercept, PRIOR, *shape), power, shift, None, None, 0)
 
 
 if __name__ == "__main__":

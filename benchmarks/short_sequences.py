@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 import tfscan
 from tfscan import dna
 from tfscan.formats.genome import Genome
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.peaks import read_peaks
 from tfscan.metrics.baselines import match_scores
+from tfscan.pwm.jaspar import jaspar_motifs
 
 RANDOM_PLACES = 5000
 

@@ -15,9 +15,9 @@ from commands import HERE, VCF_HEADER, data, plain_copy
 import tfscan
 from tfscan import dna
 from tfscan.formats.genome import Genome
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.library import BUNDLED_ARCHITECTURES
+from tfscan.pwm.jaspar import jaspar_motifs
 
 LARGEST_P = 1e-3
 RANDOM_CHANGES = 100_000

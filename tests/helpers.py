@@ -23,6 +23,7 @@ from tfscan.models.deepd2v import DeepD2V
 from tfscan.models.kmer_cnn import KmerCnn
 from tfscan.models.motif_cnn import MotifCnn
 from tfscan.models.shared import SharedNetwork
+from tfscan.pwm.matrix import tail_pvalues
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"
 EXAMPLE_DNASE = EXAMPLE.with_name("GM12878_DNase.narrowPeak")
@@ -159,6 +160,16 @@ def defined_logits(model, sequences):
         linear = curve.slope * definition.score(torch.tensor(windows)).ravel().double() + curve.intercept
         bent = linear - curve.flattening * torch.nn.functional.softplus(linear - curve.knee)
         return torch.logit(curve.ceiling * torch.sigmoid(bent)).numpy()
+
+
+def best_match_pvalues(pwm, windows):
+    """Of the best word on either strand whose centre lies within 50 bp of each window's centre."""
+    words = np.lib.stride_tricks.sliding_window_view(windows, len(pwm), axis=1)
+    words = words[:, abs(np.arange(words.shape[1]) + len(pwm) / 2 - 100) <= 50]
+    best = np.max(
+        [steps[np.arange(len(pwm)), words].sum(axis=2) for steps in (pwm.steps, pwm.steps[::-1, ::-1])], (0, 2)
+    )
+    return tail_pvalues(pwm.steps)[pwm.best_score - best]
 
 
 def changed(model, **fields):

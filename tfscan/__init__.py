@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tfscan.models.library import bundled_model, bundled_models
     from tfscan.models.matrix_heads import matrix_models
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 __all__ = [
     "TfscanError",
     "annotate",

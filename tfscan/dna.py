@@ -44,6 +44,11 @@ def scorable(bases: Bases, starts: Ints) -> Flags:
     return spans.cover(known_spans(bases), starts, WINDOW)
 
 
+def covered_spans(starts: Ints) -> Ints:
+    """The merged spans of the bases that these windows hold."""
+    return spans.merge(starts[:, None] + np.array([0, WINDOW]))
+
+
 def require_inside(bases: Bases, starts: Ints) -> None:
     """For the kernels, which check no bounds."""
     if len(starts) and (starts.min() < 0 or starts.max() + WINDOW > len(bases)):

@@ -44,7 +44,7 @@ def test_a_scan_ends_with_its_summary(tmp_path):
 
 def test_predict_reads_a_pipe_and_prints_a_table(ctcf):
     window = example_sequence()[:200]
-    done = run("predict", "-", "--tf", "CTCF", input=f">a\n{window}\n>b\nAC\n")
+    done = run("predict", "-", "--tf", "CTCF", "--flanks", "none", input=f">a\n{window}\n>b\nAC\n")
     header, first, second = (line.split("\t") for line in done.stdout.splitlines())
     assert header == ["name", "tf", "start", "probability", "logit", "status"]
     assert first[:3] + first[5:] == ["a", "CTCF", "0", "ok"]

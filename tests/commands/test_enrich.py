@@ -9,7 +9,6 @@ from helpers import changed, example_sequence, run, write_fasta
 
 import tfscan
 from tfscan.commands.enrich import samples, statistic
-from tfscan.commands.enrich.groups import group_names
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
 
@@ -43,8 +42,10 @@ def test_against_the_genome_the_planted_family_leads_as_one_group(made, models, 
     named = changed(models[4], factor="<script>$x$")
     found = tfscan.enrich(made.beds["JUN"], [*models[:4], named], made.genome, out=tmp_path)
     first, second, *others = found.rows
-    assert {first.tf, second.tf} == {"JUN", "FOS"} and first.group == second.group
-    assert all(row.group == row.tf and row.q_value > 0.05 for row in others)
+    assert {first.tf, second.tf} == {"JUN", "FOS"} and first.group == second.group == "AP-1"
+    assert {row.group for row in others} == {"GATA", "CTCF", "<script>$x$"} and all(
+        row.q_value > 0.05 for row in others
+    )
     assert first.q_value < 1e-10 and 3 < first.low < first.log2_odds_ratio < first.high
     assert first.peak_share > 0.5 and first.background_share == pytest.approx(0.05, abs=0.01)
     page = found.files["html"].read_text()
@@ -133,21 +134,12 @@ def test_a_small_set_that_is_like_its_background_has_few_findings(random):
     assert findings <= 1
 
 
-def test_families_are_groups_and_weak_heads_do_not_chain_them():
-    cards = [model.card for model in tfscan.bundled_models("cascade")]
-    group = dict(zip((card.factor for card in cards), group_names(cards), strict=True))
-    families = [
-        "FOS FOSL1 JUN JUNB JUND",
-        "GATA1 GATA2 TAL1",
-        "FOXA1 FOXA2",
-        "E2F4 E2F6",
-        "MAX MYC",
-        "CREB1 CREM",
-        "CTCF",
-    ]
-    found = [{group[factor] for factor in family.split()} for family in families]
-    assert (group["KLF16"], group["SREBF2"], group["ETV6"] in families[1].split()) == ("CTCF", "REST", True)
-    assert len(set.union(*found)) == sum(map(len, found)) == len(families)
+def test_a_head_that_learned_anothers_motif_keeps_its_own_family_and_is_not_drawn(made, tmp_path, caplog):
+    models = tfscan.bundled_models("kmer-cnn", "STAT3,JUN,GATA1")
+    found = tfscan.enrich(made.beds["JUN"], models, made.genome, out=tmp_path, figure_format="svg")
+    assert {row.tf: row.group for row in found.rows} == {"STAT3": "STAT", "JUN": "AP-1", "GATA1": "GATA"}
+    figure = found.files["svg"].read_text()
+    assert "STAT3 (AP-1)" in caplog.text and "AP-1" in figure and "STAT" not in figure
 
 
 def test_the_command_prints_the_table_and_refuses_a_few_peaks(made, models, tmp_path):

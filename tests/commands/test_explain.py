@@ -16,6 +16,7 @@ from helpers import (
     random_dna,
     read_sites,
     run,
+    vcf_text,
     write_fasta,
 )
 from matplotlib.image import imread
@@ -25,12 +26,12 @@ from tfscan import dna
 from tfscan.commands.explain import picture
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.motifs import read_motifs
 from tfscan.models.library import deepd2v_factors
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.pwm.jaspar import jaspar_motifs
+from tfscan.pwm.similarity import align
 from tfscan.scanning.matches import strands
-from tfscan.words.matrices import align
 
 SITE = "TGGCCACCAGGGGGCGCTA"
 FLANK = example_sequence()[:600].upper()
@@ -113,8 +114,8 @@ def test_the_bundled_ctcf_motif_is_ctcfs_and_sets_jaspars_strand(each_ctcf, tmp_
         "both": FLANK[:290] + SITE + other_strand(SITE) + other_strand(FLANK[:290]),
     }
     with Genome(write_fasta(tmp_path / "g.fa", records)) as genome:
-        for motif in (each_ctcf.card.learned_motif, result.motif):
-            assert strands(genome, np.arange(4), np.full(4, 309), motif) == ["+", "-", ".", "."]
+        for motif in (each_ctcf.own_motif, result.motif):
+            assert strands(genome, np.arange(4), np.full(4, 309), motif.pwm) == ["+", "-", ".", "."]
 
 
 def test_random_dna_and_copies_of_one_site_give_no_motif(tmp_path, random):
@@ -143,13 +144,21 @@ def test_on_chr21_strands_agree_with_the_ctcf_matrix(each_ctcf, data, tmp_path):
     assert float(said.splitlines()[-1].partition("%")[0]) >= 95
 
 
-def test_no_bundled_head_gives_a_strand_by_a_partners_motif():
-    cards = [model.card for model in tfscan.bundled_models(tf="all")]
-    stranded = [card for card in cards if card.learned_motif and card.learned_motif.threshold is not None]
-    assert len(stranded) > 30
-    for card in stranded:
-        known = [each.id for each in jaspar_motifs(card.factor)]
-        assert card.learned_motif.oriented_as in known or not known
+def test_a_site_near_a_long_sequences_end_is_explained_inside_flanks(cnn):
+    sequence = SEQUENCE[295:]
+    padded, bare = (
+        tfscan.explain(cnn, sequences=sequence, flanks=flanks, pictures=0, out=None).to_frame()
+        for flanks in (None, "none")
+    )
+    assert padded.probability[14] > 0.5 and 5 <= padded.importance.argmax() < 24 and bare.probability[:100].isna().all()
+    assert padded[145:-145].equals(bare[145:-145]) and padded.probability.notna().all()
+
+
+def test_variants_can_come_from_stdin(tmp_path):
+    options = ["--tf=CTCF", "--arch=kmer-cnn", "--genome", EXAMPLE, "--pictures=0", "--out", tmp_path]
+    run("explain", "--variant", "-", *options, input=vcf_text(("chr21_excerpt", 67196, "C", "T")))
+    names = {row["name"] for row in table(tmp_path / "CTCF.importance.tsv")}
+    assert names == {"chr21_excerpt:67196:C:T REF", "chr21_excerpt:67196:C:T ALT"}
 
 
 @pytest.mark.parametrize("arch", ["cascade", "deepd2v"])

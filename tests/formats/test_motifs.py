@@ -5,8 +5,8 @@ import pytest
 from helpers import ORDINARY, SAVED_AGAIN, jaspar_text
 
 from tfscan.errors import TfscanError
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.motifs import read_motifs
+from tfscan.pwm.jaspar import jaspar_motifs
 
 JASPAR = jaspar_text("M1", "first", "GAT")
 MEME = """MEME version 4

@@ -12,11 +12,12 @@ from tfscan.engines.engine import score_rows
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.peaks import read_peaks
 from tfscan.metrics.figures import auroc
+from tfscan.models.cautions import warn_once
 from tfscan.models.library import BUNDLED_ARCHITECTURES, deepd2v_factors
 from tfscan.models.names import ALSO_CALLED
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.scorer import Scorer
 
 TWELVE = deepd2v_factors()
@@ -91,7 +92,8 @@ def test_the_list_sets_each_head_beside_its_baselines_and_marks_the_weak():
         metrics.baselines["matrix MA0138.2"],
         metrics.baselines["other heads"],
     ]
-    assert rows["REST"] == [*(f"{share:.3f}" for share in shares), "60", "GM12878", "NRSF"]
+    assert rows["REST"] == [*(f"{share:.3f}" for share in shares), "60", "GM12878", "REST", "NRSF"]
+    assert (rows["STAT3"][5:7], rows["SPI1"][5:]) == (["STAT", "AP-1"], ["PU.1", "PU.1,", "SFPI1"])
     assert [name.rstrip("!*") for name in rows] == names(every) and "FOXA1*" in rows
     assert [name.rstrip("!*") for name in rows if "!" in name] == [
         each.card.factor for each in every if each.card.is_weak
@@ -105,8 +107,17 @@ def test_a_weak_head_is_marked_whenever_it_is_used(tmp_path):
     weak = next(model.card.factor for model in tfscan.bundled_models(tf="all") if model.card.is_weak)
     fasta = write_fasta(tmp_path / "s.fa", {"a": example_sequence()[:300]})
     assert f"{weak} has a weak head" in run("predict", fasta, "--quiet", "--tf", f"CTCF,{weak}").stderr
-    assert re.search(rf"have weak heads.*\b{weak}\b", run("predict", fasta, "--quiet", "--tf=all").stderr)
+    under_all = run("predict", fasta, "--quiet", "--tf=all").stderr
+    assert "43 of these factors have weak heads" in under_all and weak not in under_all
     assert not run("predict", fasta, "--quiet", "--tf=CTCF").stderr
+
+
+def test_the_weak_heads_are_listed_once_in_a_process(caplog):
+    warn_once.cache_clear()
+    weak = [model.card.factor for model in tfscan.bundled_models(tf="all") if model.card.is_weak][:5]
+    for _ in range(2):
+        list(tfscan.predict("ACGT" * 50, tfscan.bundled_models(tf=weak)))
+    assert caplog.text.count(", ".join(weak)) == 1
 
 
 def logits_of(factor, arch):

@@ -90,7 +90,18 @@ def test_a_file_of_each_released_format_opens_whole_and_scores_the_same(name, tm
     assert holds(json.loads(msgspec.json.encode(model.card)), saved["heads"][0] if "heads" in saved else saved)
     expected = json.loads(path.with_suffix(".json").read_text())
     fasta = write_fasta(tmp_path / "s.fa", {start: example_sequence()[int(start) :][:200] for start in expected})
-    assert {row.name: row.logit for row in tfscan.predict(fasta, [model])} == pytest.approx(expected, abs=1e-3)
+    rows = tfscan.predict(fasta, [model], flanks="none")
+    assert {row.name: row.logit for row in rows} == pytest.approx(expected, abs=1e-3)
+
+
+def test_arch_never_runs_another_network_without_a_word():
+    cascade = RELEASED / "CTCF.cascade.safetensors"
+    refused = run("models", "--model", cascade, "--arch=kmer-cnn", status=2)
+    assert "holds a cascade" in refused.stderr
+    beside_bundled = run("models", "--json", "--model", cascade, "--tf=SPI1", "--arch=kmer-cnn")
+    assert [card["architecture"] for card in json.loads(beside_bundled.stdout)] == ["kmer-cnn", "cascade"]
+    assert "--arch kmer-cnn is not used for" in beside_bundled.stderr
+    assert tfscan.load_models(RELEASED / "format-1-kmer-cnn.safetensors", "kmer-cnn")[0].card.architecture == "kmer-cnn"
 
 
 def test_a_released_fit_to_open_chromatin_scores_the_same(tmp_path):

@@ -60,7 +60,7 @@ def test_windows_in_any_order_get_the_defined_probability(placed, random):
     around = openness(
         placed(rows), dna.encode(sequence.encode()), np.array([at for _, at in places]), list(starts.items())
     )
-    assert around.unknown.tolist() == list(range(300, 600))
+    assert np.flatnonzero(around.are_unknown).tolist() == list(range(300, 600))
     scores = random.normal(0, 4, 900).astype(np.float32)
     pull = np.array([defined_pull(rows, record, at + 100, sequence[at : at + 200]) for record, at in places])
     expected = 0.9 * expit(0.5 * scores + 0.3) * expit(0.2 * scores - 3 + pull)

@@ -6,10 +6,10 @@ from helpers import example_sequence, jaspar_text, other_strand
 
 from tfscan import dna
 from tfscan.errors import TfscanError
+from tfscan.pwm.matrix import least_score
 from tfscan.words import matching
 from tfscan.words.library import load_library
 from tfscan.words.matching import Matcher
-from tfscan.words.matrices import least_score
 
 
 @pytest.fixture(scope="module")

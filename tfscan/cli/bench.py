@@ -30,7 +30,7 @@ def bench(
     head: Heads = None,
     arch: AnyArchitecture = None,
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     stride: Stride = 50,
     threads: Threads = None,
     device: Device = "auto",

@@ -1,16 +1,19 @@
 """The models that --tf, --model, --head, --arch and --matrix stand for."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import tfscan
 from tfscan.errors import UsageError
-from tfscan.models.file import load_models
+from tfscan.models.file import load_models, why_not_run_as
 from tfscan.models.library import bundled_models, check_architecture, is_bundled
 from tfscan.models.model import Model
 from tfscan.models.names import same_factor
-from tfscan.models.picking import pick, split_names
+from tfscan.models.picking import ALL, pick, split_names
 from tfscan.text import a_few
+
+log = logging.getLogger(__name__)
 
 
 def choose_models(
@@ -25,23 +28,38 @@ def choose_models(
         raise UsageError(
             "Name a model: --tf NAME for a bundled one (see `tfscan models`), --model FILE, or --matrix ID for a motif."
         )
-    if matrix_score != "auto" and not matrices:
+    if matrix_score != "alone" and not matrices:
         raise UsageError("--matrix-score goes with --matrix. Add that, or leave it out.")
-    learned = _learned(factors or [], files or [], heads or [], arch)
-    return learned + (tfscan.matrix_models(matrices, matrix_score, learned) if matrices else [])
-
-
-def _learned(factors: Sequence[str], files: Sequence[Path], heads: Sequence[str], arch: str) -> list[Model]:
+    if heads and not (files or matrices):
+        raise UsageError("--head picks factors from a --model or --matrix file. For a bundled one, use --tf.")
     check_architecture(arch)
-    if heads and not files:
-        raise UsageError("--head picks factors from a --model file. For a bundled one, use --tf.")
-    own = [model for file in files for model in load_models(file, arch)]
-    named = [name for name in split_names(factors) if any(same_factor(name, model.card.factor) for model in own)]
-    if unbundled := [name for name in named if not is_bundled(name)]:
-        raise UsageError(
-            f"--tf means a bundled factor. To pick {unbundled[0]} from --model, use --head {unbundled[0]}."
-        )
-    return (bundled_models(arch, factors) if factors else []) + (pick(own, split_names(heads), files) if heads else own)
+    trained = [model for file in files or [] for model in _from_file(file, arch, may_differ=bool(factors))]
+    _refuse_trained_as_bundled(split_names(factors or []), trained)
+    # A name picks from the model files if they have it, and otherwise from the matrices.
+    names = split_names(heads or [])
+    of_matrices = [name for name in names if matrices and not _picks_from(name, trained)]
+    if of_models := [name for name in names if name not in of_matrices]:
+        trained = pick(trained, of_models, files)
+    learned = (bundled_models(arch, factors) if factors else []) + trained
+    return learned + (tfscan.matrix_models(matrices, matrix_score, learned, of_matrices) if matrices else [])
+
+
+def _from_file(file: Path, arch: str, may_differ: bool) -> list[Model]:
+    """Beside --tf, --arch may be meant for the bundled factors only."""
+    if may_differ and (reason := why_not_run_as(models := load_models(file), arch)):
+        log.warning(f"--arch {arch} is not used for {file}, which {reason}.")
+        return models
+    return load_models(file, arch)
+
+
+def _picks_from(name: str, models: Sequence[Model]) -> bool:
+    return any(name.lower() == ALL or same_factor(name, model.card.factor) for model in models)
+
+
+def _refuse_trained_as_bundled(names: Sequence[str], trained: Sequence[Model]) -> None:
+    for name in names:
+        if any(same_factor(name, model.card.factor) for model in trained) and not is_bundled(name):
+            raise UsageError(f"--tf means a bundled factor. To pick {name} from --model, use --head {name}.")
 
 
 def only_one(models: Sequence[Model]) -> Model:

@@ -33,7 +33,7 @@ def enrich(
     head: Heads = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     background: Annotated[
         Path | None, Option(metavar="PEAKS", help="Peaks to compare with.", show_default="drawn from the genome")
     ] = None,

@@ -32,7 +32,7 @@ def evaluate(
     head: OneHead = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     open_chromatin: OpenChromatin = None,
     test_chrom: Annotated[
         list[str] | None, Option(metavar="NAME", help="Judge on it. Repeatable.", show_default="the model's test data")

@@ -29,7 +29,7 @@ def explain(
     head: OneHead = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     genome: Annotated[
         Path | None, Option(metavar="FASTA", help="The assembly of the regions, sites or variants.")
     ] = None,

@@ -12,7 +12,11 @@ from tfscan.text import printable
 
 _STARTED = time.monotonic()
 
+PIPED_WIDTH = 160
+
 stdout = Console(markup=False, highlight=False, emoji=False)  # for tables that are a command's result
+if not stdout.is_terminal:  # a row should stay on one line for grep
+    stdout.width = max(stdout.width, PIPED_WIDTH)
 
 
 class LogHandler(logging.Handler):

@@ -11,7 +11,7 @@ from tfscan.progress import console
 
 MAY_BE_STDIN = (
     "vcf peaks background open_chromatin regions blacklist sites sequences flanks positives negatives motif motifs"
-    " matrix"
+    " matrix variant"
 )
 INPUTS = f"tf arch experiments genome {MAY_BE_STDIN}"
 STDIN = Path("/dev/stdin")
@@ -56,17 +56,39 @@ ModelFiles = Annotated[
 ]
 Heads = Annotated[
     list[str] | None,
-    Option("--head", metavar="NAME,...", help="Only these factors of the --model files. Repeatable."),
+    Option("--head", metavar="NAME,...", help="Only these factors of the --model or --matrix files. Repeatable."),
 ]
 Matrices = Annotated[
     list[str] | None,
-    Option("--matrix", metavar="ID|NAME|FILE", help="Any factor by its motif: from JASPAR, or a file. Repeatable."),
+    Option(
+        "--matrix",
+        metavar="ID|NAME|GROUP|FILE",
+        help="Any factor by its motif: one of JASPAR's, all of its vertebrates, insects, plants, fungi or nematodes, "
+        "or a file. Repeatable.",
+    ),
 ]
 MatrixScore = Annotated[
     str,
-    Option(metavar="auto|joined|alone", help="With what bound human DNA looks like, or not. auto: for vertebrates."),
+    Option(
+        metavar="alone|joined",
+        help="joined ranks a matrix's matches by how much the DNA around them looks bound. For vertebrates only.",
+    ),
 ]
-OneHead = Annotated[list[str] | None, Option("--head", metavar="NAME", help="Which factor, if --model has several.")]
+Direct = Annotated[
+    bool, Option("--direct", help="Give probability 0 to a window with no match of the factor's own motif.")
+]
+MatchP = Annotated[
+    float | None,
+    Option(
+        metavar="P",
+        help="The largest p-value of a motif match. It also sets a lone matrix's threshold for sites.",
+        show_default="2e-4, and 1e-5 for that threshold",
+    ),
+]
+OneHead = Annotated[
+    list[str] | None,
+    Option("--head", metavar="NAME", help="Which factor, if the --model or --matrix file has several."),
+]
 OneFactor = Annotated[list[str] | None, Option("--tf", metavar="NAME", help="A bundled model (see `tfscan models`).")]
 OneModelFile = Annotated[
     list[Path] | None, Option("--model", metavar="FILE", help="A model that `tfscan train` wrote.")
@@ -87,8 +109,12 @@ Precision = Annotated[
     float | None, Option(metavar="P", help="Instead, a threshold with at least this precision on validation data.")
 ]
 Flanks = Annotated[
-    Path | None,
-    Option(metavar="FASTA", help="Your vector, with an N where records under 200 bp go.", show_default="neutral DNA"),
+    str | None,
+    Option(
+        metavar="FASTA|none",
+        help="The DNA beyond each sequence's ends: your vector with an N where they go, or none.",
+        show_default="neutral DNA",
+    ),
 ]
 FigureFormat = Annotated[str, Option(metavar="png|pdf|svg", help="Of the figures.")]
 Stride = Annotated[int, Option(metavar="BP", help="The width of a bin, from 1 to 100.")]

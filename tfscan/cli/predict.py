@@ -32,13 +32,13 @@ def predict(
     head: Heads = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     flanks: Flanks = None,
     threads: Threads = None,
     device: Device = "auto",
     quiet: Quiet = False,
 ) -> None:
-    """Score each FASTA record by its best 200-bp window, or a shorter one inside flanks, as a table on stdout."""
+    """Score each FASTA record by its best 200-bp window, with flanks beyond its ends, as a table on stdout."""
     models = choose_models(tf, model, head, arch, matrix, matrix_score)
     rows = tfscan.predict(sequences, models, flanks=flanks, threads=threads, device=device)
     factors = [printable(each.card.factor) for each in models]
@@ -60,7 +60,7 @@ def predict(
     if not rows.statuses["ok"] and not rows.statuses["padded"]:
         raise TfscanError(
             f"Nothing in {sequences} can be scored (rows: {counts}). A record needs {WINDOW} bases of A, C, G and T "
-            "in a row, or 20 or more and no other."
+            "in a row, or with flanks, 20 or more and no other."
         )
     say(f"Rows: {counts}.")
     say_time_and_memory()

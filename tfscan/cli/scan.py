@@ -10,9 +10,11 @@ from tfscan.cli.messages import say, say_time_and_memory
 from tfscan.cli.options import (
     Architecture,
     Device,
+    Direct,
     Factors,
     Force,
     Heads,
+    MatchP,
     Matrices,
     MatrixScore,
     MinProbability,
@@ -40,19 +42,25 @@ def scan(
     head: Heads = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     open_chromatin: OpenChromatin = None,
+    direct: Direct = False,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("tfscan-out"),
     force: Force = False,
     stride: Stride = 50,
     tracks: Annotated[
         bool | None,
-        Option("--tracks/--no-tracks", help="Write the bigWigs, or only the sites.", show_default="unless --tf all"),
+        Option(
+            "--tracks/--no-tracks",
+            help="Write the bigWigs, or only the sites.",
+            show_default="unless --tf all or a JASPAR group",
+        ),
     ] = None,
     bedgraph: Annotated[bool, Option("--bedgraph", help="Write the bins as text too.")] = False,
     motif_sites: Annotated[
-        bool, Option("--motif-sites", help="Write the bases of each site's motif too, as NAME.motifs.bed.")
+        bool, Option("--motif-sites", help="Write the motif matches in the sites too, as NAME.motifs.bed.")
     ] = False,
+    match_p: MatchP = None,
     region: Annotated[
         list[str] | None,
         Option(metavar="NAME[:START-END]", help="Scan only this. 1-based and inclusive. Repeatable."),
@@ -81,7 +89,9 @@ def scan(
         stride=stride,
         tracks=tracks,
         bedgraph=bedgraph,
+        direct=direct,
         motif_sites=motif_sites,
+        match_p=match_p,
         region=region or [],
         regions=regions,
         blacklist=blacklist,
@@ -119,7 +129,7 @@ def _say_totals(results: list["ScanResult"]) -> None:
 def _say_without_motif(results: list["ScanResult"], whose: str) -> None:
     if results[0].sites_without_motif is not None:
         count = sum(each.sites_without_motif or 0 for each in results)
-        say(f"{whose}: {count:,} of those without a clear match to the motif.")
+        say(f"{whose}: {count:,} of those without a match of the motif.")
 
 
 def _say_counts(genome: Path, counts: "Counts") -> None:

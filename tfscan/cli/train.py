@@ -6,9 +6,10 @@ from typer import Option
 
 import tfscan
 from tfscan.cli.cards import figures_table, heads_table
-from tfscan.cli.messages import say, say_time_and_memory
+from tfscan.cli.messages import say, say_time_and_memory, warn
 from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Quiet, Threads
 from tfscan.errors import UsageError, refuse_first
+from tfscan.models.own_motif import partner_family
 from tfscan.progress import console
 
 PEAKS, SHEET, SEQUENCES, RECIPE, NETWORK = (
@@ -123,12 +124,16 @@ def train(
         # torch's threads would spin while they wait for one whose core is busy.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         models = tfscan.train_experiments(experiments, out, deepd2v=deepd2v or [], **common)
-        console.print(heads_table([model.card for model in models]))
+        console.print(heads_table(models, console.width))
         say(f"Wrote {out}. Give it as --model; --head picks some of its factors.")
     else:
-        card = tfscan.train(out=out, **given, **common).card
-        console.print(figures_table(card))
-        say(f"Wrote {out}. Its sites have a probability of {card.thresholds.sites:.3g} or more.")
+        model = tfscan.train(out=out, **given, **common)
+        console.print(figures_table(model.card))
+        if model.own_motif:
+            say(f"{model.card.factor}'s own motif is {model.own_motif.describe()}.")
+        if partner := partner_family(model.card, model.own_motif):
+            warn(f"The model has mostly learned the motif of another family, {partner}. Is --tf the right name?")
+        say(f"Wrote {out}. Its sites have a probability of {model.card.thresholds.sites:.3g} or more.")
     say_time_and_memory()
 
 

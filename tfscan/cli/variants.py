@@ -38,7 +38,7 @@ def variants(
     head: Heads = None,
     arch: Architecture = "cascade",
     matrix: Matrices = None,
-    matrix_score: MatrixScore = "auto",
+    matrix_score: MatrixScore = "alone",
     open_chromatin: OpenChromatin = None,
     max_p: Annotated[float | None, Option(metavar="P", help="Keep only the rows with a p_value of P or less.")] = None,
     out: Annotated[

@@ -1,10 +1,10 @@
 """Writers of bigWig, bedGraph and sites BED. Each takes its rows in order, a chunk at a time."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,17 @@ MOST_COMPRESSING_THREADS = 16
 DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
 COMPRESSION_LEVEL = 1  # rounded values get no smaller at a higher one
 
-# A record is given by the genome's number for it. A match is where a site's motif lies, if it has a strand.
+# A record is given by the genome's number for it.
 SITE = np.dtype([*((name, np.int64) for name in ("record", "start", "end", "summit")), ("probability", np.float32)])
-MATCH = np.dtype([("start", np.int64), ("end", np.int64), ("strand", "U1")])
 Sites = NDArray[np.void]
-Matches = NDArray[np.void]
+
+
+class Match(NamedTuple):
+    site: int  # its place among the sites that it is written with
+    start: int
+    strand: str
+    p_value: float
+    bases: str  # as read on its strand
 
 
 class WriteBins(Protocol):
@@ -75,11 +81,12 @@ class SitesWriter:
         self._records = records
         self._path, self._matches_path, self.count, self.with_match = path, matches_path, 0, 0
         self._name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
+        self._last_match = ("", 0, "")
         for each in filter(None, [path, matches_path]):
             each.write_bytes(b"")
 
-    def add(self, sites: Sites, strands: Sequence[str], matches: Matches | None) -> None:
-        """Sites are BED8, with the summit as the thick part. A match is BED6, with its site's name and score."""
+    def add(self, sites: Sites, strands: Sequence[str], matches: Iterable[Match]) -> None:
+        """Sites are BED8, with the summit as the thick part."""
         scores = (1000 * sites["probability"].astype(float)).round().astype(int).tolist()
         labels = [f"{self._name}_{number}\t{score}" for number, score in enumerate(scores, self.count + 1)]
         records = [self._records[number] for number in sites["record"].tolist()]
@@ -94,9 +101,18 @@ class SitesWriter:
                     for record, start, end, summit, label, strand in rows
                 )
             )
-        if self._matches_path and matches is not None:
+        if self._matches_path:
             with self._matches_path.open("a", encoding="utf-8") as file:
-                for record, (start, end, strand), label in zip(records, matches.tolist(), labels, strict=True):
-                    if strand:
-                        file.write(f"{record}\t{start}\t{end}\t{label}\t{strand}\n")
-                        self.with_match += 1
+                file.writelines(self._match_rows(matches, records, labels))
+
+    def _match_rows(self, matches: Iterable[Match], records: Sequence[str], labels: Sequence[str]) -> Iterator[str]:
+        """BED6 with the site's name and score, then the p-value and the bases."""
+        last_site = None
+        for site, start, strand, p_value, bases in matches:
+            self.with_match += site != last_site
+            last_site, place = site, (records[site], start, strand)
+            # A match within reach of two sites is listed with the first.
+            if records[site] != self._last_match[0] or place > self._last_match:
+                self._last_match = place
+                end = start + len(bases)
+                yield f"{records[site]}\t{start}\t{end}\t{labels[site]}\t{strand}\t{p_value:.3g}\t{bases}\n"

@@ -4,9 +4,10 @@ Released files must keep opening. So a new field needs a default, and anything t
 format version. Unknown fields are ignored, except in the sizes and the calibrations.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from tfscan.errors import TfscanError, UsageError
 from tfscan.models.open_calibration import OpenCalibration
 from tfscan.models.random_effects import RandomEffects
 from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
+from tfscan.pwm.matrix import Pwm
 from tfscan.text import a_few
 
 LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
@@ -46,6 +48,9 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
 
     def logits(self, scores: Floats) -> Floats:
         return calibrated(scores, *self.terms)
+
+    def probability(self, score: float) -> float:
+        return 1 / (1 + math.exp(-self.logits(np.array([score], np.float32)).item()))
 
     def score_below(self, logit: float) -> float:
         """One a little under every score that reaches this logit."""
@@ -213,21 +218,26 @@ class JasparMatch(Struct, frozen=True):
 
 class LearnedMotif(Struct, frozen=True):
     counts: Annotated[list[tuple[Count, Count, Count, Count]], Meta(min_length=1, max_length=100)]  # of A, C, G and T
-    threshold: int | None  # the least score, in hundredths of a bit, that gives a strand; None for a palindrome
+    threshold: int | None  # the least score of a match, in hundredths of a bit; None for a palindrome
     closest: JasparMatch | None  # unless it is a matrix's own
-    oriented_as: str  # the ID of the JASPAR matrix that it faces the same way as
+    oriented_as: str  # the ID of the matrix that it faces the same way as
+
+    @classmethod
+    def of(cls, pwm: Pwm, closest: JasparMatch | None, oriented_as: str) -> Self:
+        counts = list(map(tuple, pwm.counts.round().astype(int).tolist()))
+        return cls(counts, None if pwm.is_palindrome else pwm.match_score(), closest, oriented_as)
 
     @property
     def sites(self) -> int:
         return sum(self.counts[0])
 
     @property
+    def pwm(self) -> Pwm:
+        return Pwm(np.array(self.counts, float))
+
+    @property
     def consensus(self) -> str:
-        """In lower case where no base has most sites, and n where all are alike."""
-        return "".join(
-            "acgtACGT"[row.index(max(row)) + 4 * (2 * max(row) > sum(row))] if max(row) > min(row) else "n"
-            for row in self.counts
-        )
+        return self.pwm.consensus
 
     def describe(self) -> str:
         if (match := self.closest) is None:
@@ -277,6 +287,7 @@ class MatrixRecord(Struct, frozen=True):
     group: str | None  # of species, if JASPAR knows it
     information: float  # bits
     general_heads: int  # how many of the library's make its general score, which is none if it is alone
+    match_weight: float = 0  # what a match adds to the general score, for each tenfold fall in its p-value
 
     def describe(self) -> str:
         return "joined" if self.general_heads else "alone"
@@ -304,8 +315,7 @@ class Card(Head, frozen=True, kw_only=True):
     def facts(self) -> dict[str, str]:
         if matrix := self.matrix:
             return {
-                "matrix": f"{matrix.id}, from {matrix.source}" + f" ({matrix.group})" * bool(matrix.group),
-                "motif": f"{self.learned_motif.describe() if self.learned_motif else ''}, {matrix.information} bits",
+                "information": f"{matrix.information} bits",
                 "score": f"its best match, {matrix.describe()}"
                 + " with the general score" * bool(matrix.general_heads),
                 "calibration": f"to a prior of {self.calibration.prior:.2g}, and not validated for this factor",

@@ -2,8 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 
 from tfscan.models.card import MATRIX_BASELINE, Card
+from tfscan.models.model import Model
+from tfscan.pwm.jaspar import VERTEBRATES
 from tfscan.text import a_few
 
 MOST_EXPLAINED = 3
@@ -11,23 +14,31 @@ MOST_EXPLAINED = 3
 log = logging.getLogger(__name__)
 
 
-def say_cautions(cards: Sequence[Card]) -> None:
+def say_cautions(models: Sequence[Model]) -> None:
+    cards = [model.card for model in models]
     _say_matrices(cards)
-    weak = [card for card in cards if card.is_weak]
-    if len(weak) > MOST_EXPLAINED:
-        log.warning(
-            f"{len(weak)} of these factors have weak heads, which on validation data are not clearly ahead of their "
-            f"matrix, or of the other heads' mean: {', '.join(card.factor for card in weak)}. See `tfscan models`."
-        )
-    else:
-        for card in weak:
-            log.warning(
-                f"{card.factor} has a weak head: on validation data it is not clearly ahead of {_rivals(card)}."
-            )
+    _say_weak_heads([model for model in models if model.card.is_weak])
     if len(cards) <= MOST_EXPLAINED:
         for card in cards:
             if card.relatives:
                 log.info(f"{card.factor}'s head cannot tell its sites from those of {', '.join(card.relatives)}.")
+
+
+def _say_weak_heads(weak: Sequence[Model]) -> None:
+    named = [model.card for model in weak if not model.is_one_of_all]
+    what = "weak heads, which on validation data are not clearly ahead of their matrix, or of the other heads' mean"
+    if len(named) < len(weak):
+        warn_once(f"{len(weak)} of these factors have {what}. `tfscan models` marks them.")
+    if len(named) > MOST_EXPLAINED:
+        warn_once(f"These factors have {what}: {', '.join(card.factor for card in named)}. See `tfscan models`.")
+    else:
+        for card in named:
+            warn_once(f"{card.factor} has a weak head: on validation data it is not clearly ahead of {_rivals(card)}.")
+
+
+@cache  # a notebook makes many calls with the same models
+def warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def _say_matrices(cards: Sequence[Card]) -> None:
@@ -42,15 +53,10 @@ def _say_matrices(cards: Sequence[Card]) -> None:
             "being bound, and were not validated."
         )
     joined = [(card.factor, card.matrix.group) for card in cards if card.matrix and card.matrix.general_heads]
-    if joined:
-        log.info(
-            "Joined, a matrix follows a general score for bound DNA too, so many of its sites, and a variant's effect, "
-            "can be owed to other factors' motifs. For its own matches only, give --matrix-score alone."
-        )
-    if unsure := [factor for factor, group in joined if not group]:
+    if others := [factor for factor, group in joined if group != VERTEBRATES]:
         log.warning(
-            f"{a_few(unsure)}: taken for a vertebrate's, and joined with a score of human DNA. In other species that "
-            "does great harm: give --matrix-score alone."
+            f"{a_few(others)}: not known to be a vertebrate's, and joined with a score of human DNA. In other species "
+            "that does great harm: leave out --matrix-score joined."
         )
 
 

@@ -84,10 +84,20 @@ def load_model(path: File) -> Model:
 @checked
 def load_models(path: File, arch: str = CASCADE) -> list[Model]:
     """A model for each factor of a file. `arch` chooses among those of a shared network, as for the bundled ones."""
-    models = with_architecture(read_models(Path(path)), arch)
-    if not models:
-        raise UsageError(f"{path} holds a shared network, which runs as {CASCADE} or {SCREENED}. Leave out --arch.")
-    return models
+    models = read_models(Path(path))
+    if reason := why_not_run_as(models, arch):
+        raise UsageError(f"{path} {reason}. Leave out --arch, or make a {arch} with `tfscan train --arch {arch}`.")
+    return with_architecture(models, arch)
+
+
+def why_not_run_as(models: Sequence[Model], arch: str) -> str | None:
+    """Why a file's models cannot run as this architecture. The default, cascade, takes any model as it is."""
+    for card in (model.card for model in models):
+        if card.output is not None and arch not in (CASCADE, SCREENED):
+            return f"holds a shared network, and runs as {CASCADE} or {SCREENED}"
+        if card.output is None and arch not in (CASCADE, card.architecture):
+            return f"holds a {card.architecture}, and is calibrated to run only as that"
+    return None
 
 
 def with_architecture(models: Sequence[Model], arch: str) -> list[Model]:

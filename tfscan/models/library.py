@@ -3,20 +3,16 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
 from tfscan.models.file import load_model, read_models, with_architecture
-from tfscan.models.model import Model, TrainedNetwork
+from tfscan.models.model import FOLDER, Model, TrainedNetwork
 from tfscan.models.names import same_factor
 from tfscan.models.picking import pick, split_names
 from tfscan.models.sizes import CASCADE, NETWORKS
 from tfscan.text import a_few
 
-_PACKAGE = Path(__file__).parents[1]
-# Inside the package in a wheel, and beside it in a checkout.
-FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 LIBRARY = FOLDER / "library.safetensors"
 
 BUNDLED_ARCHITECTURES = (CASCADE, "deepd2v", "kmer-cnn")

@@ -5,17 +5,20 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats import File, jaspar
-from tfscan.formats.jaspar import JASPAR_ID
+from tfscan.formats import File
 from tfscan.formats.matrices import UNNAMED
 from tfscan.formats.motifs import Motif, read_motifs
-from tfscan.models.matrix_network import WIDEST, Matrix
-from tfscan.models.names import is_family, jaspar_name
+from tfscan.models.matrix_network import WIDEST
+from tfscan.models.names import factor_key, is_family, jaspar_name
+from tfscan.models.own_motif import OwnMotif
+from tfscan.models.picking import ALL, with_guesses
+from tfscan.pwm import jaspar
+from tfscan.pwm.matrix import Pwm
 from tfscan.text import a_few, printable
 
 LEAST_INFORMATION = 2  # bits, which one fixed base has
@@ -26,43 +29,52 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Chosen:
-    motif: Motif
+    motif: Motif  # with the name that its results get
     source: str  # a release of JASPAR, or a file
     known: jaspar.Entry | None  # by its ID
+    is_named: bool = False  # the user gave its ID or name, and not just its file or its group of species
+    is_one_of_all: bool = False  # it came with a whole group of JASPAR
 
     @cached_property
-    def matrix(self) -> Matrix:
-        return Matrix.trimmed(self.motif.counts)
+    def own_motif(self) -> OwnMotif:
+        pwm = Pwm(self.motif.counts).trimmed(WIDEST)
+        return OwnMotif(self.motif.id, self.motif.name, self.source, pwm, self.known)
 
     @property
-    def group(self) -> str | None:
-        return self.known.group if self.known else None
+    def titles(self) -> list[str]:
+        return [self.motif.pattern, self.motif.name, *([self.known.name] if self.known else [])]
 
     @property
     def names(self) -> list[str]:
         """All that its factor may be called, and each half of a dimer."""
-        titles = [self.motif.pattern, self.motif.name, *([self.known.motif.name] if self.known else [])]
-        return [*titles, *re.findall("[A-Za-z0-9]+", " ".join(titles))]
+        return [*self.titles, *re.findall("[A-Za-z0-9]+", " ".join(self.titles))]
 
 
-def choose_matrices(given: Sequence[File]) -> list[Chosen]:
-    """Each once, in order."""
-    every = [each for one in given for each in _found(os.fspath(one))]
-    chosen = list({(each.motif.id, each.motif.name, each.motif.counts.tobytes()): each for each in every}.values())
+def choose_matrices(given: Sequence[File], heads: Sequence[str] = ()) -> list[Chosen]:
+    """Each matrix once, in order. With `heads`, a file or a group gives only the matrices of those names or IDs."""
+    found = [each for one in given for each in _found(os.fspath(one))]
+    distinct: dict[object, Chosen] = {}
+    for each in _picked(found, heads) if heads else found:
+        key = each.motif.id, each.motif.name.casefold(), each.motif.counts.tobytes()
+        if key not in distinct or distinct[key].is_one_of_all:
+            distinct[key] = each
+    chosen = list(distinct.values())
     if len(chosen) > MOST_IN_A_RUN:
-        raise TfscanError(f"These are {len(chosen):,} matrices. Give at most {MOST_IN_A_RUN:,} to a run.")
-    if vague := [each.motif.id for each in chosen if each.matrix.information < LEAST_INFORMATION]:
+        raise TfscanError(
+            f"These are {len(chosen):,} matrices. Give at most {MOST_IN_A_RUN:,} to a run, or pick some with --head."
+        )
+    if vague := [each.motif.id for each in chosen if each.own_motif.pwm.information < LEAST_INFORMATION]:
         fault = f"{a_few(vague)}: under {LEAST_INFORMATION} bits of information, so any DNA would match"
         if len(vague) == len(chosen):
             raise TfscanError(f"{fault}. Give counts or probabilities, of a clearer motif.")
         log.warning(f"Leaving out {fault}.")
     if wide := [each.motif.id for each in chosen if len(each.motif.counts) > WIDEST]:
         log.warning(f"Only the {WIDEST} positions in a row that hold the most information are read of {a_few(wide)}.")
-    return [each for each in chosen if each.matrix.information >= LEAST_INFORMATION]
+    return [each for each in chosen if each.own_motif.pwm.information >= LEAST_INFORMATION]
 
 
 def distinct_names(motifs: Sequence[Motif], taken: Collection[str]) -> list[str]:
-    """Each one's own if no other has it. Or else with its ID, and then a number."""
+    """Each motif's name, with its ID if another has that name too, and then with a number."""
     used, names = Counter(name.casefold() for name in (*taken, *(each.name for each in motifs))), []
     seen = {name.casefold() for name in taken}
     for motif in motifs:
@@ -74,6 +86,23 @@ def distinct_names(motifs: Sequence[Motif], taken: Collection[str]) -> list[str]
         seen.add(name.casefold())
         names.append(name)
     return names
+
+
+def _picked(found: Sequence[Chosen], heads: Sequence[str]) -> list[Chosen]:
+    wanted = {factor_key(jaspar_name(name)): name for name in heads if name.lower() != ALL}
+    picked, met = [], set[str]()
+    for each in found:
+        labels = [*each.titles, each.motif.id, each.motif.id.partition(".")[0]]
+        keys = wanted.keys() & {factor_key(jaspar_name(label)) for label in labels}
+        met |= keys
+        if keys or each.is_named:
+            picked.append(replace(each, is_one_of_all=False))
+        elif ALL in map(str.lower, heads):
+            picked.append(each)
+    if unknown := [name for key, name in wanted.items() if key not in met]:
+        names = list(dict.fromkeys(each.motif.name for each in found))
+        raise TfscanError(f"--head: no matrix is named {with_guesses(unknown, names)}. --matrix gave {a_few(names)}.")
+    return picked
 
 
 def _found(given: str) -> list[Chosen]:
@@ -96,8 +125,12 @@ def _from_file(given: str) -> list[Chosen]:
 
 
 def _from_jaspar(name: str) -> list[Chosen]:
+    if name.lower() in jaspar.GROUPS:
+        return [Chosen(entry.motif, entry.release, entry, is_one_of_all=True) for entry in jaspar.core_of(name.lower())]
     entry = jaspar.by_id(name) or _by_name(name)
-    return [Chosen(entry.motif, entry.release, entry)]
+    # JASPAR writes a mouse matrix's name as Gata3, which should not rename the results of a user who wrote GATA3.
+    title = name if name.casefold() == entry.name.casefold() else entry.name
+    return [Chosen(replace(entry.motif, name=title), entry.release, entry, is_named=True)]
 
 
 def _by_name(name: str) -> jaspar.Entry:
@@ -106,17 +139,39 @@ def _by_name(name: str) -> jaspar.Entry:
             f"--matrix {name!r} may mean several factors. Give a gene symbol (as NFKB1 for NF-kB, or FOS::JUN for "
             "AP-1), or a JASPAR ID."
         )
-    if not (found := jaspar.by_name(jaspar_name(name)) or jaspar.by_name(name)):
-        raise TfscanError(
-            f"--matrix {name!r} is neither a file, nor an ID (as MA0106.3) or a gene symbol (as TP53 or FOS::JUN) in "
-            "JASPAR. Give a file of its matrix, or learn the factor from its peaks with `tfscan train`."
+    if not (found := jaspar.core_named(jaspar_name(name)) or jaspar.core_named(name)):
+        raise _not_in_core(name)
+    first, *others = found
+    if first.group != jaspar.VERTEBRATES:
+        if any(each.group != first.group for each in others):
+            raise TfscanError(f"JASPAR has factors named {name} in several groups. Give one's ID: {_listed(found)}.")
+        log.warning(f"JASPAR has no vertebrate factor named {name}. {first.id} is one of {first.group}.")
+    if others:
+        log.info(f"For {name}, {_listed([first])} is taken. JASPAR also has {_listed(others)}.")
+    return first
+
+
+def _not_in_core(name: str) -> TfscanError:
+    if others := jaspar.mentioning(jaspar_name(name)):
+        labels = [
+            f"{entry.id} ({entry.name}{', unvalidated' * (entry.collection == jaspar.UNVALIDATED)})" for entry in others
+        ]
+        return TfscanError(
+            f"JASPAR's core has no matrix of {name} by itself. To use an unvalidated one or a dimer's, give its ID as "
+            f"--matrix: {', '.join(labels)}."
         )
-    if found.group != jaspar.VERTEBRATES:
-        log.warning(f"JASPAR has no vertebrate factor named {name}. {found.motif.id} is one of {found.group}.")
-    return found
+    return TfscanError(
+        f"--matrix {name!r} is neither a file, nor an ID (as MA0106.3), a gene symbol (as TP53 or FOS::JUN) or a group "
+        f"({', '.join(jaspar.GROUPS)}) in JASPAR. Give a file of its matrix, or learn the factor from its peaks with "
+        "`tfscan train`."
+    )
+
+
+def _listed(entries: Sequence[jaspar.Entry]) -> str:
+    return a_few([f"{entry.id} ({entry.group})" for entry in entries])
 
 
 def _known(motif: Motif) -> jaspar.Entry | None:
     """JASPAR's own files have its IDs, in whichever format."""
-    identifier = re.match(JASPAR_ID, motif.id)
-    return jaspar.by_id(identifier[0]) if identifier else None
+    identifier = re.match(jaspar.JASPAR_ID, motif.id)
+    return jaspar.latest_version(identifier[0]) if identifier else None

@@ -26,7 +26,7 @@ class MotifCnn(Network[MotifCnnSizes]):
 
     @cached_property
     def matcher(self) -> "Matcher":
-        from tfscan.words.matching import Matcher  # the other networks run without lightmotif
+        from tfscan.words.matching import Matcher  # the other networks run without its kernel
 
         return Matcher(Matrices.from_tensors(self.weights()))
 

@@ -34,9 +34,14 @@ def pick(models: Sequence[Model], names: Sequence[str], files: Sequence[Path] | 
     return list(chosen.values())
 
 
-def _unknown(names: Sequence[str], factors: Sequence[str], files: Sequence[Path] | None) -> TfscanError:
+def with_guesses(names: Sequence[str], factors: Sequence[str]) -> str:
+    """Names that were not found, each with the factors that may have been meant."""
     guesses = {name: " or ".join(suggestions(name, factors)) for name in names}
-    which = a_few([repr(name) + f" (did you mean {guess}?)" * bool(guess) for name, guess in guesses.items()]) + "."
+    return a_few([repr(name) + f" (did you mean {guess}?)" * bool(guess) for name, guess in guesses.items()])
+
+
+def _unknown(names: Sequence[str], factors: Sequence[str], files: Sequence[Path] | None) -> TfscanError:
+    which = f"{with_guesses(names, factors)}."
     if files:
         return TfscanError(f"No head of {a_few(list(map(str, files)))} is named {which} It has {a_few(factors)}.")
     return TfscanError(

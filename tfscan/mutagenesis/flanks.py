@@ -1,6 +1,7 @@
-"""DNA to set around a sequence that is shorter than a window."""
+"""DNA to set beyond a sequence's ends, so that a window can be centred on any of its bases."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,9 @@ from tfscan import dna
 from tfscan.arrays import Bases
 from tfscan.errors import TfscanError
 from tfscan.formats.fasta import read_records
+from tfscan.formats.in_memory import Input, sequences_input
 
+NONE = "none"
 SHORTEST = 20
 FLANK = 150  # bases on each side, which is more than any placement reads
 MOST_VECTORS = 16
@@ -34,15 +37,26 @@ NEUTRAL = (
 _HOW = "Give one record with an N where the sequences go, or two records: the left flank and the right."
 
 
-def can_be_padded(letters: bytes) -> bool:
-    return SHORTEST <= len(letters) < dna.WINDOW and not letters.upper().translate(None, b"ACGT")
+def padded_ends(letters: bytes) -> tuple[bool, bool]:
+    """Whether a sequence's left and right end get flanks. The bases within a window of that end must be known."""
+    left, right = (not end.translate(None, b"ACGTacgt") for end in (letters[: dna.WINDOW], letters[-dna.WINDOW :]))
+    return left and len(letters) >= SHORTEST, right and len(letters) >= SHORTEST
 
 
-def read_flanks(path: Path | None) -> Bases:
+def flanks_input(given: Input | None) -> Path | str | None:
+    """A vector's file, or NONE, or nothing for the neutral flanks."""
+    if given is None or (isinstance(given, str) and given.lower() == NONE):
+        return given and NONE
+    return sequences_input(given, "flanks")
+
+
+def read_flanks(path: Path | str | None) -> Bases:
     """(pairs, left and right, FLANK), in both directions, so that a sequence and its other strand get the same.
 
-    Where a user's flank is shorter, the neutral ones go on from it.
+    Where a user's flank is shorter, the neutral ones go on from it. For NONE there is no pair.
     """
+    if isinstance(path, str):
+        return np.empty((0, 2, FLANK), np.uint8)
     vectors = [(b"", b"")] if path is None else _read_vectors(path)
     pairs = [
         (neutral[:FLANK] + left)[-FLANK:] + (right + neutral[FLANK:])[:FLANK]
@@ -57,9 +71,10 @@ def read_flanks(path: Path | None) -> Bases:
     return dna.both_strands(bases).reshape(-1, 2, FLANK)
 
 
-def in_flanks(bases: Bases, flanks: Bases) -> Bases:
-    """A row for each pair."""
-    return np.concatenate([flanks[:, 0], np.broadcast_to(bases, (len(flanks), len(bases))), flanks[:, 1]], axis=1)
+def in_flanks(sequences: Sequence[bytes], flanks: Bases) -> Bases:
+    """The bases of each sequence inside each pair of flanks, all end to end."""
+    pairs = [(dna.decode(left).encode(), dna.decode(right).encode()) for left, right in flanks]
+    return dna.encode(b"".join(left + sequence + right for sequence in sequences for left, right in pairs))
 
 
 def _read_vectors(path: Path) -> list[tuple[bytes, bytes]]:

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.models.card import LearnedMotif
+from tfscan.pwm.jaspar import jaspar_motifs
+from tfscan.pwm.similarity import align
 from tfscan.text import plot_label
-from tfscan.words.matrices import align
 
 COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 
@@ -37,7 +37,7 @@ def motif_picture(motif: LearnedMotif) -> Figure:
 
 
 def information(counts: NDArray[np.float64]) -> NDArray[np.float64]:
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = (counts + 1e-9) / (counts + 1e-9).sum(axis=1, keepdims=True)  # a user's matrix may have an empty position
     bits: NDArray[np.float64] = shares * (2 + (shares * np.log2(shares + 1e-12)).sum(axis=1, keepdims=True))
     return bits
 

@@ -1,80 +1,90 @@
-"""Where the motif that a model has learned lies in its sites, and on which strand."""
+"""Where a factor's own motif lies in its sites, and on which strand."""
 
 import logging
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tfscan import dna
-from tfscan.arrays import Floats, Ints, first_maxima
-from tfscan.errors import TfscanError
+from tfscan.arrays import Bases, Floats, Ints
 from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import MATCH, Matches, Sites
-from tfscan.models.card import LearnedMotif
+from tfscan.formats.tracks import Match, Sites
+from tfscan.models.match_rules import require_own_motifs
 from tfscan.models.model import Model
-from tfscan.text import a_few
-from tfscan.words.matching import strand_scores
-from tfscan.words.matrices import STEPS_PER_BIT, clear_score, log_odds_steps
+from tfscan.pwm.matching import match_starts, strand_scores
+from tfscan.pwm.matrix import MATCH_PVALUE, STEPS_PER_BIT, Pwm
 
 LEAST_LEAD = 3 * STEPS_PER_BIT  # over the other strand's best
 MOST_DESCRIBED = 20
-NO_MATCH = -1e9
 BASES_AT_ONCE = 200_000
 
 log = logging.getLogger(__name__)
 
 
-def strands(genome: Genome, records: Ints, summits: Ints, motif: LearnedMotif | None) -> list[str]:
-    """By the best match within 100 bp of each summit: + or -, or . where that is weak or the strands are level."""
-    if motif is None or motif.threshold is None:
+class _Scored(NamedTuple):
+    """Some regions, laid end to end."""
+
+    regions: Ints  # their numbers
+    firsts: Ints  # where each starts in the bases
+    bases: Bases
+    scores: Floats  # (strands, bases), of the word that starts at each
+
+
+def strands(genome: Genome, records: Ints, summits: Ints, pwm: Pwm | None, match_p: float = MATCH_PVALUE) -> list[str]:
+    """By the best match within 100 bp of each summit: + or -, or . where there is none or the strands are level."""
+    if pwm is None or pwm.is_palindrome:
         return ["."] * len(summits)
     half = dna.WINDOW // 2
-    (forward, reverse), _ = _best(genome, records, summits - half, summits + half + 1, motif)
-    are_clear = (np.maximum(forward, reverse) >= motif.threshold) & (abs(forward - reverse) >= LEAST_LEAD)
-    found: list[str] = np.where(are_clear, np.where(forward > reverse, "+", "-"), ".").tolist()
-    return found
+    batches = _score_regions(genome, records, summits - half, summits + half + 1, pwm)
+    forward, reverse = np.hstack([np.maximum.reduceat(each.scores, each.firsts, axis=1) for each in batches])
+    are_matches = np.maximum(forward, reverse) >= pwm.match_score(match_p)
+    found = np.select([forward >= reverse + LEAST_LEAD, reverse >= forward + LEAST_LEAD], ["+", "-"], ".")
+    signs: list[str] = np.where(are_matches, found, ".").tolist()
+    return signs
 
 
 def check_motifs(models: Sequence[Model]) -> None:
-    if lacking := [model.card.factor for model in models if not model.card.learned_motif]:
-        raise TfscanError(
-            f"--motif-sites needs a learned motif, and the card of {a_few(lacking)} has none. Leave the option out, or "
-            "that factor. A model from tfscan 0.1.0 gets one by training it again."
+    """Say which motifs `--motif-sites` will look for."""
+    if lacking := require_own_motifs(models, "--motif-sites"):
+        log.warning(f"--motif-sites lists nothing for {', '.join(lacking)}, for lack of a motif of their own.")
+    named = [(model.card.factor, model.own_motif) for model in models if model.own_motif and not model.is_one_of_all]
+    for factor, motif in named[:MOST_DESCRIBED]:
+        log.info(f"{factor}'s motif is {motif.describe()}.")
+
+
+def site_matches(genome: Genome, sites: Sites, stride: int, model: Model) -> Iterator[Match]:
+    """The matches that belong to the sites' windows, in order: all of a matrix's, and a head's best in each site."""
+    if model.own_motif is None:
+        return
+    pwm = model.own_motif.pwm
+    first, last = match_starts(len(pwm))
+    first_centres, last_centres = sites["start"] + stride // 2, sites["end"] - stride + stride // 2
+    starts, ends = first_centres + first, last_centres + last + len(pwm)
+    for regions, firsts, bases, scores in _score_regions(genome, sites["record"], starts, ends, pwm):
+        offsets, are_reversed = np.nonzero(pwm.match_score(model.match_p) <= scores.T)
+        owners, totals = np.searchsorted(firsts, offsets, "right") - 1, scores[are_reversed, offsets].astype(np.int64)
+        if not model.matrix:
+            ranked = np.lexsort([are_reversed, -totals, owners])
+            best = ranked[np.unique(owners[ranked], return_index=True)[1]]
+            offsets, are_reversed, owners, totals = offsets[best], are_reversed[best], owners[best], totals[best]
+        words = bases[offsets[:, None] + np.arange(len(pwm))]
+        letters = dna.decode(np.where(are_reversed[:, None], dna.reverse_complement(words), words))
+        match_firsts = starts[regions[owners]] + offsets - firsts[owners]
+        yield from map(
+            Match,
+            regions[owners].tolist(),
+            match_firsts.tolist(),
+            np.where(are_reversed, "-", "+").tolist(),
+            pwm.pvalues(totals).tolist(),
+            (letters[at : at + len(pwm)] for at in range(0, len(letters), len(pwm))),
         )
-    named = [model.card for model in models if not model.is_one_of_all]
-    for card in named[:MOST_DESCRIBED]:
-        assert card.learned_motif
-        log.info(f"{card.factor}'s motif is {card.learned_motif.describe()}.")
-    if any(model.is_one_of_all for model in models):
-        log.info("A head's motif can be a partner's. `tfscan models --tf NAME` shows which it is.")
 
 
-def clear_matches(genome: Genome, sites: Sites, stride: int, motif: LearnedMotif) -> Matches:
-    """Each site's best, if it is clear. Its middle lies within half a bin of the site, so no two sites share one."""
-    width, found = len(motif.counts), np.empty(len(sites), MATCH)
-    before = stride // 2 + width // 2
-    firsts = sites["start"] - before
-    scores, offsets = _best(genome, sites["record"], firsts, sites["end"] + stride - before + width - 1, motif)
-    are_forward, are_clear = scores[0] >= scores[1], scores.max(axis=0) >= _least_clear(tuple(motif.counts))
-    found["start"] = firsts + np.where(are_forward, *offsets)
-    found["end"], found["strand"] = found["start"] + width, np.where(are_clear, np.where(are_forward, "+", "-"), "")
-    return found
-
-
-@cache
-def _least_clear(counts: tuple[tuple[int, ...], ...]) -> int:
-    return clear_score(np.array(counts))
-
-
-def _best(genome: Genome, records: Ints, starts: Ints, ends: Ints, motif: LearnedMotif) -> tuple[Floats, Ints]:
-    """For each strand and stretch, the best match's score, and where in the stretch the first such starts."""
-    steps, lengths = log_odds_steps(np.array(motif.counts)), ends - starts + 1
-    best, offsets = np.empty((2, len(starts)), np.float32), np.empty((2, len(starts)), np.int64)
-    for own in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(lengths.cumsum() // BASES_AT_ONCE)) + 1):
-        bases, firsts = genome.bases(records[own], starts[own], ends[own] + 1), lengths[own].cumsum() - lengths[own]
-        bases[firsts + lengths[own] - 1] = dna.UNKNOWN  # it keeps a match inside its own stretch
-        for strand, scores in enumerate(strand_scores(steps, bases)):
-            best[strand, own], at = first_maxima(scores, firsts)
-            offsets[strand, own] = at - firsts
-    return best.clip(NO_MATCH), offsets
+def _score_regions(genome: Genome, records: Ints, starts: Ints, ends: Ints, pwm: Pwm) -> Iterator[_Scored]:
+    lengths = ends - starts + 1
+    for regions in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(lengths.cumsum() // BASES_AT_ONCE)) + 1):
+        bases = genome.bases(records[regions], starts[regions], ends[regions] + 1)
+        bases[lengths[regions].cumsum() - 1] = dna.UNKNOWN  # it keeps a match inside its own region
+        firsts = lengths[regions].cumsum() - lengths[regions]
+        yield _Scored(regions, firsts, bases, np.stack(list(strand_scores(pwm.steps, bases))))

@@ -19,7 +19,7 @@ from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import file_stem, json_bytes
 from tfscan.formats.tracks import Sites, SitesWriter
 from tfscan.models.model import Model
-from tfscan.scanning.matches import clear_matches, strands
+from tfscan.scanning.matches import site_matches, strands
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scanning.threshold import SiteThreshold
 
@@ -46,6 +46,8 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
     tracks: bool = True
     open_chromatin: Path | None = None
     motif_sites: bool = False
+    direct: bool = False
+    match_p: float | None = None
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -142,10 +144,12 @@ class ResultWriter:
         self._write(self._caller.add(records, bins, probabilities))
 
     def _write(self, sites: Sites) -> None:
-        genome, motif, options = self._genome, self._model.card.learned_motif, self._options
+        genome, model, options = self._genome, self._model, self._options
         if len(sites):
-            matches = clear_matches(genome, sites, options.stride, motif) if motif and options.motif_sites else None
-            self._sites.add(sites, strands(genome, sites["record"], sites["summit"], motif), matches)
+            pwm = model.own_motif.pwm if model.own_motif else None
+            signs = strands(genome, sites["record"], sites["summit"], pwm, model.match_p)
+            matches = site_matches(genome, sites, options.stride, model) if options.motif_sites else ()
+            self._sites.add(sites, signs, matches)
 
     def finish(self, engine: str, counts: Counts, unknown: Sequence[str], highest: float) -> ScanResult:
         """`unknown` are the scored records on which the open chromatin has no peak."""
@@ -158,6 +162,7 @@ class ResultWriter:
                 f"and the threshold {threshold:.3g}."
             )
         without_motif = sites - self._sites.with_match if self._options.motif_sites else None
+        motif = self._model.own_motif
         record = {
             "tfscan_version": __version__,
             "model": {
@@ -169,6 +174,7 @@ class ResultWriter:
                 "calibration": card.calibration,
                 "specificity": card.specificity,
                 "matrix": card.matrix,
+                "own_motif": motif and motif.summary(),
             },
             "genome": {"path": genome, "bytes": genome.stat().st_size},
             "open_chromatin": self._describe_chromatin(unknown),

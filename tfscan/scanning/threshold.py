@@ -1,6 +1,7 @@
 """The probability from which a bin is part of a site."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +10,10 @@ from typing import Self
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.models.card import OperatingPoint
-from tfscan.models.model import Model
+from tfscan.models.model import UNMATCHED_LOGIT, Model
 from tfscan.text import a_few
+
+LEAST_WITH_MATCH = 1.01 * math.exp(UNMATCHED_LOGIT)  # so that no threshold makes a site of a window that lacks one
 
 log = logging.getLogger(__name__)
 
@@ -62,8 +65,9 @@ class SiteThreshold:
     ) -> None:
         self.model = model
         self._known = {} if chromatin is None else chromatin.origins
+        least = LEAST_WITH_MATCH if model.needs_match else 0
         self.usual, self.plain = (
-            Scale.of(model, each).threshold(min_probability, precision) for each in (chromatin, None)
+            max(Scale.of(model, each).threshold(min_probability, precision), least) for each in (chromatin, None)
         )
 
     def on(self, record: str) -> float:

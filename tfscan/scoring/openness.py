@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from tfscan.arrays import Bases, Floats, Ints, Numbers
+from tfscan.arrays import Bases, Flags, Floats, Ints, Numbers
 from tfscan.compiled import kernel_cache
 from tfscan.dna import WINDOW
 from tfscan.formats.open_chromatin import UNKNOWN, OpenChromatin, Places
@@ -33,21 +33,20 @@ USUAL_GC, USUAL_CPG_ROOT, CONTENT_SPREAD = 0.5, 0.15, 0.1
 class Openness:
     """Of some windows. Only those near a peak have features other than 0."""
 
-    count: int
-    unknown: Ints  # those on a record without a peak
+    are_unknown: Flags  # whether each lies on a record without a peak
     near: Ints
     features: Floats  # (near, FEATURES)
     depth: float  # the log of how many more peaks the file has than a usual one
 
     def pull(self, calibration: OpenCalibration) -> Floats:
         """What the peaks add to each window's logit of being open enough."""
-        pull = np.full(self.count, calibration.depth_weight * self.depth, np.float32)
+        pull = np.full(len(self.are_unknown), calibration.depth_weight * self.depth, np.float32)
         _add_weighted(pull, self.near, self.features, np.array(calibration.weights, np.float32))
         return pull
 
     def matrix(self) -> Floats:
         """(windows, FEATURES + 1), whose product with the weights and the depth's is `pull`."""
-        matrix = np.zeros((self.count, FEATURES + 1), np.float32)
+        matrix = np.zeros((len(self.are_unknown), FEATURES + 1), np.float32)
         matrix[self.near, :-1], matrix[:, -1] = self.features, self.depth
         return matrix
 
@@ -59,7 +58,7 @@ def openness(chromatin: OpenChromatin, bases: Bases, starts: Ints, places: Place
     depth = min(max(math.log(chromatin.per_mb / USUAL_PEAKS_PER_MB), -LARGEST_DEPTH), LARGEST_DEPTH)
     peaks = (chromatin.starts, chromatin.ends, chromatin.farthest_ends, chromatin.summits)
     near, features = _features(located + WINDOW // 2, bases, starts, peaks, chromatin.ranks, depth)
-    return Openness(len(located), np.flatnonzero(located == UNKNOWN), near, features, depth)
+    return Openness(located == UNKNOWN, near, features, depth)
 
 
 with kernel_cache():

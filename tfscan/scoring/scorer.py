@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
@@ -16,10 +16,11 @@ from tfscan.engines.hardware import Hardware
 from tfscan.formats.open_chromatin import OpenChromatin, Places
 from tfscan.models.card import calibrated
 from tfscan.models.cautions import say_cautions
-from tfscan.models.model import Model, TrainedNetwork
+from tfscan.models.model import UNMATCHED_LOGIT, Model, TrainedNetwork
 from tfscan.models.sizes import Sizes
 from tfscan.scoring.gated import GatedEngine, Stage
 from tfscan.scoring.grid import Threads
+from tfscan.scoring.matched import NO_MATCH, MatchedEngine, UnmatchedLogits
 from tfscan.scoring.openness import Openness, openness
 
 KEPT_ENGINES = 32
@@ -41,7 +42,7 @@ class Scorer:
         references: Sequence[Model] = (),
     ) -> None:
         """`references` are scored after the models, but were not asked for, so nothing is said of them."""
-        say_cautions([model.card for model in models])
+        say_cautions(models)
         models = [*models, *references]
         self.heads = [model.card for model in models]
         self.chromatin: OpenChromatin | None = None
@@ -63,6 +64,7 @@ class Scorer:
         ]
         self._rows = np.argsort(np.concatenate(list(by_first.values())))
         self._terms = np.array([head.calibration.terms for head in self.heads]).T
+        self._unmatched = UnmatchedLogits(models)
         self.engine_names = [" and ".join(dict.fromkeys(engines[own].name for own in each.networks)) for each in models]
         self.workers = max(engine.workers for engine in self._cascades)  # how many threads should call at once
         most = MOST_SCORES[hardware.device] // len(models)
@@ -75,29 +77,44 @@ class Scorer:
         return scorer
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        """(heads, windows), before calibration. Every window must be scorable."""
+        """(heads, windows), before calibration, or NO_MATCH. Every window must be scorable."""
         parts = [np.atleast_2d(engine.scores(bases, starts)) for engine in self._cascades]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)[self._rows]
 
     def calibrate(self, scores: Floats, heads: Ints) -> Floats:
         """The logits, by the sequence alone, of single scores of these heads."""
-        return calibrated(scores, *self._terms[:, heads])
+        are_unmatched = self._unmatched.need_match[heads] & (scores == NO_MATCH)
+        logits = calibrated(np.where(are_unmatched, 0, scores), *self._terms[:, heads])
+        return np.where(are_unmatched, self._unmatched.logits[heads], logits.clip(self._unmatched.floors[heads]))
 
     def logits(self, bases: Bases, starts: Ints, places: Places = ()) -> Floats:
         """(heads, windows). With open chromatin, `places` must say where in the genome the windows start."""
         scores = self.scores(bases, starts)
-        logits, arounds = np.empty(scores.shape, np.float32), dict[OpenChromatin, Openness]()
-        for own, raw, head in zip(logits, scores, self.heads, strict=True):
-            if self.chromatin is None:
-                own[:] = head.calibration.logits(raw)
-                continue
-            peaks = self.chromatin if head.reads_ranks else self.chromatin.unranked
-            if peaks not in arounds:
-                arounds[peaks] = openness(peaks, bases, starts, places)
-            around, calibration = arounds[peaks], head.chromatin_fit(peaks.is_ranked).calibration
-            own[:] = calibration.logits(raw, around.pull(calibration))
-            if len(around.unknown):
-                own[around.unknown] = head.calibration.logits(raw[around.unknown])
+        around = cache(lambda peaks: openness(peaks, bases, starts, places))
+        logits = np.empty(scores.shape, np.float32)
+        for row, raw in enumerate(scores):
+            if self._unmatched.need_match[row]:
+                matched = np.flatnonzero(raw != NO_MATCH)
+                logits[row] = self._unmatched.logits[row]
+                logits[row, matched] = self._head_logits(row, raw, matched, around).clip(self._unmatched.floors[row])
+            else:
+                logits[row] = self._head_logits(row, raw, slice(None), around)
+        if self.chromatin is not None:
+            self._unmatched.discount_lone(logits, bases, starts, self.chromatin, places)
+        return logits
+
+    def _head_logits(
+        self, row: int, scores: Floats, windows: Ints | slice, around: Callable[[OpenChromatin], Openness]
+    ) -> Floats:
+        """Calibrate one head's scores of some of the windows."""
+        head, scores = self.heads[row], scores[windows]
+        if self.chromatin is None:
+            return head.calibration.logits(scores)
+        peaks = self.chromatin if head.reads_ranks else self.chromatin.unranked
+        calibration = head.chromatin_fit(peaks.is_ranked).calibration
+        logits = calibration.logits(scores, around(peaks).pull(calibration)[windows])
+        if (are_unknown := around(peaks).are_unknown[windows]).any():
+            logits[are_unknown] = head.calibration.logits(scores[are_unknown])
         return logits
 
     def threads(self) -> Threads:
@@ -110,15 +127,22 @@ class Scorer:
 
     def uncalibrated(self) -> Engine:
         """The only head's own scores. They do not level off, so they show what its best sites rest on."""
-        (name,) = self.engine_names
-        return _OneRow(name, self.workers, self.windows_per_call, self.scores)
+        (name,), (head,) = self.engine_names, self.heads
+        unmatched = head.calibration.score_below(UNMATCHED_LOGIT)
+
+        def finite_scores(bases: Bases, starts: Ints) -> Floats:
+            scores = self.scores(bases, starts)
+            return np.where(scores == NO_MATCH, unmatched, scores)
+
+        return _OneRow(name, self.workers, self.windows_per_call, finite_scores)
 
 
 def _cascades(models: Sequence[Model], outputs: list[int | None], engines: Mapping[TrainedNetwork, Engine]) -> Engine:
     """Of the models that start with one network, whose engine has these outputs."""
     rows = [outputs.index(model.card.output) for model in models]
     stages = {at: Stage(engines[each.networks[-1]], each.card.gate) for at, each in enumerate(models) if each.card.gate}
-    return GatedEngine(engines[models[0].networks[0]], stages, None if len(rows) == len(outputs) else rows)
+    engine = GatedEngine(engines[models[0].networks[0]], stages, None if len(rows) == len(outputs) else rows)
+    return MatchedEngine(engine, models) if any(model.needs_match for model in models) else engine
 
 
 @lru_cache(KEPT_ENGINES)  # for a notebook's many small calls

@@ -16,7 +16,6 @@ from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import refuse_first
 from tfscan.formats.genome import Genome
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.outputs import staged
 from tfscan.models.card import Checkpoint, Data, Head, MotifRecord, Training
 from tfscan.models.file import FORMAT_VERSION, model_bytes
@@ -24,6 +23,7 @@ from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.names import symbol_of
 from tfscan.models.sizes import Sizes
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.gated import GatedEngine, Stage
 from tfscan.training.assess import assess
 from tfscan.training.calibration import choose_gate

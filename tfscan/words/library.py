@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.jaspar import jaspar_core
 from tfscan.formats.motifs import read_motifs
+from tfscan.pwm.jaspar import jaspar_core
+from tfscan.pwm.matrix import least_score, log_odds_steps
 from tfscan.text import a_few, printable
-from tfscan.words.matrices import MOST_MATRICES, Matrices, least_score, log_odds_steps
+from tfscan.words.matrices import MOST_MATRICES, Matrices
 
 DEFAULT_PVALUE = 1e-4
 LARGEST_PVALUE = 1e-3  # where JASPAR already gives a window several hundred words

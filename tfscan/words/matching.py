@@ -1,32 +1,18 @@
-"""Score one matrix everywhere, or make each window's sentence of a library's matches."""
+"""Make each window's sentence of a motif library's matches."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from lightmotif.lib import ScoringMatrix, stripe
-from numpy.typing import NDArray
 
 from tfscan import dna, spans
-from tfscan.arrays import Bases, Floats, Ints
+from tfscan.arrays import Bases, Ints
 from tfscan.parallel import ordered_map
+from tfscan.pwm.search import find_matches, lay_out
 from tfscan.words.matrices import Matrices
-from tfscan.words.search import find_matches, lay_out
 from tfscan.words.sentences import Sentences
 
 WINDOWS_PER_SEARCH = 2048  # so that their bases stay in the processor's cache
 MATCHES_PER_MERGE = 1 << 20  # a simple repeat has thousands in each window
-
-
-def scoring_matrix(scores: Ints | NDArray[np.float64]) -> ScoringMatrix:
-    """From (positions, ACGT) scores. Left to itself, lightmotif would score an N as 0."""
-    return ScoringMatrix(dict(zip("ACGT", scores.T.tolist(), strict=True)) | {"N": [-np.inf] * len(scores)})
-
-
-def strand_scores(scores: Ints | NDArray[np.float64], bases: Bases) -> Iterator[Floats]:
-    """For each strand, the score of the match that starts at each base; -inf with an N, or past the end."""
-    sequence = stripe(dna.decode(bases) + "N" * len(scores))
-    for strand in (scores, scores[::-1, ::-1]):
-        yield np.asarray(memoryview(scoring_matrix(strand).calculate(sequence))).ravel()[: len(bases)].copy()
 
 
 class Matcher:
@@ -46,9 +32,8 @@ class Matcher:
         return self.sentences(rows.ravel(), np.arange(len(rows)) * dna.WINDOW)
 
     def _search(self, bases: Bases, starts: Ints) -> Iterator[Sentences]:
-        covered = spans.positions(spans.merge(starts[:, None] + np.array([0, dna.WINDOW])))
-        starts = np.searchsorted(covered, starts)
-        places, searches = find_matches(self._searches, bases[covered])
+        found = find_matches(self._searches, bases, dna.covered_spans(starts))
+        places, searches = np.divmod(np.sort(found.starts * len(self._widths) + found.searches), len(self._widths))
         nearby = np.searchsorted(places, starts[:, None] + np.array([0, dna.WINDOW]))
         counts = nearby[:, 1] - nearby[:, 0]
         for own in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(counts.cumsum() // MATCHES_PER_MERGE)) + 1):

@@ -18,6 +18,7 @@ from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.intervals import Intervals, describe_counts, read_intervals
 from tfscan.formats.outputs import check_targets, staged
 from tfscan.models.library import require_distinct_factors
+from tfscan.models.match_rules import with_match_rules
 from tfscan.models.model import Model
 from tfscan.scanning.intervals import STRIDE, best_in_intervals
 from tfscan.scanning.threshold import Scale, SiteThreshold, models_that_reach
@@ -37,6 +38,8 @@ def annotate(
     genome: File,
     *,
     open_chromatin: Input | None = None,
+    direct: bool = False,
+    match_p: float | None = None,
     calls: bool = False,
     min_probability: float | None = None,
     precision: float | None = None,
@@ -50,6 +53,11 @@ def annotate(
     if not calls and (min_probability, precision) != (None, None):
         raise UsageError(
             "--min-probability and --precision set the threshold for --calls. Add that, or leave them out."
+        )
+    models = with_match_rules(models, direct, match_p)
+    if match_p is not None and not any(model.needs_match or (calls and model.matrix) for model in models):
+        raise UsageError(
+            "--match-p goes with --direct, a joined matrix, or a matrix's --calls. Add one, or leave it out."
         )
     check_device(device)
     peaks, open_chromatin = intervals_input(peaks, "peaks"), optional_intervals(open_chromatin, "open_chromatin")

@@ -14,6 +14,7 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.in_memory import Input, intervals_input
 from tfscan.models.library import require_distinct_factors
+from tfscan.models.match_rules import with_match_rules
 from tfscan.models.model import Model
 from tfscan.scanning.selection import parse_region
 from tfscan.scoring import grid
@@ -50,6 +51,8 @@ def track(
     genome: File,
     *,
     open_chromatin: Input | None = None,
+    direct: bool = False,
+    match_p: float | None = None,
     stride: int = grid.DEFAULT_STRIDE,
     threads: int | None = None,
     device: str = "auto",
@@ -57,6 +60,7 @@ def track(
     """The probabilities that `tfscan scan --region` gives its bins."""
     require_distinct_factors(models)
     grid.check_stride(stride)
+    models = with_match_rules(models, direct, match_p)
     open_peaks = None if open_chromatin is None else read_for(models, intervals_input(open_chromatin, "open_chromatin"))
     with Genome(Path(genome)) as reference:
         record, span = parse_region(region, reference)

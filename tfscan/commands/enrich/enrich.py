@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 from tfscan.arguments import checked
 from tfscan.arrays import Numbers
 from tfscan.commands.enrich import statistic
-from tfscan.commands.enrich.groups import group_names
-from tfscan.commands.enrich.report import EnrichedFactor, Enrichment
+from tfscan.commands.enrich.report import SIGNIFICANT, EnrichedFactor, Enrichment
 from tfscan.commands.enrich.samples import Sample
 from tfscan.commands.enrich.sides import choose_sides
 from tfscan.formats import File
@@ -20,13 +19,16 @@ from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.outputs import check_figure_format, check_targets, earlier_figures, left_over
 from tfscan.models.library import bundled_models, require_distinct_factors
 from tfscan.models.model import Model
+from tfscan.models.own_motif import families_of, partner_family
 from tfscan.scanning.intervals import best_in_intervals
 from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
+from tfscan.text import a_few
 
 BLOCK = 5000  # bp, within which intervals may overlap or be alike
 LITTLE_OVERLAP = 0.05  # of the smaller set
+MOST_NAMED = 20
 USUAL_WINDOWS = 1_000_000  # larger sets are sampled
 
 log = logging.getLogger(__name__)
@@ -78,17 +80,23 @@ def enrich(
         blocks = np.unique((both.records << 32) + both.starts // BLOCK, return_inverse=True)[1]
         found = statistic.compare(logits, library_logits, terms, weights, is_peak, blocks)
 
-    order = np.argsort(-found.log2_odds_ratio, kind="stable")
-    cards = [models[number].card for number in order]
-    rows = [
-        EnrichedFactor._make([card.factor, group, *numbers, card.is_weak])
-        for card, group, numbers in zip(cards, group_names(cards), np.array(found).T[order].tolist(), strict=True)
+    families = families_of([model.own_motif for model in models])
+    every = [
+        EnrichedFactor._make([model.card.factor, family or model.card.factor, *numbers, model.card.is_weak])
+        for model, family, numbers in zip(models, families, np.array(found).T.tolist(), strict=True)
     ]
+    rows = sorted(every, key=lambda row: -row.log2_odds_ratio)
+    partners = {model.card.factor: partner_family(model.card, model.own_motif) for model in models}
+    if misled := [f"{row.tf} ({partners[row.tf]})" for row in rows if partners[row.tf] and row.q_value < SIGNIFICANT]:
+        log.warning(
+            "These heads have mostly learned another family's motif, which may be what is enriched: "
+            f"{a_few(misled, MOST_NAMED)}. To test their own motifs, give them as --matrix."
+        )
     enrichment = Enrichment(rows, len(own.sample), len(other.sample), source, files)
     if files:
         from tfscan.commands.enrich.page import write_page
 
-        write_page(enrichment, cards, own_path, Path(genome), force, outdated)
+        write_page(enrichment, models, partners, own_path, Path(genome), force, outdated)
     return enrichment
 
 

@@ -1,15 +1,14 @@
 """The page and the figure of an enrichment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from tfscan import __version__
 from tfscan.commands.enrich.report import SIGNIFICANT, EnrichedFactor, Enrichment
 from tfscan.formats.outputs import staged
-from tfscan.models.card import Card
+from tfscan.models.model import Model
 from tfscan.mutagenesis.logos import draw_logo, information
 from tfscan.pages import render_page
 from tfscan.pictures import FAINT, MODEL, figure_bytes
@@ -19,10 +18,18 @@ GROUPS_SHOWN = 10
 
 
 def write_page(
-    enrichment: Enrichment, cards: Sequence[Card], peaks: Path, genome: Path, force: bool, outdated: Sequence[Path]
+    enrichment: Enrichment,
+    models: Sequence[Model],
+    partners: Mapping[str, str | None],
+    peaks: Path,
+    genome: Path,
+    force: bool,
+    outdated: Sequence[Path],
 ) -> None:
-    """The cards are in the order of the rows."""
-    figure, files = _figure(enrichment.rows, cards), enrichment.files
+    """`partners` has, by factor, the other family whose motif its head has mostly learned."""
+    # Such a head's enrichment is that family's, and should not be drawn beside its own motif.
+    drawn = [row for row in enrichment.rows if not partners[row.tf]] or enrichment.rows
+    figure, files = _figure(drawn, {model.card.factor: model for model in models}), enrichment.files
     facts = {
         "enrichment": enrichment,
         "titles": EnrichedFactor._fields,
@@ -36,31 +43,30 @@ def write_page(
         drafts[files["html"]].write_text(render_page("commands/enrich", {"groups": figure}, **facts), "utf-8")
 
 
-def _figure(rows: Sequence[EnrichedFactor], cards: Sequence[Card]) -> Figure:
-    groups, card_of = list(dict.fromkeys(row.group for row in rows)), {card.factor: card for card in cards}
-    leaders = [(next(row for row in rows if row.group == name), card_of[name]) for name in groups[:GROUPS_SHOWN]]
+def _figure(rows: Sequence[EnrichedFactor], models: Mapping[str, Model]) -> Figure:
+    groups = list(dict.fromkeys(row.group for row in rows))[:GROUPS_SHOWN]
+    leaders = [next(row for row in rows if row.group == group) for group in groups]
+    motifs = [models[row.tf].own_motif for row in leaders]
     figure = Figure((10, 1.2 + 0.6 * len(leaders)), layout="constrained")
     panels = figure.subplots(len(leaders), 2, sharex="col", squeeze=False)
-    widest = max(len(card.learned_motif.counts) if card.learned_motif else 1 for _, card in leaders)
-    for (row, card), (effect, logo) in zip(leaders, panels, strict=True):
+    widest = max(len(motif.pwm) if motif else 1 for motif in motifs)
+    for row, motif, (effect, logo) in zip(leaders, motifs, panels, strict=True):
         others = [each for each in rows if each.group == row.group and each is not row]
         effect.axvline(0, color=FAINT)
         effect.plot([each.log2_odds_ratio for each in others], [0] * len(others), "o", color=FAINT, markersize=4)
         effect.plot([row.low, row.high], [0, 0], color=MODEL)
         effect.plot(row.log2_odds_ratio, 0, "o", color=MODEL, fillstyle="full" if row.q_value < SIGNIFICANT else "none")
-        members = f" group\n{plot_label(a_few([each.tf for each in (row, *others)], 3))}" if others else ""
-        effect.set_ylabel(
-            plot_label(row.group) + " (weak)" * card.is_weak + members, rotation=0, ha="right", va="center"
-        )
+        members = plot_label(a_few([each.tf + " (weak)" * each.weak_head for each in (row, *others)], 3))
+        effect.set_ylabel(f"{plot_label(row.group)}\n{members}", rotation=0, ha="right", va="center")
         effect.set_yticks([])
         effect.spines[["top", "right", "left", "bottom"]].set_visible(False)
-        effect.tick_params(bottom=row is leaders[-1][0])
-        if card.learned_motif:
-            draw_logo(logo, information(np.array(card.learned_motif.counts, float)), 1)
+        effect.tick_params(bottom=row is leaders[-1])
+        if motif:
+            draw_logo(logo, information(motif.pwm.counts), 1)
         logo.set(xlim=(0, widest + 1), ylim=(0, 2))
         logo.set_axis_off()
     panels[-1, 0].spines["bottom"].set_visible(True)
     panels[-1, 0].set_xlabel("log2 odds ratio, with its 95% interval")
     panels[0, 0].set_title(f"Hollow unless q < {SIGNIFICANT}. Grey: the rest of the group", size=10, loc="left")
-    panels[0, 1].set_title("The motif that its best head has learned", size=10, loc="left")
+    panels[0, 1].set_title("The motif of its most enriched factor", size=10, loc="left")
     return figure

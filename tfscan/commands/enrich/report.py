@@ -12,7 +12,7 @@ SIGNIFICANT = 0.05
 
 class EnrichedFactor(NamedTuple):
     tf: str
-    group: str  # named after its best head
+    group: str  # the family of its own motif, or its own name if it has none
     log2_odds_ratio: float
     low: float  # of its 95% interval
     high: float

@@ -24,7 +24,6 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.intervals import describe_counts
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.motifs import Motif, read_motifs
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import (
@@ -40,13 +39,13 @@ from tfscan.formats.peaks import read_peaks
 from tfscan.metrics import bootstrap, figures
 from tfscan.metrics.baselines import Baseline, baselines
 from tfscan.metrics.open_baselines import SEQUENCE_BASELINE, open_baselines
-from tfscan.models.card import Card
 from tfscan.models.model import Model
 from tfscan.models.names import same_factor, symbol_of
 from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pages import render_page
 from tfscan.pictures import figure_bytes
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
@@ -93,7 +92,7 @@ def evaluate(
     check_targets(list(files.values()), sources, force)
     earlier = left_over(earlier_figures(files["json"], (f"{stem}.{name}" for name in FIGURES)), sources, force)
     open_peaks = None if open_chromatin is None else read_for([model], open_chromatin)
-    motifs = _usual_motifs(card) if motif is None else _chosen_motifs(os.fspath(motif), card.factor)
+    motifs = _usual_motifs(model) if motif is None else _chosen_motifs(os.fspath(motif), card.factor)
 
     random = np.random.default_rng(0)
     with threadpool_limits(hardware.threads), Genome(Path(genome)) as reference:
@@ -132,7 +131,7 @@ def evaluate(
             ]
         own, *others = _contenders(entrants, random)
         best = measures.top_site_windows(reference, plain.records, card.thresholds.sites)
-        learned = learn_motif(scorer.uncalibrated(), best, card.factor, card.learned_motif)
+        learned = learn_motif(scorer.uncalibrated(), best, card.factor, model.own_motif)
         evaluation = Evaluation(
             tfscan_version=__version__,
             factor=card.factor,
@@ -178,10 +177,10 @@ def evaluate(
     return evaluation
 
 
-def _usual_motifs(card: Card) -> list[Motif]:
-    if card.matrix and card.learned_motif:
-        return [Motif(card.matrix.id, card.factor, np.array(card.learned_motif.counts, float))]
-    return jaspar_motifs(symbol_of(card.factor))
+def _usual_motifs(model: Model) -> list[Motif]:
+    if model.matrix:
+        return [Motif(model.matrix.id, model.card.factor, model.matrix.pwm.counts)]
+    return jaspar_motifs(symbol_of(model.card.factor))
 
 
 def _chosen_motifs(motif: str, factor: str) -> list[Motif]:

@@ -27,16 +27,17 @@ from tfscan.formats.genome import Genome
 from tfscan.formats.in_memory import Input, optional_intervals, sequences_input, variants_input
 from tfscan.formats.motifs import meme_text
 from tfscan.formats.outputs import check_figure_format, file_stem
-from tfscan.models.card import Card, LearnedMotif
+from tfscan.models.card import LearnedMotif
 from tfscan.models.model import Model
 from tfscan.mutagenesis import logos
 from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
 from tfscan.mutagenesis.effects import OTHER_BASES
-from tfscan.mutagenesis.flanks import SHORTEST, read_flanks
+from tfscan.mutagenesis.flanks import SHORTEST, flanks_input, read_flanks
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.mutagenesis.placements import PLACEMENTS
 from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
+from tfscan.pwm.matrix import Pwm
 from tfscan.scanning.matches import strands
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
@@ -90,27 +91,28 @@ def explain(
     """Find the bases that a model's scores rest on. The options are those of `tfscan explain`."""
     regions, sites = optional_intervals(regions, "regions"), optional_intervals(sites, "sites")
     sequences = None if sequences is None else sequences_input(sequences)
-    flanks = None if flanks is None else sequences_input(flanks, "flanks")
+    vector = flanks_input(flanks)
     variant = None if variant is None else variants_input(variant)
     faults = {
         "Give --region or --regions, or else --sites, or else --sequences, or else --variant.": (
             sum(map(bool, (region or regions, sites, sequences, variant))) != 1
         ),
         "Regions, sites and variants need --genome, and --sequences takes none.": bool(genome) == bool(sequences),
-        "--flanks goes with --sequences.": flanks and not sequences,
+        "--flanks goes with --sequences.": vector and not sequences,
         "--top goes with --sites, and must be 1 or more.": top is not None and (not sites or top < 1),
         "--pictures must be 0 or more.": pictures < 0,
     }
     refuse_first(faults)
     check_figure_format(figure_format)
     card = model.card
-    inputs = [*filter(None, [Path(genome) if genome else None, regions, sites, sequences, flanks, variant])]
+    sources = (Path(genome) if genome else None, regions, sites, sequences, vector, variant)
+    inputs = [source for source in sources if isinstance(source, Path)]
     folder = None if out is None else Folder(Path(out), file_stem(card.factor), inputs, force)
 
     with ExitStack() as stack:
         site_rows, changes = list[SiteRow](), list[Change]()
         if sequences:
-            found = targets.from_sequences(sequences, read_flanks(flanks))
+            found = targets.from_sequences(sequences, read_flanks(vector))
         else:
             assert genome
             reference = stack.enter_context(Genome(Path(genome)))
@@ -146,11 +148,10 @@ def explain(
         else:
             figures = [picture.region_picture(profile, card) for profile in profiles[:pictures]]
         # What flanks or a variant's two alleles have in common would pass for a motif.
-        motif = _shared_motif(
-            [each for each in profiles if not changes and not each.target.in_other_flanks], scorer, card
-        )
-        guide = card.learned_motif or motif
-        stranded = _stranded(reference, site_rows, guide) if site_rows and guide else None
+        unpadded = [each for each in profiles if not changes and len(each.target.unpadded_starts())]
+        motif = _shared_motif(unpadded, scorer, model)
+        guide = model.own_motif or motif
+        stranded = _stranded(reference, site_rows, guide.pwm) if site_rows and guide else None
 
     if folder is None:
         return Explanation(explained, motif, {}, figures, profiles)
@@ -183,20 +184,20 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
     return kept
 
 
-def _shared_motif(profiles: Sequence[Profile], scorer: Scorer, card: Card) -> LearnedMotif | None:
+def _shared_motif(profiles: Sequence[Profile], scorer: Scorer, model: Model) -> LearnedMotif | None:
     if len(profiles) < FEWEST_SITES:
         return None
     # In any DNA, the bases that matter are the best likenesses of the motif, so only real sites may count.
     windows = np.unique([profile.best_window() for profile in profiles], axis=0)
-    windows = windows[probabilities(score_rows(scorer.alone(), windows)) >= card.thresholds.sites]
-    motif = learn_motif(scorer.uncalibrated(), windows, card.factor, card.learned_motif)
+    windows = windows[probabilities(score_rows(scorer.alone(), windows)) >= model.card.thresholds.sites]
+    motif = learn_motif(scorer.uncalibrated(), windows, model.card.factor, model.own_motif)
     if motif is None:
         log.info(f"No motif is written, since fewer than {FEWEST_SITES} of these are distinct sites that share one.")
     return motif
 
 
-def _stranded(genome: Genome, sites: Sequence[SiteRow], motif: LearnedMotif) -> str:
+def _stranded(genome: Genome, sites: Sequence[SiteRow], pwm: Pwm) -> str:
     records, summits = np.array([(genome.numbers[site.record], site.summit) for site in sites]).T
-    found = strands(genome, records, summits, motif)
+    found = strands(genome, records, summits, pwm)
     rows = ([site.record, *site.bed[:4], strand, *site.bed[5:]] for site, strand in zip(sites, found, strict=True))
     return "".join("\t".join(row).rstrip("\t") + "\n" for row in rows)

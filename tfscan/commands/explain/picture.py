@@ -18,7 +18,7 @@ def region_picture(profile: Profile, card: Card) -> Figure:
     figure = Figure((14, 4.4), layout="constrained")
     upper, lower = figure.subplots(2, height_ratios=(1, 1.5))
     positions = target.start + np.arange(target.length)
-    dot_size = 3 if np.isfinite(profile.probabilities).sum() > 10 else 12  # a record of 200 bp has one value
+    dot_size = 3 if np.isfinite(profile.probabilities).sum() > 10 else 12  # without flanks, 200 bp have one value
     upper.plot(positions, profile.probabilities, ".-", color=MODEL, markersize=dot_size, linewidth=1)
     upper.axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
     upper.set(xlim=(positions[0] - 0.5, positions[-1] + 0.5), ylim=(0, None), ylabel="Probability")

@@ -8,11 +8,12 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from tfscan import dna
-from tfscan.arrays import Bases, Floats, Numbers
+from tfscan.arrays import Bases, Floats, Ints, Numbers
 from tfscan.commands.explain.targets import Target
 from tfscan.engines.engine import Engine, score_all
 from tfscan.mutagenesis.alignment import CORE
 from tfscan.mutagenesis.mutations import importance, placed_effects
+from tfscan.mutagenesis.placements import REACH
 from tfscan.scoring.scorer import probabilities
 from tfscan.text import printable
 
@@ -29,14 +30,13 @@ class Profile:
 
     @classmethod
     def measure(cls, target: Target, logits: Engine) -> Self:
-        positions = dna.WINDOW + np.arange(target.length)
-        starts = positions - dna.WINDOW // 2
-        scorable, values = dna.scorable(target.bases, starts), np.full(target.length, np.nan, np.float32)
-        contexts = [target.bases, *target.in_other_flanks]
-        values[scorable] = probabilities(
-            np.mean([score_all(logits, each, starts[scorable]) for each in contexts], axis=0)
-        )
-        return cls(target, values, np.mean([placed_effects(logits, each, positions) for each in contexts], axis=0))
+        offsets = np.arange(target.length)
+        values = _logits_and_effects(logits, target.bases, offsets)
+        if target.in_other_flanks:
+            near_ends = offsets[(offsets < REACH) | (offsets >= target.length - REACH)]
+            others = [_logits_and_effects(logits, bases, near_ends) for bases in target.in_other_flanks]
+            values[near_ends] = np.mean([values[near_ends], *others], axis=0)
+        return cls(target, probabilities(values[:, 0]), values[:, 1:])
 
     @property
     def bases(self) -> Bases:
@@ -58,8 +58,8 @@ class Profile:
         return int(sums.argmax())
 
     def best_window(self) -> Bases:
-        """Centred on the bases that matter most, as far as known bases allow."""
-        starts = self.target.window_starts()
+        """Centred on the bases that matter most, as far as its own known bases allow."""
+        starts = self.target.unpadded_starts()
         wanted = dna.WINDOW // 2 + self.focus()
         return dna.windows(self.target.bases, starts[abs(starts - wanted).argmin()])
 
@@ -70,3 +70,11 @@ class Profile:
         for offset, base in enumerate(dna.decode(self.bases)):
             texts = "\t".join([f"{self.probabilities[offset]:.6g}", *(f"{each:.4f}" for each in numbers[offset])])
             yield f"{place}\t{target.start + offset}\t{base}\t{texts.replace('nan', 'NA')}\n"
+
+
+def _logits_and_effects(logits: Engine, bases: Bases, offsets: Ints) -> Floats:
+    """For some of a target's bases: the logit of the window centred there, and then the effects of A, C, G and T."""
+    starts = offsets + dna.WINDOW // 2
+    scorable, centred = dna.scorable(bases, starts), np.full(len(offsets), np.nan, np.float32)
+    centred[scorable] = score_all(logits, bases, starts[scorable])
+    return np.column_stack([centred, placed_effects(logits, bases, dna.WINDOW + offsets)])

@@ -15,7 +15,7 @@ from tfscan.formats.fasta import read_records
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Intervals, read_intervals
 from tfscan.formats.layouts import BED
-from tfscan.mutagenesis.flanks import FLANK, can_be_padded, in_flanks
+from tfscan.mutagenesis.flanks import FLANK, in_flanks, padded_ends
 from tfscan.scanning.selection import parse_region
 
 LONGEST = 10_000
@@ -31,7 +31,7 @@ class Target:
     record: str
     start: int
     bases: Bases  # with a window's length more on each side
-    in_other_flanks: Sequence[Bases] = ()  # the same, if it is too short to be scored alone
+    in_other_flanks: Sequence[Bases] = ()  # the same, for a sequence whose ends are scored inside flanks
 
     @property
     def length(self) -> int:
@@ -46,6 +46,11 @@ class Target:
         """Of the scorable windows that overlap it, in `bases`."""
         starts = np.arange(1, dna.WINDOW + self.length)
         return starts[dna.scorable(self.bases, starts)]
+
+    def unpadded_starts(self) -> Ints:
+        """Of those windows, the ones that hold no flank."""
+        starts = self.window_starts()
+        return starts[(starts >= dna.WINDOW) & (starts <= self.length)] if self.in_other_flanks else starts
 
 
 @dataclass(frozen=True)
@@ -83,9 +88,12 @@ def from_bed(genome: Genome, path: Path) -> Iterator[Target]:
 
 def from_sequences(path: Path, flanks: Bases) -> Iterator[Target]:
     for name, letters in read_records(path, LONGEST, SHORTEN):
-        bases = dna.encode(letters)
-        rows, known = (in_flanks(bases, flanks), FLANK) if can_be_padded(letters) else (bases[None], 0)
-        first, *others = np.pad(rows, [(0, 0), (dna.WINDOW - known,) * 2], constant_values=dna.UNKNOWN)
+        left, right = padded_ends(letters)
+        if len(flanks) and (left or right):
+            rows = in_flanks([letters], np.where([[left], [right]], flanks, dna.UNKNOWN)).reshape(len(flanks), -1)
+            first, *others = np.pad(rows, [(0, 0), (dna.WINDOW - FLANK,) * 2], constant_values=dna.UNKNOWN)
+        else:
+            first, others = np.pad(dna.encode(letters), dna.WINDOW, constant_values=dna.UNKNOWN), []
         yield Target(name, name, 0, first, others)
 
 

@@ -1,14 +1,15 @@
-"""Score separate sequences: each record gets its best window, at stride 1, and a short one its best inside flanks."""
+"""Score separate sequences: each record gets its best window, at stride 1 or with flanks beyond its ends."""
 
 import logging
-from collections.abc import Generator, Iterator, Sequence
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress, groupby, repeat
+from itertools import repeat
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tfscan import dna, spans
 from tfscan.arguments import checked
@@ -18,7 +19,7 @@ from tfscan.formats.in_memory import Input, sequences_input
 from tfscan.formats.inputs import size_of
 from tfscan.models.library import require_distinct_factors
 from tfscan.models.model import Model
-from tfscan.mutagenesis.flanks import FLANK, SHORTEST, can_be_padded, in_flanks, read_flanks
+from tfscan.mutagenesis.flanks import FLANK, SHORTEST, flanks_input, in_flanks, padded_ends, read_flanks
 from tfscan.mutagenesis.placements import PLACEMENTS, spread
 from tfscan.parallel import batched, ordered_map
 from tfscan.rows import Rows
@@ -27,8 +28,11 @@ from tfscan.scoring.scorer import Scorer, probabilities
 
 LONG_RECORD = 100_000
 LEAST_COST = 8  # in windows
+# A long sequence's own windows reach a site from 50 bp inside it. These starts, in the left flank, reach the rest.
+END_STARTS = spread(np.array([dna.WINDOW]))[0, :2]
 
 Status = Literal["ok", "padded", "too_short", "unknown_bases"]
+_STATUSES = np.array(["ok", "padded"], object)
 
 log = logging.getLogger(__name__)
 
@@ -49,29 +53,24 @@ class _Piece:
     header: Header
     offset: int
     letters: bytes
-
-    @property
-    def is_padded(self) -> bool:
-        return self.offset == 0 and can_be_padded(self.letters)
+    is_last: bool
 
 
-class _Bests(NamedTuple):
-    """Of one piece, by model."""
-
-    starts: list[int]
-    probabilities: list[float]
-    logits: list[float]
-
-    def or_better(self, later: "_Bests") -> "_Bests":
-        are_better = np.greater(later.logits, self.logits)
-        return _Bests(
-            *(np.where(are_better, np.array(new), np.array(old)).tolist() for old, new in zip(self, later, strict=True))
-        )
+# The best window of some pieces for each model is a (pieces, models) array of these. Without one, the logit is -inf.
+_WINDOW = np.dtype([("start", np.int64), ("logit", np.float32), ("is_padded", bool)])
+_Bests = NDArray[np.void]
 
 
-def _by_piece(starts: Ints, logits: Floats) -> Iterator[_Bests]:
-    """From (pieces, models)."""
-    return map(_Bests, starts.tolist(), probabilities(logits).tolist(), logits.tolist())
+def _bests(starts: Ints, logits: Floats, is_padded: bool) -> _Bests:
+    bests = np.empty(logits.shape, _WINDOW)
+    bests["start"], bests["logit"], bests["is_padded"] = starts, logits, is_padded
+    return bests
+
+
+def _better(earlier: _Bests, later: _Bests) -> _Bests:
+    """In a tie, a window without flanks wins, and otherwise the earlier one."""
+    wins_tie = (later["logit"] == earlier["logit"]) & earlier["is_padded"] & ~later["is_padded"]
+    return np.where((later["logit"] > earlier["logit"]) | wins_tie, later, earlier)
 
 
 @checked
@@ -85,36 +84,41 @@ def predict(
 ) -> Rows[Prediction]:
     """A row for each sequence and model, in the order of the input, as `tfscan predict` prints them."""
     require_distinct_factors(models)
-    source, vector = sequences_input(sequences), None if flanks is None else sequences_input(flanks, "flanks")
+    source, vector = sequences_input(sequences), flanks_input(flanks)
 
     def produce(rows: Rows[Prediction]) -> Generator[Prediction, None, None]:
         around, scorer = read_flanks(vector), Scorer(models, hardware_for(models, size_of(source), device, threads))
 
         def cost(piece: _Piece) -> int:
-            windows = len(around) * PLACEMENTS if piece.is_padded else len(piece.letters) - dna.WINDOW + 1
+            own = len(piece.letters) - dna.WINDOW + 1
+            windows = own + 2 * len(END_STARTS) * len(around) if own > 0 else PLACEMENTS * len(around)
             return max(windows, len(models), LEAST_COST)  # a record's rows take memory, however few its windows
 
         batches = batched(_pieces(source, scorer.windows_per_call), cost, scorer.windows_per_call)
-        scored = ordered_map(partial(_score, scorer, around), batches, scorer.workers)
-        factors = [model.card.factor for model in models]
-        for header, group in groupby((item for batch in scored for item in batch), lambda item: item[0].header):
-            length, bests = 0, None
-            for piece, own in group:
-                length = piece.offset + len(piece.letters)
-                bests = bests.or_better(own) if bests and own else bests or own
-            status = _status(length, bests is not None)
-            rows.statuses[status] += len(factors)
-            yield from map(Prediction, repeat(header.name), factors, *(bests or [repeat(None)] * 3), repeat(status))
-        if vector and not rows.statuses["padded"]:
-            log.warning(f"{vector} was not used: only sequences of {SHORTEST} to {dna.WINDOW - 1} bp get flanks.")
+        scored = ordered_map(lambda batch: (batch, _score(scorer, around, batch)), batches, scorer.workers)
+        factors, shortest = [model.card.factor for model in models], SHORTEST if len(around) else dna.WINDOW
+        for piece, starts, chances, logits, statuses in _by_record(scored):
+            if logits[0] == -math.inf:
+                status = "too_short" if piece.offset + len(piece.letters) < shortest else "unknown_bases"
+                starts = chances = logits = [None] * len(factors)
+                statuses = [status] * len(factors)
+            rows.statuses.update(statuses)
+            yield from map(Prediction, repeat(piece.header.name), factors, starts, chances, logits, statuses)
 
     return Rows(Prediction, produce)
 
 
-def _status(length: int, is_scored: bool) -> Status:
-    if is_scored:
-        return "padded" if length < dna.WINDOW else "ok"
-    return "too_short" if length < SHORTEST else "unknown_bases"
+def _by_record(scored: Iterable[tuple[list[_Piece], _Bests]]) -> Iterator[tuple[Any, ...]]:
+    """Each record's last piece, and then lists by model of the starts, probabilities, logits and statuses."""
+    so_far = None  # the best of a long record's earlier pieces
+    for batch, bests in scored:
+        for number, piece in enumerate(batch):
+            if so_far is not None:
+                bests[number] = _better(so_far, bests[number])
+            so_far = None if piece.is_last else bests[number]
+        statuses = _STATUSES[bests["is_padded"].astype(int)]
+        columns = (bests["start"], probabilities(bests["logit"]), bests["logit"], statuses)
+        yield from (row for row in zip(batch, *(each.tolist() for each in columns), strict=True) if row[0].is_last)
 
 
 def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
@@ -122,40 +126,32 @@ def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
     for part in read_parts(path):
         if isinstance(part, Header):
             if header:
-                yield _Piece(header, offset, bytes(letters))
+                yield _Piece(header, offset, bytes(letters), is_last=True)
             header, offset, letters = part, 0, bytearray()
             continue
         assert header
         letters += part.letters
         while len(letters) >= windows + dna.WINDOW:
-            yield _Piece(header, offset, bytes(letters[: windows + dna.WINDOW - 1]))
+            yield _Piece(header, offset, bytes(letters[: windows + dna.WINDOW - 1]), is_last=False)
             if offset < LONG_RECORD <= offset + windows:
                 log.info(f"{header.name} is long, and predict tries a window at every base. `tfscan scan` is faster.")
             offset += windows
             del letters[:windows]
     assert header
-    yield _Piece(header, offset, bytes(letters))
+    yield _Piece(header, offset, bytes(letters), is_last=True)
 
 
-def _score(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> list[tuple[_Piece, _Bests | None]]:
-    are_padded = [piece.is_padded for piece in batch]
-    short = _in_flanks(scorer, flanks, list(compress(batch, are_padded)))
-    long = _best_windows(scorer, [piece for piece, is_padded in zip(batch, are_padded, strict=True) if not is_padded])
-    return [(piece, next(short if is_padded else long)) for piece, is_padded in zip(batch, are_padded, strict=True)]
+def _score(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> _Bests:
+    bests = np.zeros((len(batch), len(scorer.heads)), _WINDOW)
+    bests["logit"] = -np.inf
+    padded = _best_in_flanks(scorer, flanks, batch) if len(flanks) else ()
+    for pieces, found in (_best_own_windows(scorer, batch), *padded):
+        bests[pieces] = _better(bests[pieces], found)
+    return bests
 
 
-def _in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Iterator[_Bests]:
-    """The best of some windows, whose centres spread over the sequence, by their means over the flanks."""
-    bases = np.concatenate([in_flanks(dna.encode(piece.letters), flanks).ravel() for piece in batch])
-    lengths = np.array([len(piece.letters) for piece in batch])
-    rows = np.repeat(lengths + 2 * FLANK, len(flanks))
-    origins, starts = (rows.cumsum() - rows + FLANK).reshape(len(batch), -1, 1), spread(lengths)
-    logits = scorer.logits(bases, (origins + starts[:, None]).ravel()).reshape(-1, len(batch), len(flanks), PLACEMENTS)
-    means = logits.mean(axis=2, dtype=float).astype(np.float32).swapaxes(0, 1)
-    yield from _by_piece(np.take_along_axis(starts, means.argmax(axis=2), 1), means.max(axis=2))
-
-
-def _best_windows(scorer: Scorer, batch: list[_Piece]) -> Iterator[_Bests | None]:
+def _best_own_windows(scorer: Scorer, batch: list[_Piece]) -> tuple[Ints, _Bests]:
+    """The pieces that have a scorable window, and their best."""
     bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
     known = dna.known_spans(bases)
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
@@ -165,5 +161,33 @@ def _best_windows(scorer: Scorer, batch: list[_Piece]) -> Iterator[_Bests | None
     in_record = starts + (np.array([piece.offset for piece in batch]) - origins[:-1])[owners]
     logits = scorer.logits(bases, starts)
     tops = np.array([first_maxima(own, firsts)[1] for own in logits])
-    bests = _by_piece(in_record[tops].T, np.take_along_axis(logits, tops, 1).T)
-    yield from map(dict(zip(scored.tolist(), bests, strict=True)).get, range(len(batch)))
+    return scored, _bests(in_record[tops].T, np.take_along_axis(logits, tops, 1).T, is_padded=False)
+
+
+def _best_in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Iterator[tuple[Ints, _Bests]]:
+    """The best padded windows of the short sequences, then of the long ones' left ends, and then of their right."""
+    lengths = np.array([len(piece.letters) for piece in batch])
+    offsets, are_last = np.array([(piece.offset, piece.is_last) for piece in batch]).T
+    has_left, has_right = np.array([padded_ends(piece.letters) for piece in batch]).T
+    is_long = lengths >= dna.WINDOW
+    if len(short := np.flatnonzero(has_left & ~is_long)):
+        yield short, _best_mean(scorer, flanks, [batch[number].letters for number in short], spread(lengths[short]))
+    if len(left := np.flatnonzero(has_left & is_long & (offsets == 0))):
+        yield left, _best_mean(scorer, flanks, [batch[number].letters[: dna.WINDOW] for number in left], END_STARTS)
+    if len(right := np.flatnonzero(has_right & is_long & (are_last == 1))):
+        ends = [batch[number].letters[-dna.WINDOW :] for number in right]
+        bests = _best_mean(scorer, flanks, ends, -END_STARTS[::-1])
+        bests["start"] += (offsets + lengths - dna.WINDOW)[right, None]
+        yield right, bests
+
+
+def _best_mean(scorer: Scorer, flanks: Bases, sequences: list[bytes], starts: Ints) -> _Bests:
+    """Of the windows with these starts in each sequence, the one whose mean over the flanks is highest."""
+    bases = in_flanks(sequences, flanks)
+    rows = np.repeat([len(sequence) + 2 * FLANK for sequence in sequences], len(flanks))
+    origins = (rows.cumsum() - rows + FLANK).reshape(len(sequences), len(flanks), 1)
+    starts = np.broadcast_to(starts, (len(sequences), starts.shape[-1]))
+    windows = origins + starts[:, None]
+    logits = scorer.logits(bases, windows.ravel()).reshape(-1, *windows.shape)
+    means = logits.mean(axis=2, dtype=float).astype(np.float32).swapaxes(0, 1)
+    return _bests(np.take_along_axis(starts, means.argmax(axis=2), 1), means.max(axis=2), is_padded=True)

@@ -15,6 +15,7 @@ from tfscan.formats.intervals import Regions
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import check_targets
 from tfscan.models.cautions import say_cautions
+from tfscan.models.match_rules import with_match_rules
 from tfscan.models.model import Model
 from tfscan.scanning.genome_pass import scan_selection
 from tfscan.scanning.matches import check_motifs
@@ -40,7 +41,9 @@ def scan(
     stride: int = grid.DEFAULT_STRIDE,
     tracks: bool | None = None,
     bedgraph: bool = False,
+    direct: bool = False,
     motif_sites: bool = False,
+    match_p: float | None = None,
     region: Sequence[str] = (),
     regions: Input | None = None,
     blacklist: Input | None = None,
@@ -60,10 +63,12 @@ def scan(
         tracks = bedgraph or not any(model.is_one_of_all for model in models)
     regions, blacklist = optional_intervals(regions, "regions"), optional_intervals(blacklist, "blacklist")
     open_chromatin = optional_intervals(open_chromatin, "open_chromatin")
+    asked, models = models, with_match_rules(models, direct, match_p)
     open_peaks = None if open_chromatin is None else read_for(models, open_chromatin)
     scales = [Scale.of(model, open_peaks) for model in models]
-    asked, models = models, models_that_reach(scales, min_probability, precision)
-    left_out = [model for model in asked if model not in models]
+    models = models_that_reach(scales, min_probability, precision)
+    kept = {model.card.factor for model in models}
+    left_out = [model for model in asked if model.card.factor not in kept]
     if motif_sites:
         check_motifs(models)
     check_device(device)
@@ -103,11 +108,13 @@ def scan(
             scheduler=scheduler,
             tracks=tracks,
             motif_sites=motif_sites,
+            direct=direct,
+            match_p=match_p,
             open_chromatin=open_chromatin,
         )
         scorer: Cluster | Scorer = cluster or Scorer(models, hardware)
         if cluster:
-            say_cautions([model.card for model in models])
+            say_cautions(models)
         results = []
         for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True):
             cells = chromatin.get(path)

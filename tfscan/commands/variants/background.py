@@ -50,7 +50,9 @@ def _drawn(
 
     cards = [model.card for model in models]
     scoring = [(card.weights_sha256, card.output, card.gate, card.calibration, card.chromatin) for card in cards]
-    topic = repr((__version__, scoring, None if chromatin is None else chromatin.sha256))
+    # Joined matrices share their network, and differ in their motifs.
+    matches = [(model.match_weight, model.matrix.pwm.counts.tolist()) for model in models if model.matrix]
+    topic = repr((__version__, scoring, matches, None if chromatin is None else chromatin.sha256))
     return msgspec.json.decode((cache.entry(genome.path, fill, topic) / FILE).read_bytes(), type=list[RandomEffects])
 
 

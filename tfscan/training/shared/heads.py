@@ -16,7 +16,6 @@ from tfscan.engines.choice import open_engine
 from tfscan.engines.engine import Engine, score_rows
 from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.models.card import Calibration, Chromatin, Data, Head, LearnedMotif, Training
 from tfscan.models.file import FORMAT_VERSION
@@ -27,6 +26,7 @@ from tfscan.mutagenesis.alignment import MOST_SITES
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.parallel import ordered_map
 from tfscan.progress import progress_bar
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.gated import GatedEngine, Stage
 from tfscan.scoring.scorer import open_output
 from tfscan.training.assess import AtChanceError, assess
@@ -86,18 +86,13 @@ class HeadMaker:
         return models
 
     def _motif(self, number: int, engine: Engine) -> LearnedMotif | None:
-        """Of the peaks that are most its own: its best of all are often just busy promoters.
-
-        That may still be a partner's motif, whose strand is not the factor's.
-        """
+        """Learn it from the peaks that are most the head's own: its best of all are often just busy promoters."""
         factor = self.study.factors[number]
         rows = sample(self.study.panel.positives[factor.sources[0]], MOST_WINDOWS, np.random.default_rng(0))
         every = open_engine(self.network.sizes, unscreened(self.network.weights), Hardware(self.hardware.device, 1))
         scores = score_rows(every, rows)
         most_its_own = np.argsort(COMMON_SHARE * scores.mean(axis=0) - scores[number], kind="stable")[:MOST_SITES]
-        motif, known = learn_motif(engine, rows[most_its_own], factor.name), jaspar_motifs(symbol_of(factor.name))
-        is_partners = motif and known and motif.oriented_as not in [each.id for each in known]
-        return replace(motif, threshold=None) if motif and is_partners else motif
+        return learn_motif(engine, rows[most_its_own], factor.name)
 
     def _gate(self, held_out: HeldOut, first: Engine, last: Engine) -> Gate:
         """The two networks saw binding at different rates, which the shift makes up for."""

@@ -14,7 +14,6 @@ from tfscan.datasets.from_experiments import Source, Study
 from tfscan.datasets.split import Territory
 from tfscan.datasets.survey import BIN, STRIDE, known_bins, label_bins
 from tfscan.engines.hardware import Hardware
-from tfscan.formats.jaspar import jaspar_motifs
 from tfscan.metrics import bootstrap
 from tfscan.metrics.baselines import matrix_baselines
 from tfscan.metrics.figures import auprc
@@ -22,6 +21,7 @@ from tfscan.models.card import OTHERS_BASELINE, Specificity
 from tfscan.models.model import Model
 from tfscan.models.names import symbol_of
 from tfscan.parallel import ordered_map
+from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities
 

@@ -1,0 +1,69 @@
+"""What a window without a match of a model's own motif is given."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tfscan.arrays import Bases, Floats, Ints
+from tfscan.engines.engine import Engine
+from tfscan.formats.open_chromatin import UNKNOWN, OpenChromatin, Places
+from tfscan.models.model import UNMATCHED_LOGIT, Model
+from tfscan.pwm.matching import MatchFinder
+
+NO_MATCH = -np.inf
+
+
+class MatchedEngine:
+    """An engine with a row for each model, whose score becomes NO_MATCH where a model lacks the match that it needs."""
+
+    def __init__(self, engine: Engine, models: Sequence[Model]) -> None:
+        self._engine, self._models = engine, len(models)
+        self.name, self.workers, self.windows_per_call = engine.name, engine.workers, engine.windows_per_call
+        self._rows = [row for row, model in enumerate(models) if model.needs_match]
+        needy = [models[row] for row in self._rows]
+        self._finder = _finder(needy)
+        self._weights = np.array([[model.match_weight] for model in needy], np.float32)
+
+    def scores(self, bases: Bases, starts: Ints) -> Floats:
+        strengths = self._finder.strengths(bases, starts)
+        # For one motif, this spares the networks all but a few windows in a hundred.
+        wanted = np.flatnonzero(strengths.any(axis=0) | (len(self._rows) < self._models))
+        scores = np.zeros((self._models, len(starts)), np.float32)
+        scores[:, wanted] = self._engine.scores(bases, starts[wanted])
+        scores[self._rows] = np.where(strengths > 0, scores[self._rows] + self._weights * strengths, NO_MATCH)
+        return scores
+
+
+class UnmatchedLogits:
+    """By model, for the calibrated logits of a Scorer."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.need_match = np.array([model.needs_match for model in models])
+        # A joined matrix's match never scores below the lack of one.
+        self.floors = np.array([UNMATCHED_LOGIT if model.match_weight else -np.inf for model in models], np.float32)
+        self.logits = np.where([model.is_direct for model in models], -np.inf, self.floors)
+        self._lone = {row: model for row, model in enumerate(models) if model.matrix and not model.needs_match}
+
+    def discount_lone(
+        self, logits: Floats, bases: Bases, starts: Ints, chromatin: OpenChromatin, places: Places
+    ) -> None:
+        """With open chromatin, scale a lone matrix's windows without a match to below its threshold, in place.
+
+        Otherwise every strongly open promoter would be a site of every matrix.
+        """
+        if not self._lone:
+            return
+        in_cells = chromatin.locate(places) != UNKNOWN
+        for (row, model), strengths in zip(self._lone.items(), self._lone_finder.strengths(bases, starts), strict=True):
+            unmatched, threshold = in_cells & (strengths == 0), model.card.chromatin_fit(chromatin.is_ranked).sites
+            logits[row, unmatched] = np.log(threshold) - np.logaddexp(np.log1p(-threshold), -logits[row, unmatched])
+
+    @cached_property
+    def _lone_finder(self) -> MatchFinder:
+        return _finder(list(self._lone.values()))
+
+
+def _finder(models: Sequence[Model]) -> MatchFinder:
+    pwms = [model.own_motif.pwm for model in models if model.own_motif]
+    return MatchFinder(pwms, [model.match_p for model in models])
