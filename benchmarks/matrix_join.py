@@ -33,7 +33,7 @@ from tfscan.models.general_score import general_network, general_score
 from tfscan.models.library import library_network
 from tfscan.models.matrix_choice import Chosen
 from tfscan.models.matrix_join import FILE, PRIOR, Curves, Join, MatrixFit, Traits, log_information, lone_traits
-from tfscan.models.matrix_network import network_alone
+from tfscan.models.matrix_network import network_alone, taps_for
 from tfscan.parallel import ordered_map
 from tfscan.pwm import jaspar
 from tfscan.pwm.matching import MatchFinder
@@ -105,12 +105,15 @@ class Fitter:
     def __init__(self) -> None:
         self.dna = Chromosome("chr20")
         self.factors = factors = self.dna.factors
-        alone = network_alone([each.pwm for each in factors])
         generals = {each: general_score(each.pwm, each.chosen.names) for each in factors}
         self.similarities = {factor: general.similarity for factor, general in generals.items()}
         general = general_network(list(generals.values()))
         finder = MatchFinder([each.pwm for each in factors], [MATCH_PVALUE] * len(factors))
-        self.bits = dict(zip(factors, self.dna.outputs(alone.sizes, alone.weights), strict=True))
+        self.bits = {}
+        for taps in {taps_for(each.pwm) for each in factors}:
+            alike = [each for each in factors if taps_for(each.pwm) == taps]
+            alone = network_alone([each.pwm for each in alike])
+            self.bits.update(zip(alike, self.dna.outputs(alone.sizes, alone.weights), strict=True))
         self.general = dict(zip(factors, self.dna.outputs(general.sizes, general.weights), strict=True))
         self.strengths = dict(zip(factors, finder.strengths(self.dna.bases, self.dna.starts), strict=True))
         self.merits = dict(zip(factors, ordered_map(self._merits, factors, self.dna.hardware.threads), strict=True))

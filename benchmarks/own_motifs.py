@@ -97,13 +97,14 @@ def matches(out: Path) -> None:
 
 def beside_moods(out: Path) -> None:
     sequence = chr21()
-    for identifier in ("MA0139.2", "MA0106.3", "MA0143.5", "MA0138.3"):
+    for identifier in ("MA0139.2", "MA0106.3", "MA0143.5", "MA0138.3", "MA1930.2"):
         (model,) = tfscan.matrix_models(identifier)
-        options = {"out": out, "tracks": False, "motif_sites": True, "match_p": 1e-4}
+        options = {"out": out / identifier, "tracks": False, "motif_sites": True, "match_p": 1e-4}
         (result,) = tfscan.scan([data("hg19/chr21.fa.gz")], [model], **options)
         ours, theirs = read_matches(result.files["motifs.bed"]), moods_hits(sequence, model.own_motif.pwm.counts, 1e-4)
         common = len(ours & theirs) / len(ours | theirs)
         print(f"{identifier} ({model.card.factor}): {len(ours):,} rows, {len(theirs):,} hits, {common:.2%} in common")
+        print(f"  {result.sites_without_motif:,} of its {result.sites:,} sites have no row.", flush=True)
 
 
 def read_matches(path: Path) -> set[tuple[int, str]]:

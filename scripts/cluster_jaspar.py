@@ -6,6 +6,7 @@ then join the nearest family or start one, as a user's matrices do.
 """
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -129,7 +130,7 @@ NAMES = {
 }
 
 
-def cluster(core: Sequence[Entry], names: dict[str, str], used: set[str]) -> list[str]:
+def cluster(core: Sequence[Entry], names: dict[str, str], used: Counter[str]) -> list[str]:
     """The family of each of one group's core matrices."""
     stack = MotifStack([entry.counts for entry in core])
     similarities = np.array([stack.similarities(entry.counts) for entry in core], float).round(4)
@@ -169,7 +170,7 @@ def main() -> None:
     collections = [jaspar.CORE, jaspar.UNVALIDATED]
     fetched = jaspar.fetch(jaspar.NEWEST_RELEASE, lambda database: database.fetch_motifs(collection=collections))
     every = sorted(fetched, key=lambda entry: entry.id)
-    used = {name for names in NAMES.values() for name in names}
+    used = Counter(name for names in NAMES.values() for name in names)
     table: list[Entry] = []
     for group in dict.fromkeys([*jaspar.GROUPS, *(entry.group for entry in every)]):
         core, unvalidated = (
@@ -180,7 +181,7 @@ def main() -> None:
             core = with_families(core, cluster(core, NAMES.get(group, {}), used))
         names, motifs = [entry.name for entry in unvalidated], [entry.counts for entry in unvalidated]
         families = join_or_start(names, motifs, Members(core or table), used)
-        used.update(families)
+        used.update(set(families) - used.keys())
         table += [*core, *with_families(unvalidated, families)]
 
     columns = Entry._fields.index("release")

@@ -78,6 +78,7 @@ def test_a_cluster_writes_the_files_of_a_local_scan(dask, ctcf, tmp_path, monkey
     write_fasta(tmp_path / "scaffolds.fa", scaffolds | {"gap": "N" * 900})
     (tmp_path / "own.safetensors").write_bytes(model_bytes(tfscan.bundled_model("SPI1", "kmer-cnn")))
     models = [ctcf, tfscan.load_model(tmp_path / "own.safetensors"), *tfscan.matrix_models("SOX2")]
+    models += tfscan.matrix_models("SP1", "joined")
     (tmp_path / "own.safetensors").unlink()  # the workers get it from the client
     monkeypatch.chdir(tmp_path)
     local, remote = (

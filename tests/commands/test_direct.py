@@ -2,11 +2,25 @@ import json
 
 import numpy as np
 import pytest
-from helpers import EXAMPLE, EXAMPLE_DNASE, best_match_pvalues, example_sequence, read_sites, read_track, run
+from helpers import (
+    EXAMPLE,
+    EXAMPLE_DNASE,
+    ONE_SITE,
+    best_match_pvalues,
+    defined_logits,
+    example_sequence,
+    read_sites,
+    read_track,
+    run,
+)
 
 import tfscan
 from tfscan import dna
+from tfscan.engines.choice import open_engine, open_torch_engine
+from tfscan.engines.hardware import Hardware
 from tfscan.errors import TfscanError, UsageError
+from tfscan.models.match_rules import with_match_rules
+from tfscan.scoring.scorer import Scorer
 
 REGION = "chr21_excerpt:20001-120000"
 
@@ -34,6 +48,15 @@ def test_a_scan_has_the_same_sites_with_and_without_tracks_and_each_has_a_match(
         values = np.array(list(read_track(tmp_path / "a" / f"{factor}.bw").values()))
         assert len(values) == 9996 and 0.8 < (values == 0).mean() < 1
     assert json.loads((tmp_path / "a" / "STAT3.json").read_text())["options"]["direct"]
+
+
+@pytest.mark.parametrize("opener", [open_engine, open_torch_engine])
+def test_every_engine_copes_with_few_matches_or_none(opener, ctcf):
+    (direct,), bases = with_match_rules([ctcf], True, None), dna.encode(ONE_SITE.encode())
+    scorer = Scorer([direct], Hardware("cpu", 1), opener)
+    assert scorer.logits(bases, np.array([600])).tolist() == [[-np.inf]]
+    expected = [-np.inf, defined_logits(ctcf, [ONE_SITE[910:1110]])[0]]
+    np.testing.assert_allclose(scorer.logits(bases, np.array([600, 910]))[0], expected, atol=1e-3)
 
 
 def test_annotate_gives_each_peak_its_best_direct_bin(cnn):

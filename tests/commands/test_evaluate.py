@@ -18,10 +18,10 @@ from tfscan.commands.evaluate.held_out import choose_ground
 from tfscan.datasets.examples import Labelled
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import Motif
 from tfscan.metrics import bootstrap
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.card import Part, SplitRecord
+from tfscan.pwm.matrix import Motif
 
 
 def test_the_figures_are_the_cards_and_the_planted_matrix_is_no_worse(toy_cnn, planted, tmp_path):

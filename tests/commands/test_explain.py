@@ -26,9 +26,9 @@ from tfscan import dna
 from tfscan.commands.explain import picture
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import read_motifs
 from tfscan.models.library import deepd2v_factors
 from tfscan.mutagenesis.motif import learn_motif
+from tfscan.pwm.files import read_motifs
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.pwm.similarity import align
 from tfscan.scanning.matches import strands

@@ -7,6 +7,7 @@ from helpers import EXAMPLE, example_sequence, other_strand, read_sites, write_f
 import tfscan
 from tfscan import dna
 from tfscan.errors import TfscanError
+from tfscan.pwm import jaspar
 from tfscan.pwm.matrix import tail_pvalues
 
 
@@ -59,14 +60,16 @@ def test_each_site_of_a_matrix_gets_all_its_matches(score, tmp_path):
     assert rows == rows_of((site, in_reach(matches, site, 50)) for site in sites) and len(rows) > 1.3 * len(sites)
 
 
-@pytest.mark.parametrize(("matrix", "match_p"), [("MA0139.2", 1e-4), ("NRF1", 1e-3), ("ESR1", 2e-5)])
+@pytest.mark.parametrize(("matrix", "match_p"), [("MA0139.2", 1e-4), ("NRF1", 1e-3), ("ESR1", 2e-5), ("MA1930", 1e-4)])
 @pytest.mark.parametrize("stride", [50, 100, 9])
 def test_with_match_p_a_lone_matrix_lists_the_matches_of_the_whole_genome(matrix, match_p, stride, tmp_path):
     (model,) = tfscan.matrix_models(matrix)
-    _, _, rows = scanned(EXAMPLE, model, tmp_path, match_p=match_p, stride=stride)
+    result, _, rows = scanned(EXAMPLE, model, tmp_path, match_p=match_p, stride=stride)
     found = [(int(row[1]), row[5]) for row in rows]
     expected = {match[:2] for match in every_match(model.own_motif.pwm, match_p)}
     assert found == sorted(set(found)) and set(found) <= expected and len(found) > 0.99 * len(expected) > 10
+    assert len(rows[0][7]) == len(jaspar.by_id(model.card.matrix.id).counts)
+    assert result.sites_without_motif < 0.2 * result.sites
 
 
 def test_a_palindromes_bases_are_found_too(tmp_path):

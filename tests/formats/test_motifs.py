@@ -5,7 +5,7 @@ import pytest
 from helpers import ORDINARY, SAVED_AGAIN, jaspar_text
 
 from tfscan.errors import TfscanError
-from tfscan.formats.motifs import read_motifs
+from tfscan.pwm.files import read_motifs
 from tfscan.pwm.jaspar import jaspar_motifs
 
 JASPAR = jaspar_text("M1", "first", "GAT")

@@ -18,9 +18,9 @@ from tfscan.errors import TfscanError
 from tfscan.formats import inputs
 from tfscan.formats.genome import Genome
 from tfscan.formats.intervals import Regions, read_intervals
-from tfscan.formats.motifs import read_motifs
 from tfscan.formats.peaks import read_peaks
 from tfscan.formats.variant_table import open_variants
+from tfscan.pwm.files import read_motifs
 from tfscan.scanning.selection import parse_region, select_bins
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scoring import grid

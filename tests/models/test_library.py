@@ -100,6 +100,7 @@ def test_the_list_sets_each_head_beside_its_baselines_and_marks_the_weak():
     ]
     assert "GATA2" in tfscan.bundled_model("GATA1").card.relatives
     assert [name.rstrip("!") for name in (*listed("gata"), *listed("nrs"))] == ["GATA1", "GATA2", "REST"]
+    assert [name.rstrip("!*") for name in listed("oct")] == ["POU2F2"] and len(listed("AP-1")) == 8
     assert "did you mean CTCF" in run("models", "CTFC", status=1).stderr
 
 

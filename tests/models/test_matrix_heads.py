@@ -63,9 +63,11 @@ def test_alone_the_score_is_the_best_match_near_the_middle():
     np.testing.assert_allclose(scores(tfscan.matrix_models("MA0139.1", "alone"))[0, :3000], expected, atol=0.3)
 
 
-@pytest.mark.parametrize("score", ["joined", "alone"])
-def test_the_kernel_matches_the_definition_in_bytes(score):
-    (network,) = tfscan.matrix_models("MA0139.1,TP53", score)[0].networks
+@pytest.mark.parametrize(
+    ("matrices", "score"), [("MA0139.1,TP53", "joined"), ("MA0139.1,TP53", "alone"), ("MA1930", "alone")]
+)
+def test_the_kernel_matches_the_definition_in_bytes(matrices, score):
+    (network,) = tfscan.matrix_models(matrices, score)[0].networks
     engine = open_engine(network.sizes, network.weights, CPU)
     ranked = GRID[engine.scores(BASES, GRID)[0].argsort()]
     assert engine._network.first.tables.dtype == np.uint8
@@ -116,10 +118,10 @@ def test_a_files_matrix_leaves_out_its_factors_head_however_it_is_titled(identif
 
 @pytest.mark.parametrize("score", ["joined", "alone"])
 def test_a_matrix_scores_the_same_by_itself_beside_others_and_on_either_strand(score, cnn, monkeypatch):
-    together = scores([*tfscan.matrix_models("SOX2,MA0265.1,GATA1,TP53", score), cnn])[:4]
+    together = scores([*tfscan.matrix_models("SOX2,MA1930,GATA1,TP53", score), cnn])[:4]
     assert together[3].tolist() == scores(tfscan.matrix_models("TP53", score))[0].tolist()
     monkeypatch.setattr(matrix_heads, "PER_NETWORK", 2)
-    mirrored = scores(tfscan.matrix_models("SOX2,MA0265.1,GATA1,TP53", score), dna.reverse_complement(BASES))
+    mirrored = scores(tfscan.matrix_models("SOX2,MA1930,GATA1,TP53", score), dna.reverse_complement(BASES))
     assert together.tolist() == mirrored[:, ::-1].tolist()
 
 
@@ -165,8 +167,14 @@ def test_a_group_of_jaspar_writes_tracks_only_on_request_and_head_picks_from_it(
     assert len(nematodes) == 103 and {each.card.matrix.group for each in nematodes} == {"nematodes"}
     results = tfscan.scan([EXAMPLE], nematodes, region=["chr21_excerpt:1-5000"], out=tmp_path)
     assert {kind for result in results for kind in result.files} == {"bed", "json"}
-    picked = tfscan.matrix_models("Vertebrates", head="p53,MA0035")
-    assert [(each.card.factor, each.is_one_of_all) for each in picked] == [("GATA1", False), ("TP53", False)]
+    picked = tfscan.matrix_models("Vertebrates", head="p53,MA0035,GATA3")
+    assert [(each.card.factor, each.is_one_of_all) for each in picked] == [
+        ("GATA1", False),
+        ("GATA3", False),
+        ("TP53", False),
+    ]
+    with pytest.raises(TfscanError, match="named already"):
+        tfscan.matrix_models("GATA3,SOX2", head="GATA3")
 
 
 def test_head_picks_from_a_file_before_its_limit_and_leaves_a_model_file_its_own_names(tmp_path, monkeypatch):
@@ -193,6 +201,7 @@ def test_head_picks_from_a_file_before_its_limit_and_leaves_a_model_file_its_own
         (" ", "is empty"),
         ("ABF1", "several groups"),
         ("AP1", "several factors"),
+        ("gata", "is a family.* GATA1"),
         ("GLI4", r"UN0556.2 \(GLI4, unvalidated\)"),
         ("TAL1", r"UN0808.1 .* MA0091.2 \(TAL1::TCF3\), MA0140.3"),
     ],
@@ -204,7 +213,7 @@ def test_a_matrix_that_cannot_be_told_is_refused(given, cause):
 
 def test_a_files_matrices_get_distinct_names_and_jaspars_groups(cnn, tmp_path, caplog):
     entries = [("a", "X", "GATTACAGG"), ("b", "x", "CCATTGTC"), ("b", "x", "CCTTTGTC"), ("c", "CTCF", "CCACCAGGGGGC")]
-    entries += [("MA0265.1", "yeast", "TCGTAAACGA"), ("wide", "wide", "ACGGT" * 6)]
+    entries += [("MA0265.1", "yeast", "TCGTAAACGA"), ("wide", "wide", "ACGGT" * 9)]
     flat = ">flat flat\n" + "".join(f"{base} [ 5 5 5 5 5 ]\n" for base in "ACGT")
     (tmp_path / "m").write_text("".join(jaspar_text(*each) for each in entries) + flat)
     models = tfscan.matrix_models([tmp_path / "m", tmp_path / "m"], beside=[cnn])

@@ -37,7 +37,9 @@ def test_a_bundled_head_has_its_factors_matrix_whatever_it_learned(factor, matri
         ("CTCF", "MA0139", "MA0139.2"),
         ("CTCF", "MA0531", "MA0531.2"),  # the fly's
         ("Abf1", "MA0265", "MA0265.3"),  # yeast's, and not the plant's
-        ("Gcn4", "MA0035", "MA0303.3"),
+        ("twi", "MA0035", "MA0249.3"),
+        ("Gcn4", None, "MA0303.3"),
+        ("YAP1", "MA0809", "learned"),  # the human one, which binds through TEAD
         ("TOY", "MA0035", "learned"),
         ("AP1", "MA0476", "learned"),
         ("MY", "MA0139", "learned"),
@@ -52,8 +54,8 @@ def test_a_users_model_has_jaspars_matrix_of_its_name_or_else_what_it_learned(fa
         assert own.pwm.counts.tolist() == motif.pwm.counts.tolist()
 
 
-def test_only_a_bundled_head_loses_a_learned_motif_of_another_family(tmp_path):
-    assert replace(tfscan.bundled_model("SIX5"), path=tmp_path / "mine").own_motif.source == "learned"
+def test_only_a_bundled_head_loses_a_learned_motif_of_another_family():
+    assert replace(tfscan.bundled_model("SIX5"), is_bundled=False).own_motif.source == "learned"
 
 
 def test_the_oldest_released_file_gets_its_motif_by_name():

@@ -38,9 +38,9 @@ def test_an_older_version_of_a_matrix_has_its_family():
 def test_a_users_matrix_joins_the_nearest_family_or_starts_one(tmp_path):
     novel = "ACGAGTTCGTAGCTAACGTC"
     words = {"a": "AGATAAGA", "b": other_strand("ATGACTCAT"), "new": novel, "like": other_strand(novel[1:])}
-    words |= {"GATA": "CTAGCGCATATCGGACTAGA"}
+    words |= {"GATA": "CTAGCGCATATCGGACTAGA", "MA0139_mutant": "AGATAAGG"}
     (tmp_path / "m").write_text("".join(jaspar_text(name, name, word) for name, word in words.items()))
-    assert families(tmp_path / "m") == ["GATA", "AP-1", "new", "new", "GATA/2"]
+    assert families(tmp_path / "m") == ["GATA", "AP-1", "new", "new", "GATA/2", "GATA"]
 
 
 def test_a_nameless_copy_of_another_species_matrix_finds_that_matrixs_family(tmp_path):

@@ -7,6 +7,7 @@ import tfscan
 from tfscan.cli.choice import choose_models, only_one
 from tfscan.cli.messages import say, say_time_and_memory
 from tfscan.cli.options import (
+    STDIN,
     Architecture,
     Device,
     FigureFormat,
@@ -20,6 +21,7 @@ from tfscan.cli.options import (
     Quiet,
     Threads,
 )
+from tfscan.errors import UsageError
 from tfscan.text import a_few
 
 
@@ -54,6 +56,8 @@ def explain(
     quiet: Quiet = False,
 ) -> None:
     """Show which bases make a site, and the motif that a model has learned."""
+    if variant and len(variant) > 1 and str(STDIN) in map(str, variant):
+        raise UsageError("Give --variant one file or -, or else variants as NAME:POS:REF:ALT, but not both.")
     explanation = tfscan.explain(
         only_one(choose_models(tf, model, head, arch, matrix, matrix_score)),
         genome=genome,

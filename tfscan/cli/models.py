@@ -10,14 +10,18 @@ from tfscan.cli.options import AnyArchitecture, Factors, Heads, Matrices, Matrix
 from tfscan.errors import TfscanError
 from tfscan.models.library import bundled_models
 from tfscan.models.model import Model
-from tfscan.models.names import is_found_by, suggestions
+from tfscan.models.names import is_found_by, same_factor, suggestions
+from tfscan.models.own_motif import families_of
 from tfscan.text import printable
 
 MOST_MATRIX_CARDS = 12  # more are shown as a list
 
 
 def models(
-    search: Annotated[str | None, Argument(metavar="TEXT", help="List only the factors whose names begin so.")] = None,
+    search: Annotated[
+        str | None,
+        Argument(metavar="TEXT", help="List only the factors whose names begin so, or else those of this family."),
+    ] = None,
     tf: Factors = None,
     model: ModelFiles = None,
     head: Heads = None,
@@ -50,6 +54,9 @@ def models(
 
 def _found(models: list[Model], search: str) -> list[Model]:
     if found := [model for model in models if is_found_by(search, model.card.factor)]:
+        return found
+    families = families_of([model.own_motif for model in models])
+    if found := [model for model, family in zip(models, families, strict=True) if same_factor(search, family or "")]:
         return found
     guesses = " or ".join(suggestions(search, [model.card.factor for model in models]))
     raise TfscanError(

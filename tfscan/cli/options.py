@@ -63,8 +63,8 @@ Matrices = Annotated[
     Option(
         "--matrix",
         metavar="ID|NAME|GROUP|FILE",
-        help="Any factor by its motif: one of JASPAR's, all of its vertebrates, insects, plants, fungi or nematodes, "
-        "or a file. Repeatable.",
+        help="Any factor by its motif: one of JASPAR's, all its vertebrates, insects, plants, fungi, nematodes or "
+        "urochordates, or a file. Repeatable.",
     ),
 ]
 MatrixScore = Annotated[
@@ -81,7 +81,8 @@ MatchP = Annotated[
     float | None,
     Option(
         metavar="P",
-        help="The largest p-value of a motif match. It also sets a lone matrix's threshold for sites.",
+        help="The largest p-value of a motif match, for --direct, --motif-sites, strands and joined matrices. Without "
+        "--open-chromatin, it is also a lone matrix's threshold for sites.",
         show_default="2e-4, and 1e-5 for that threshold",
     ),
 ]

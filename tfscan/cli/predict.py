@@ -60,7 +60,7 @@ def predict(
     if not rows.statuses["ok"] and not rows.statuses["padded"]:
         raise TfscanError(
             f"Nothing in {sequences} can be scored (rows: {counts}). A record needs {WINDOW} bases of A, C, G and T "
-            "in a row, or with flanks, 20 or more and no other."
+            "in a row, or without `--flanks none`, 20 or more that are all known."
         )
     say(f"Rows: {counts}.")
     say_time_and_memory()

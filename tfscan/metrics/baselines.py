@@ -16,11 +16,10 @@ from tfscan.arrays import Bases, Flags, Floats, Ints
 from tfscan.datasets.examples import Examples, Labelled
 from tfscan.datasets.survey import BIN, UNSCORED, Survey
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import Motif
 from tfscan.metrics.figures import auprc
 from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE
 from tfscan.pwm.matching import strand_scores
-from tfscan.pwm.matrix import log_odds
+from tfscan.pwm.matrix import Motif, log_odds
 
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
 CELL = 25  # divides the bin and every margin

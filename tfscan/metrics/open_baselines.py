@@ -9,9 +9,9 @@ from tfscan.arrays import Floats, Ints
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.survey import BIN, STRIDE, Survey
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import Motif
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.metrics.baselines import MARGINS, Baseline, best_of, matrix_variants
+from tfscan.pwm.matrix import Motif
 
 FIRST = 1000  # more than logits, or a matrix's bits, ever differ by
 PEAKS_BASELINE, SEQUENCE_BASELINE = "open peaks", "sequence"  # with which names begin

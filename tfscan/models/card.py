@@ -218,7 +218,7 @@ class JasparMatch(Struct, frozen=True):
 
 class LearnedMotif(Struct, frozen=True):
     counts: Annotated[list[tuple[Count, Count, Count, Count]], Meta(min_length=1, max_length=100)]  # of A, C, G and T
-    threshold: int | None  # the least score of a match, in hundredths of a bit; None for a palindrome
+    threshold: int | None  # a match's least score in hundredths of a bit, or None for a palindrome. Only for the card
     closest: JasparMatch | None  # unless it is a matrix's own
     oriented_as: str  # the ID of the matrix that it faces the same way as
 
@@ -290,7 +290,7 @@ class MatrixRecord(Struct, frozen=True):
     match_weight: float = 0  # what a match adds to the general score, for each tenfold fall in its p-value
 
     def describe(self) -> str:
-        return "joined" if self.general_heads else "alone"
+        return "joined" if self.match_weight else "alone"
 
 
 class Card(Head, frozen=True, kw_only=True):
@@ -316,8 +316,7 @@ class Card(Head, frozen=True, kw_only=True):
         if matrix := self.matrix:
             return {
                 "information": f"{matrix.information} bits",
-                "score": f"its best match, {matrix.describe()}"
-                + " with the general score" * bool(matrix.general_heads),
+                "score": f"its best match, {matrix.describe()}" + " with the general score" * bool(matrix.match_weight),
                 "calibration": f"to a prior of {self.calibration.prior:.2g}, and not validated for this factor",
                 "threshold": f"{self.thresholds.sites:.3g}",
             }

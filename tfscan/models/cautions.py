@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 def say_cautions(models: Sequence[Model]) -> None:
     cards = [model.card for model in models]
     _say_matrices(cards)
+    _say_joined([model for model in models if model.is_joined])
     _say_weak_heads([model for model in models if model.card.is_weak])
     if len(cards) <= MOST_EXPLAINED:
         for card in cards:
@@ -52,8 +53,10 @@ def _say_matrices(cards: Sequence[Card]) -> None:
             f"{a_few(labels)}: a matrix, {score}. Its probabilities rest on a prior of {prior:g} of the windows "
             "being bound, and were not validated."
         )
-    joined = [(card.factor, card.matrix.group) for card in cards if card.matrix and card.matrix.general_heads]
-    if others := [factor for factor, group in joined if group != VERTEBRATES]:
+
+
+def _say_joined(joined: Sequence[Model]) -> None:
+    if others := [model.card.factor for model in joined if model.matrix and model.matrix.group != VERTEBRATES]:
         log.warning(
             f"{a_few(others)}: not known to be a vertebrate's, and joined with a score of human DNA. In other species "
             "that does great harm: leave out --matrix-score joined."

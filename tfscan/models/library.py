@@ -2,17 +2,22 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from tfscan.arguments import checked
 from tfscan.errors import TfscanError, UsageError
-from tfscan.models.file import load_model, read_models, with_architecture
-from tfscan.models.model import FOLDER, Model, TrainedNetwork
+from tfscan.models.file import read_models, with_architecture
+from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.names import same_factor
 from tfscan.models.picking import pick, split_names
 from tfscan.models.sizes import CASCADE, NETWORKS
 from tfscan.text import a_few
 
+_PACKAGE = Path(__file__).parents[1]
+# Inside the package in a wheel, and beside it in a checkout.
+FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
 LIBRARY = FOLDER / "library.safetensors"
 
 BUNDLED_ARCHITECTURES = (CASCADE, "deepd2v", "kmer-cnn")
@@ -72,13 +77,17 @@ def is_bundled(tf: str) -> bool:
 @cache
 def _bundled(arch: str) -> list[Model]:
     if arch == "deepd2v":
-        return [load_model(FOLDER / file_name(factor, arch)) for factor in deepd2v_factors()]
+        return [model for factor in deepd2v_factors() for model in _read(FOLDER / file_name(factor, arch))]
     return with_architecture(_library(), arch)
 
 
 @cache  # also so that models from separate calls share their network
 def _library() -> list[Model]:
-    return read_models(LIBRARY)
+    return _read(LIBRARY)
+
+
+def _read(path: Path) -> list[Model]:
+    return [replace(model, is_bundled=True) for model in read_models(path)]
 
 
 def require_distinct_factors(models: Sequence[Model]) -> None:

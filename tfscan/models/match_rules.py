@@ -42,7 +42,7 @@ def require_own_motifs(models: Sequence[Model], option: str) -> list[str]:
 
 def _with_match_p(model: Model, match_p: float) -> Model:
     card = model.card
-    if model.matrix and not model.match_weight:
+    if model.matrix and model.is_lone_matrix:
         sites = lone_threshold(model.matrix.pwm, card.calibration, match_p)
         card = msgspec.structs.replace(card, thresholds=msgspec.structs.replace(card.thresholds, sites=sites))
     return replace(model, card=card, match_p=match_p)

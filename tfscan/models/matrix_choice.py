@@ -11,14 +11,16 @@ from pathlib import Path
 
 from tfscan.errors import TfscanError, UsageError
 from tfscan.formats import File
-from tfscan.formats.matrices import UNNAMED
-from tfscan.formats.motifs import Motif, read_motifs
 from tfscan.models.matrix_network import WIDEST
-from tfscan.models.names import factor_key, is_family, jaspar_name
+from tfscan.models.names import factor_key, is_family, jaspar_name, same_factor
 from tfscan.models.own_motif import OwnMotif
 from tfscan.models.picking import ALL, with_guesses
 from tfscan.pwm import jaspar
-from tfscan.pwm.matrix import Pwm
+from tfscan.pwm.families import SAME_FAMILY
+from tfscan.pwm.files import read_motifs
+from tfscan.pwm.formats import UNNAMED
+from tfscan.pwm.matrix import Motif, Pwm
+from tfscan.pwm.similarity import similarity
 from tfscan.text import a_few, printable
 
 LEAST_INFORMATION = 2  # bits, which one fixed base has
@@ -95,13 +97,15 @@ def _picked(found: Sequence[Chosen], heads: Sequence[str]) -> list[Chosen]:
         labels = [*each.titles, each.motif.id, each.motif.id.partition(".")[0]]
         keys = wanted.keys() & {factor_key(jaspar_name(label)) for label in labels}
         met |= keys
-        if keys or each.is_named:
-            picked.append(replace(each, is_one_of_all=False))
-        elif ALL in map(str.lower, heads):
+        if keys and each.is_one_of_all:
+            picked.append(_named(each, wanted[min(keys)]))
+        elif keys or each.is_named or ALL in map(str.lower, heads):
             picked.append(each)
     if unknown := [name for key, name in wanted.items() if key not in met]:
         names = list(dict.fromkeys(each.motif.name for each in found))
         raise TfscanError(f"--head: no matrix is named {with_guesses(unknown, names)}. --matrix gave {a_few(names)}.")
+    if all(each.is_named for each in found):
+        raise UsageError("--head picks from a --matrix file or group. These matrices are named already: leave it out.")
     return picked
 
 
@@ -128,9 +132,13 @@ def _from_jaspar(name: str) -> list[Chosen]:
     if name.lower() in jaspar.GROUPS:
         return [Chosen(entry.motif, entry.release, entry, is_one_of_all=True) for entry in jaspar.core_of(name.lower())]
     entry = jaspar.by_id(name) or _by_name(name)
-    # JASPAR writes a mouse matrix's name as Gata3, which should not rename the results of a user who wrote GATA3.
-    title = name if name.casefold() == entry.name.casefold() else entry.name
-    return [Chosen(replace(entry.motif, name=title), entry.release, entry, is_named=True)]
+    return [_named(Chosen(entry.motif, entry.release, entry), name)]
+
+
+def _named(chosen: Chosen, given: str) -> Chosen:
+    """JASPAR writes a mouse matrix's name as Gata3, which should not rename the results of a user who wrote GATA3."""
+    name = given if given.casefold() == chosen.motif.name.casefold() else chosen.motif.name
+    return replace(chosen, motif=replace(chosen.motif, name=name), is_named=True, is_one_of_all=False)
 
 
 def _by_name(name: str) -> jaspar.Entry:
@@ -160,6 +168,8 @@ def _not_in_core(name: str) -> TfscanError:
             f"JASPAR's core has no matrix of {name} by itself. To use an unvalidated one or a dimer's, give its ID as "
             f"--matrix: {', '.join(labels)}."
         )
+    if members := [entry.name for entry in jaspar.core_of(jaspar.VERTEBRATES) if same_factor(entry.family, name)]:
+        return TfscanError(f"--matrix {name!r} is a family. Give one of its factors, such as {a_few(members)}.")
     return TfscanError(
         f"--matrix {name!r} is neither a file, nor an ID (as MA0106.3), a gene symbol (as TP53 or FOS::JUN) or a group "
         f"({', '.join(jaspar.GROUPS)}) in JASPAR. Give a file of its matrix, or learn the factor from its peaks with "
@@ -172,6 +182,8 @@ def _listed(entries: Sequence[jaspar.Entry]) -> str:
 
 
 def _known(motif: Motif) -> jaspar.Entry | None:
-    """JASPAR's own files have its IDs, in whichever format."""
+    """JASPAR's own files have its IDs, in whichever format. A matrix that is unlike its ID's finds its family anew."""
     identifier = re.match(jaspar.JASPAR_ID, motif.id)
-    return jaspar.latest_version(identifier[0]) if identifier else None
+    entry = jaspar.latest_version(identifier[0]) if identifier else None
+    is_edited = entry and similarity(motif.counts, entry.counts) < SAME_FAMILY
+    return entry._replace(family="") if entry and is_edited else entry

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,10 +26,11 @@ from tfscan.models.file import FORMAT_VERSION
 from tfscan.models.general_score import GeneralScore, general_network, general_score, library_heads
 from tfscan.models.matrix_choice import Chosen, choose_matrices, distinct_names
 from tfscan.models.matrix_join import CLEAR_PVALUE, MatrixFit, bundled_fit, lone_threshold, lone_traits
-from tfscan.models.matrix_network import network_alone
+from tfscan.models.matrix_network import network_alone, taps_for
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.own_motif import OwnMotif
 from tfscan.models.picking import split_names
+from tfscan.parallel import batched
 from tfscan.pwm.jaspar import VERTEBRATES
 
 SCORES = ALONE, JOINED = "alone", "joined"
@@ -53,12 +55,13 @@ def models_of(chosen: Sequence[Chosen], score: str, fit: MatrixFit, taken: Colle
         generals = [general_score(each.own_motif.pwm, each.names) for each in chosen]
         network = general_network(generals)
         return [_model(names[at], each, network, at, generals[at], fit) for at, each in enumerate(chosen)]
-    models = []
-    for first in range(0, len(chosen), PER_NETWORK):
-        group = chosen[first : first + PER_NETWORK]
-        network = network_alone([each.own_motif.pwm for each in group])
-        models += [_model(names[first + at], each, network, at, None, fit) for at, each in enumerate(group)]
-    return models
+    models, numbers = {}, sorted(range(len(chosen)), key=lambda number: len(chosen[number].own_motif.pwm))
+    for _, alike in groupby(numbers, lambda number: taps_for(chosen[number].own_motif.pwm)):
+        for group in batched(alike, lambda _: 1, PER_NETWORK):
+            network = network_alone([chosen[number].own_motif.pwm for number in group])
+            for output, number in enumerate(group):
+                models[number] = _model(names[number], chosen[number], network, output, None, fit)
+    return [models[number] for number in range(len(chosen))]
 
 
 def _model(
@@ -72,7 +75,7 @@ def _model(
     head = _head(name, output, motif, general, fit)
     card = Model.of_head(head, [network], path, FORMAT_VERSION, __version__).card
     card = replace(card, architecture=MATRIX_BASELINE, matrix=record)
-    return Model(card, [network], path, chosen.is_one_of_all, motif)
+    return Model(card, [network], path, is_one_of_all=chosen.is_one_of_all, matrix=motif)
 
 
 def _head(name: str, output: int, motif: OwnMotif, general: GeneralScore | None, fit: MatrixFit) -> Head:

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from tfscan.models.card import Calibration
-from tfscan.models.matrix_network import bits_above_chance
-from tfscan.models.model import FOLDER
+from tfscan.models.library import FOLDER
+from tfscan.models.matrix_network import bits_above_chance, rounding_bits
 from tfscan.models.open_calibration import OpenCalibration
 from tfscan.pwm.matrix import Pwm, log_odds
 
@@ -18,7 +18,6 @@ PRIOR = 1e-3  # of windows that are bound, which is about the library's median
 USUAL_INFORMATION = 14  # bits
 FITTED_INFORMATION = (7, 24)
 CLEAR_PVALUE = 1e-5  # of the match from which a lone matrix has a site, unless `--match-p` says otherwise
-ROUNDING_BITS = 0.1  # that a filter's tables may take from a match
 
 
 def log_information(information: float) -> float:
@@ -96,7 +95,7 @@ def lone_traits(pwm: Pwm) -> Traits:
 def lone_threshold(pwm: Pwm, calibration: Calibration, pvalue: float) -> float:
     """The probability from which a lone matrix has a site, if that takes a match with this p-value."""
     bits = bits_above_chance(pwm, pvalue)
-    return calibration.probability(max(bits - ROUNDING_BITS, bits / 2))  # a window without any match scores 0
+    return calibration.probability(max(bits - rounding_bits(pwm), bits / 2))  # a window without any match scores 0
 
 
 @cache

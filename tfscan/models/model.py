@@ -17,11 +17,8 @@ from tfscan.models.own_motif import OwnMotif, own_motif_of
 from tfscan.models.sizes import CASCADE, SharedSizes, Sizes
 from tfscan.pwm.matrix import MATCH_PVALUE
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# That of the bundled models: inside the package in a wheel, and beside it in a checkout.
-FOLDER = (_PACKAGE if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent) / "pretrained"
-# Of a joined matrix's window without a match: a probability of 1e-6. It is finite so that log-odds can be compared.
-UNMATCHED_LOGIT = math.log(1e-6)
+# A joined matrix's window without a match. It is finite, so that log-odds can be compared, and far below any threshold.
+UNMATCHED_LOGIT = math.log(1e-4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,22 +45,31 @@ class Model:
     networks: Sequence[TrainedNetwork]  # in the order in which a window meets them
     path: Path
     is_one_of_all: bool = False  # it was chosen by `all`, and not by its name
+    is_bundled: bool = False
     matrix: OwnMotif | None = None  # what `--matrix` made it from
     match_p: float = MATCH_PVALUE  # the largest p-value of a match to its own motif
     is_direct: bool = False  # it gives probability 0 to a window without a match
 
     @cached_property
     def own_motif(self) -> OwnMotif | None:
-        return self.matrix or own_motif_of(self.card, is_bundled=self.path.resolve().parent == FOLDER)
+        return self.matrix or own_motif_of(self.card, self.is_bundled)
 
     @property
     def match_weight(self) -> float:
         return self.card.matrix.match_weight if self.card.matrix else 0
 
     @property
+    def is_joined(self) -> bool:
+        return self.match_weight > 0
+
+    @property
+    def is_lone_matrix(self) -> bool:
+        return self.matrix is not None and not self.is_joined
+
+    @property
     def needs_match(self) -> bool:
         """Whether only the windows with a match of its own motif are scored, as they are for a joined matrix too."""
-        return self.is_direct or bool(self.match_weight)
+        return self.is_direct or self.is_joined
 
     @classmethod
     def of_head(

@@ -100,11 +100,16 @@ def _jaspar_entry(factor: str, learned: LearnedMotif | None, is_human: bool) -> 
     least = max(SAME_FAMILY, likeness[vertebrate] + CLEARLY_CLOSER) if vertebrate else RECOGNISED
     if closest and likeness[closest] >= least:
         return closest
-    # Many short words are a gene in some species. A model called TOY is not of the fly's toy, but Gcn4 is yeast's GCN4.
-    spelled_so = [entry for entry in by_group.values() if factor in _spellings(entry)]
-    return vertebrate or (spelled_so[0] if len(spelled_so) == 1 else None)
+    named = [entry for entry in by_group.values() if _is_spelled_as(factor, entry, has_evidence=bool(learned))]
+    return vertebrate or (named[0] if len(named) == 1 else None)
 
 
-def _spellings(entry: jaspar.Entry) -> tuple[str, ...]:
-    """Except in plants, a protein is also written with one capital, as Abf1 and Twi are."""
-    return (entry.name,) if entry.group == "plants" else (entry.name, entry.name.capitalize())
+def _is_spelled_as(factor: str, entry: jaspar.Entry, has_evidence: bool) -> bool:
+    """Whether a name alone shows that it means this matrix of a species outside the vertebrates.
+
+    Many names recur: YAP1 is a human protein and an unrelated yeast factor. So against the evidence of a learned motif,
+    only a spelling that no human symbol has will do, such as twi. Without any, a protein's will too, such as Abf1.
+    """
+    if has_evidence:
+        return factor == entry.name and not factor.isupper()
+    return factor == entry.name or (factor == entry.name.capitalize() and entry.group != "plants")

@@ -45,8 +45,10 @@ def padded_ends(letters: bytes) -> tuple[bool, bool]:
 
 def flanks_input(given: Input | None) -> Path | str | None:
     """A vector's file, or NONE, or nothing for the neutral flanks."""
-    if given is None or (isinstance(given, str) and given.lower() == NONE):
-        return given and NONE
+    if given is None:
+        return None
+    if isinstance(given, str) and given.lower() == NONE:
+        return NONE
     return sequences_input(given, "flanks")
 
 
@@ -55,9 +57,9 @@ def read_flanks(path: Path | str | None) -> Bases:
 
     Where a user's flank is shorter, the neutral ones go on from it. For NONE there is no pair.
     """
-    if isinstance(path, str):
+    if path == NONE:
         return np.empty((0, 2, FLANK), np.uint8)
-    vectors = [(b"", b"")] if path is None else _read_vectors(path)
+    vectors = [(b"", b"")] if path is None else _read_vectors(Path(path))
     pairs = [
         (neutral[:FLANK] + left)[-FLANK:] + (right + neutral[FLANK:])[:FLANK]
         for left, right in vectors

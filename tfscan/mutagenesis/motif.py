@@ -5,13 +5,12 @@ from functools import cache
 
 from tfscan.arrays import Bases, Ints
 from tfscan.engines.engine import Engine
-from tfscan.formats.motifs import Motif
 from tfscan.models.card import JasparMatch, LearnedMotif
 from tfscan.models.names import symbol_of
 from tfscan.models.own_motif import OwnMotif
 from tfscan.mutagenesis.alignment import learned_counts
 from tfscan.pwm.jaspar import jaspar_core
-from tfscan.pwm.matrix import Pwm
+from tfscan.pwm.matrix import Motif, Pwm
 from tfscan.pwm.similarity import align
 
 SAME_MOTIF = 0.7  # the similarity from which a matrix may set the orientation

@@ -1,5 +1,6 @@
 """Families of like motifs. JASPAR's matrices have theirs in its table, and any other motif joins one or starts one."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -47,7 +48,7 @@ def join_or_start(
     novel = [number for number, family in enumerate(families) if not family]
     if not novel:
         return families
-    founders, used = MotifStack([motifs[number] for number in novel[:MOST_FOUNDERS]]), set(taken)
+    founders, used = MotifStack([motifs[number] for number in novel[:MOST_FOUNDERS]]), Counter(set(taken))
     for place, number in enumerate(novel):
         similarities = founders.similarities(motifs[number])[:place]
         if similarities.max(initial=0) >= SAME_FAMILY:
@@ -57,11 +58,11 @@ def join_or_start(
     return families
 
 
-def unused_name(name: str, used: set[str]) -> str:
-    """The name, with a number if it is in `used`, to which it is then added."""
-    candidate, copies = name, 1
-    while candidate in used:
-        copies += 1
-        candidate = f"{name}/{copies}"
-    used.add(candidate)
+def unused_name(name: str, used: Counter[str]) -> str:
+    """The name, with a number if it has been used before. It is then counted as used."""
+    candidate = name
+    while used[candidate]:
+        used[name] += 1
+        candidate = f"{name}/{used[name]}"
+    used[candidate] += 1
     return candidate

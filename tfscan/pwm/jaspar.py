@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfscan.arrays import Numbers
-from tfscan.formats.motifs import Motif
+from tfscan.pwm.matrix import Motif
 
 TABLE = Path(__file__).with_name("jaspar.tsv")
 NEWEST_RELEASE = "JASPAR2026"
@@ -28,7 +28,7 @@ HUMAN = "9606"
 JASPAR_ID = re.compile(r"(?i)[A-Z]{2,3}\d{3,4}(\.\d+)?")
 PLAIN_NAME = re.compile(r"[\w.:()-]+")  # pyjaspar pastes a name into its SQL
 # JUN's oldest matrix is the CRE site that it shares with ATF factors. Most of its peaks have the AP-1 site.
-USUAL_MATRICES = {"MA0489"}
+PREFERRED_MATRICES = {"MA0489"}
 
 
 class Entry(NamedTuple):
@@ -117,7 +117,7 @@ def fetch(release: str, query: Callable[[Any], list[Any]]) -> list[Entry]:
     from Bio import BiopythonWarning
     from pyjaspar import jaspardb
 
-    from tfscan.formats.matrices import from_biopython
+    from tfscan.pwm.formats import from_biopython
 
     database = jaspardb(release=release)
     with closing(database.conn), warnings.catch_warnings(category=BiopythonWarning, action="ignore"):  # of no match
@@ -133,7 +133,7 @@ def fetch(release: str, query: Callable[[Any], list[Any]]) -> list[Entry]:
 
 def _usual_first(entry: Entry) -> tuple[bool, bool, str]:
     """A human matrix goes before another species', and then the oldest, which is the one that most people use."""
-    return _base_id(entry.id) not in USUAL_MATRICES, HUMAN not in entry.species.split(","), entry.id
+    return _base_id(entry.id) not in PREFERRED_MATRICES, HUMAN not in entry.species.split(","), entry.id
 
 
 def _base_id(identifier: str) -> str:

@@ -1,5 +1,6 @@
 """A position weight matrix: its scores, their p-values, and what counts as a match."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,12 +10,31 @@ from numpy.typing import NDArray
 
 from tfscan.arrays import Ints, Numbers
 from tfscan.pwm.similarity import align
+from tfscan.text import printable
 
 PSEUDOCOUNT = 0.25
 STEPS_PER_BIT = 100  # scores are whole numbers of steps, so a sum is the same in any order, and on either strand
 MATCH_PVALUE = 2e-4
 CHANCE_PVALUE = 2e-3  # about that of a window's best word in random DNA
 PALINDROME = 0.8  # the similarity to its own reverse complement from which a motif gives no strand
+# What a factor's matrices add to its name: CTCF_known1, V$CTCF_01, CTCF.H12CORE.0.P.B
+AFFIXES = re.compile(r"^[A-Z]\$(?=.)|(?<=.)(_|\.H\d\d[A-Z]+\.).*")
+# Motif finders number what they find, and the words before the number are no factor.
+NUMBERED = re.compile(r"(?i)(.*[_.])?(motif|pattern|cluster|matrix|pwm|m)_\d+([_.].*)?")
+
+
+@dataclass(frozen=True)
+class Motif:
+    """A matrix of counts with its names, as a file or JASPAR gives it."""
+
+    id: str
+    name: str
+    counts: Numbers  # (positions, ACGT)
+
+    @property
+    def pattern(self) -> str:
+        """What the matrices of one factor share."""
+        return printable(self.name if NUMBERED.fullmatch(self.name) else AFFIXES.sub("", self.name))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +13,6 @@ from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
 from tfscan.models.card import OperatingPoint
 from tfscan.models.model import UNMATCHED_LOGIT, Model
 from tfscan.text import a_few
-
-LEAST_WITH_MATCH = 1.01 * math.exp(UNMATCHED_LOGIT)  # so that no threshold makes a site of a window that lacks one
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +64,8 @@ class SiteThreshold:
     ) -> None:
         self.model = model
         self._known = {} if chromatin is None else chromatin.origins
-        least = LEAST_WITH_MATCH if model.needs_match else 0
+        # However low it is set, a threshold must not make a site of a window that lacks the match it needs.
+        least = math.exp(UNMATCHED_LOGIT) if model.is_joined else sys.float_info.epsilon if model.is_direct else 0
         self.usual, self.plain = (
             max(Scale.of(model, each).threshold(min_probability, precision), least) for each in (chromatin, None)
         )

@@ -36,14 +36,14 @@ class MatchedEngine:
 
 
 class UnmatchedLogits:
-    """By model, for the calibrated logits of a Scorer."""
+    """The logits that windows without a match get after calibration. Each array has an entry for each model."""
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.need_match = np.array([model.needs_match for model in models])
-        # A joined matrix's match never scores below the lack of one.
-        self.floors = np.array([UNMATCHED_LOGIT if model.match_weight else -np.inf for model in models], np.float32)
+        # A joined matrix's odds are added to these, so that a match always scores above the lack of one.
+        self.floors = np.array([UNMATCHED_LOGIT if model.is_joined else -np.inf for model in models], np.float32)
         self.logits = np.where([model.is_direct for model in models], -np.inf, self.floors)
-        self._lone = {row: model for row, model in enumerate(models) if model.matrix and not model.needs_match}
+        self._lone = {row: model for row, model in enumerate(models) if model.is_lone_matrix and not model.is_direct}
 
     def discount_lone(
         self, logits: Floats, bases: Bases, starts: Ints, chromatin: OpenChromatin, places: Places

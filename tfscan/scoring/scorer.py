@@ -85,7 +85,9 @@ class Scorer:
         """The logits, by the sequence alone, of single scores of these heads."""
         are_unmatched = self._unmatched.need_match[heads] & (scores == NO_MATCH)
         logits = calibrated(np.where(are_unmatched, 0, scores), *self._terms[:, heads])
-        return np.where(are_unmatched, self._unmatched.logits[heads], logits.clip(self._unmatched.floors[heads]))
+        return np.where(
+            are_unmatched, self._unmatched.logits[heads], np.logaddexp(logits, self._unmatched.floors[heads])
+        )
 
     def logits(self, bases: Bases, starts: Ints, places: Places = ()) -> Floats:
         """(heads, windows). With open chromatin, `places` must say where in the genome the windows start."""
@@ -96,7 +98,9 @@ class Scorer:
             if self._unmatched.need_match[row]:
                 matched = np.flatnonzero(raw != NO_MATCH)
                 logits[row] = self._unmatched.logits[row]
-                logits[row, matched] = self._head_logits(row, raw, matched, around).clip(self._unmatched.floors[row])
+                logits[row, matched] = np.logaddexp(
+                    self._head_logits(row, raw, matched, around), self._unmatched.floors[row]
+                )
             else:
                 logits[row] = self._head_logits(row, raw, slice(None), around)
         if self.chromatin is not None:

@@ -10,10 +10,10 @@ from tfscan.datasets.survey import Survey
 from tfscan.engines.engine import Engine
 from tfscan.errors import TfscanError
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import Motif
 from tfscan.metrics import figures
 from tfscan.metrics.baselines import baselines
 from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
+from tfscan.pwm.matrix import Motif
 from tfscan.training.calibration import best_f1_threshold, calibrate, operating_points
 
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance

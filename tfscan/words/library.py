@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.motifs import read_motifs
+from tfscan.pwm.files import read_motifs
 from tfscan.pwm.jaspar import jaspar_core
 from tfscan.pwm.matrix import least_score, log_odds_steps
 from tfscan.text import a_few, printable

@@ -90,7 +90,8 @@ def enrich(
     if misled := [f"{row.tf} ({partners[row.tf]})" for row in rows if partners[row.tf] and row.q_value < SIGNIFICANT]:
         log.warning(
             "These heads have mostly learned another family's motif, which may be what is enriched: "
-            f"{a_few(misled, MOST_NAMED)}. To test their own motifs, give them as --matrix."
+            f"{a_few(misled, MOST_NAMED)}. "
+            "To test a factor's own motif, give --matrix the ID that `tfscan models --tf NAME` shows."
         )
     enrichment = Enrichment(rows, len(own.sample), len(other.sample), source, files)
     if files:

@@ -24,7 +24,6 @@ from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
 from tfscan.formats.intervals import describe_counts
-from tfscan.formats.motifs import Motif, read_motifs
 from tfscan.formats.open_chromatin import OpenChromatin
 from tfscan.formats.outputs import (
     check_figure_format,
@@ -45,7 +44,9 @@ from tfscan.mutagenesis.logos import motif_picture
 from tfscan.mutagenesis.motif import learn_motif
 from tfscan.pages import render_page
 from tfscan.pictures import figure_bytes
+from tfscan.pwm.files import read_motifs
 from tfscan.pwm.jaspar import jaspar_motifs
+from tfscan.pwm.matrix import Motif
 from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer

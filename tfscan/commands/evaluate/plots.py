@@ -15,11 +15,11 @@ from tfscan.commands.evaluate.report import CalibrationFigures
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.survey import BIN, STRIDE
 from tfscan.formats.genome import Genome
-from tfscan.formats.motifs import Motif
 from tfscan.metrics.baselines import match_scores
 from tfscan.metrics.open_baselines import IN_OPEN_PEAKS, PEAKS_BASELINE, SEQUENCE_BASELINE
 from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE, Checkpoint
 from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL, OPEN, SEQUENCE
+from tfscan.pwm.matrix import Motif
 from tfscan.scoring.scorer import probabilities
 from tfscan.text import plot_label
 

@@ -25,7 +25,6 @@ from tfscan.errors import TfscanError, refuse_first
 from tfscan.formats import File
 from tfscan.formats.genome import Genome
 from tfscan.formats.in_memory import Input, optional_intervals, sequences_input, variants_input
-from tfscan.formats.motifs import meme_text
 from tfscan.formats.outputs import check_figure_format, file_stem
 from tfscan.models.card import LearnedMotif
 from tfscan.models.model import Model
@@ -37,6 +36,7 @@ from tfscan.mutagenesis.motif import learn_motif
 from tfscan.mutagenesis.placements import PLACEMENTS
 from tfscan.pictures import figure_bytes
 from tfscan.progress import progress_bar
+from tfscan.pwm.files import meme_text
 from tfscan.pwm.matrix import Pwm
 from tfscan.scanning.matches import strands
 from tfscan.scoring.cost import hardware_for
@@ -176,7 +176,7 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
         else:
             skipped.append(target.name)
     cause = "no window of 200 known bases (A, C, G and T) overlaps"
-    hint = f"A sequence gets flanks if it has {SHORTEST} or more, and no other."
+    hint = f"Without `--flanks none`, a shorter sequence can be explained if it has {SHORTEST} or more, all known."
     if not kept:
         raise TfscanError(f"Nothing can be explained: {cause} {a_few(skipped)}. {hint}")
     if skipped:

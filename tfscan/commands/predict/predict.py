@@ -28,7 +28,8 @@ from tfscan.scoring.scorer import Scorer, probabilities
 
 LONG_RECORD = 100_000
 LEAST_COST = 8  # in windows
-# A long sequence's own windows reach a site from 50 bp inside it. These starts, in the left flank, reach the rest.
+# A long sequence's own windows see a site from 50 bp inside it. Windows centred 12 and 37 bp inside see the rest.
+# They are the first two of a short sequence's, so that a value does not jump at 200 bp.
 END_STARTS = spread(np.array([dna.WINDOW]))[0, :2]
 
 Status = Literal["ok", "padded", "too_short", "unknown_bases"]

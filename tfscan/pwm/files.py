@@ -1,7 +1,6 @@
-"""Motif matrices, and users' files of them."""
+"""Read users' files of motif matrices, and write MEME's format."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,28 +10,12 @@ from tfscan.dna import WINDOW
 from tfscan.errors import TfscanError
 from tfscan.formats import limits
 from tfscan.formats.inputs import read_lines
-from tfscan.formats.matrices import FORMATS, AmbiguousError
-from tfscan.text import printable
+from tfscan.pwm.formats import FORMATS, AmbiguousError
+from tfscan.pwm.matrix import Motif
 
 PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b|^[EFILPQ] ?[\[ ] ?[\d.]", re.MULTILINE)
 REMEDY = "Give DNA matrices in the format of JASPAR, MEME, HOMER, TRANSFAC, CIS-BP, HOCOMOCO or ENCODE."
 NO_LOG_ODDS = "If these are log-odds, take the .pcm or .pfm file instead. "
-# What a factor's matrices add to its name: CTCF_known1, V$CTCF_01, CTCF.H12CORE.0.P.B
-AFFIXES = re.compile(r"^[A-Z]\$(?=.)|(?<=.)(_|\.H\d\d[A-Z]+\.).*")
-# Motif finders number what they find, and the words before the number are no factor.
-NUMBERED = re.compile(r"(?i)(.*[_.])?(motif|pattern|cluster|matrix|pwm|m)_\d+([_.].*)?")
-
-
-@dataclass(frozen=True)
-class Motif:
-    id: str
-    name: str
-    counts: NDArray[np.float64]  # (positions, ACGT)
-
-    @property
-    def pattern(self) -> str:
-        """What the matrices of one factor share."""
-        return printable(self.name if NUMBERED.fullmatch(self.name) else AFFIXES.sub("", self.name))
 
 
 def read_motifs(path: Path) -> list[Motif]:
