@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Final, Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tfscan.errors import TfscanError
 from tfscan.formats.fasta import read_records
 from tfscan.formats.in_memory import Input, sequences_input
 
-NONE = "none"
+NONE: Final = "none"
 SHORTEST = 20
 FLANK = 150  # bases on each side, which is more than any placement reads
 MOST_VECTORS = 16
@@ -43,7 +44,7 @@ def padded_ends(letters: bytes) -> tuple[bool, bool]:
     return left and len(letters) >= SHORTEST, right and len(letters) >= SHORTEST
 
 
-def flanks_input(given: Input | None) -> Path | str | None:
+def flanks_input(given: Input | None) -> Path | Literal["none"] | None:
     """A vector's file, or NONE, or nothing for the neutral flanks."""
     if given is None:
         return None
@@ -52,14 +53,14 @@ def flanks_input(given: Input | None) -> Path | str | None:
     return sequences_input(given, "flanks")
 
 
-def read_flanks(path: Path | str | None) -> Bases:
+def read_flanks(path: Path | Literal["none"] | None) -> Bases:
     """(pairs, left and right, FLANK), in both directions, so that a sequence and its other strand get the same.
 
     Where a user's flank is shorter, the neutral ones go on from it. For NONE there is no pair.
     """
     if path == NONE:
         return np.empty((0, 2, FLANK), np.uint8)
-    vectors = [(b"", b"")] if path is None else _read_vectors(Path(path))
+    vectors = [(b"", b"")] if path is None else _read_vectors(path)
     pairs = [
         (neutral[:FLANK] + left)[-FLANK:] + (right + neutral[FLANK:])[:FLANK]
         for left, right in vectors
