@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from tfscan.commands.explain.explain import explain
     from tfscan.commands.motifs.motifs import motifs
     from tfscan.commands.predict.predict import predict
-    from tfscan.commands.rebuild.rebuild import rebuild
     from tfscan.commands.scan.scan import scan
     from tfscan.commands.train.experiments import train_experiments
     from tfscan.commands.train.train import train
@@ -38,7 +37,6 @@ __all__ = [
     "matrix_models",
     "motifs",
     "predict",
-    "rebuild",
     "scan",
     "track",
     "train",
@@ -61,7 +59,6 @@ _HOMES = {
     "matrix_models": "models.matrix_heads",
     "motifs": "commands.motifs.motifs",
     "predict": "commands.predict.predict",
-    "rebuild": "commands.rebuild.rebuild",
     "scan": "commands.scan.scan",
     "track": "commands.annotate.track",
     "train": "commands.train.train",

@@ -38,11 +38,10 @@ COMMANDS = {
     "train": f"{TRAIN} --genome={{genome}} --peaks={{peaks}} --blacklist={{blacklist}}",
     "train sequences": f"{TRAIN} --positives={{sequences}} --genome={{genome}}",
     "train negatives": f"{TRAIN} --positives={{sequences}} --negatives={{negatives}}",
-    "rebuild": "rebuild --tf=YY1 --arch=kmer-cnn --steps=150 --genome={genome} --peaks={peak_folder} --out={out}",
     "models": "models --model={model}",
     "bench": "bench --model={model}",
 }
-READS_REPEATS = ("train", "train sequences", "rebuild", "evaluate")
+READS_REPEATS = ("train", "train sequences", "evaluate")
 SLOW = (*READS_REPEATS, "train negatives", "motifs", "enrich")
 NAMES_ITS_INPUTS = (".json", ".html")
 
@@ -171,7 +170,7 @@ def test_what_is_not_fasta_is_refused(command, kind, clean, tmp_path):
         assert_refused(command, kind, content, cause, clean, tmp_path)
 
 
-@pytest.mark.parametrize(("command", "kind"), [*reading("peaks", "blacklist"), ("rebuild", "peaks")])
+@pytest.mark.parametrize(("command", "kind"), reading("peaks", "blacklist"))
 def test_bed_that_does_not_fit_is_refused(command, kind, clean, tmp_path):
     faults = {
         "line 2.*not an interval": b"chr1\t5\t9\nchr1\t9\t5\n",

@@ -22,7 +22,6 @@ from tfscan.cli.models import models
 from tfscan.cli.motifs import motifs
 from tfscan.cli.options import Command
 from tfscan.cli.predict import predict
-from tfscan.cli.rebuild import rebuild
 from tfscan.cli.scan import scan
 from tfscan.cli.train import train
 from tfscan.cli.variants import variants
@@ -34,7 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (scan, annotate, enrich, train, evaluate, predict, variants, explain, motifs, models, rebuild, bench):
+for command in (scan, annotate, enrich, train, evaluate, predict, variants, explain, motifs, models, bench):
     app.command(cls=Command)(command)
 
 

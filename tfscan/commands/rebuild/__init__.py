@@ -1,1 +1,0 @@
-"""The bundled library, from other data."""
