@@ -8,17 +8,17 @@ import numpy as np
 from commands import data
 
 import tfscan
-from tfscan import spans
+from tfscan.core import spans
 from tfscan.datasets.examples import Labelled
-from tfscan.datasets.survey import Survey, survey
+from tfscan.datasets.held_out import Survey, survey
 from tfscan.engines.hardware import choose_hardware
-from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import read_peaks
+from tfscan.genome.genome import Genome
 from tfscan.models.card import OperatingPoint
 from tfscan.models.library import deepd2v_factors
 from tfscan.models.model import Model
 from tfscan.scoring.scorer import Scorer, probabilities
-from tfscan.training.calibration import BLOCKS, operating_points
+from tfscan.tables.intervals import read_peaks
+from tfscan.training.assess import BLOCKS, operating_points
 
 BANDS = (0.05, 0.2, 0.5, 0.8, 1)
 PRECISION = 0.5

@@ -11,11 +11,11 @@ from pathlib import Path
 import gkmsvm
 import numpy as np
 
-from tfscan import spans
-from tfscan.arrays import Bases, Floats, Ints
-from tfscan.dna import windows
-from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import bigwig_writer, track_order
+from tfscan.core import spans
+from tfscan.core.arrays import Bases, Floats, Ints
+from tfscan.core.dna import windows
+from tfscan.genome.genome import Genome
+from tfscan.output.tracks import bigwig_writer, track_order
 from tfscan.scoring.grid import DEFAULT_STRIDE, Threads, score_bins
 
 

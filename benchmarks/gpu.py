@@ -18,20 +18,20 @@ import torch
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from tfscan import dna
-from tfscan.arrays import Bases, Floats
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Floats
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.examples import Examples, NegativePools, Windows
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.engine import Engine, score_all
 from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.engines.torch.folded import FOLDED
 from tfscan.engines.torch.settings import full_precision
-from tfscan.errors import TfscanError
-from tfscan.models.cascade import Cascade
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.kmer_cnn import KmerCnn
-from tfscan.models.shared import SharedNetwork
-from tfscan.models.sizes import ARCHITECTURES, CASCADE, NETWORKS, Gate, Sizes
+from tfscan.networks.config import ARCHITECTURES, CASCADE, NETWORKS, Gate, Sizes
+from tfscan.networks.deepd2v import DeepD2V
+from tfscan.networks.kmer_cnn import KmerCnn
+from tfscan.networks.network import Cascade
+from tfscan.networks.shared import SharedNetwork
 from tfscan.scoring.gated import GatedEngine, Stage
 from tfscan.training.recipes import PRESETS
 from tfscan.training.steps import repeatable, take_steps

@@ -14,12 +14,12 @@ import numpy as np
 from gpu import STRIDE, bundled, example_bases
 from threadpoolctl import threadpool_limits
 
-from tfscan.dna import WINDOW
+from tfscan.core.dna import WINDOW
 from tfscan.engines.choice import open_engine
 from tfscan.engines.cpu.deepd2v import RUN_LENGTHS
 from tfscan.engines.cpu.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.hardware import Hardware
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes
+from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes
 
 SIDE = 1500
 

@@ -10,14 +10,13 @@ import numpy as np
 from commands import HERE, data, run_python, scan
 from matrix_join import Chromosome, Factor, Fitter, precisions
 
-from tfscan.datasets.survey import Survey
+from tfscan.core.parallel import ordered_map
+from tfscan.datasets.held_out import Survey
 from tfscan.engines.hardware import Hardware
-from tfscan.metrics.baselines import matrix_baselines
-from tfscan.metrics.figures import auprc
-from tfscan.metrics.open_baselines import open_baselines
-from tfscan.models.matrix_heads import models_of
-from tfscan.models.matrix_join import MatrixFit
-from tfscan.parallel import ordered_map
+from tfscan.matrix_heads.calibration import MatrixFit
+from tfscan.matrix_heads.heads import models_of
+from tfscan.metrics.baselines import matrix_baselines, open_baselines
+from tfscan.metrics.metrics import auprc
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.scorer import Scorer
 

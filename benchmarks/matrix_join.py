@@ -19,30 +19,29 @@ from library_sheet import is_wanted
 from scipy.optimize import minimize
 
 import tfscan
-from tfscan import spans
-from tfscan.datasets.open_versions import versions
-from tfscan.datasets.survey import STRIDE, SurveyedRecord, known_bins
+from tfscan.chromatin.features import openness
+from tfscan.chromatin.peaks import OpenChromatin, OpenChromatinFile
+from tfscan.core import spans
+from tfscan.core.parallel import ordered_map
+from tfscan.datasets.held_out import STRIDE, SurveyedRecord, known_bins
 from tfscan.engines.choice import open_engine
 from tfscan.engines.engine import score_all
 from tfscan.engines.hardware import choose_hardware
-from tfscan.formats.genome import Genome
-from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
-from tfscan.formats.peaks import read_peaks
+from tfscan.genome.genome import Genome
+from tfscan.matrix_heads.calibration import FILE, PRIOR, Curves, Join, MatrixFit, Traits, log_information, lone_traits
+from tfscan.matrix_heads.choice import Chosen
+from tfscan.matrix_heads.general_score import general_network, general_score
+from tfscan.matrix_heads.network import network_alone, taps_for
 from tfscan.models.card import Calibration, Card
-from tfscan.models.general_score import general_network, general_score
 from tfscan.models.library import library_network
-from tfscan.models.matrix_choice import Chosen
-from tfscan.models.matrix_join import FILE, PRIOR, Curves, Join, MatrixFit, Traits, log_information, lone_traits
-from tfscan.models.matrix_network import network_alone, taps_for
-from tfscan.parallel import ordered_map
 from tfscan.pwm import jaspar
 from tfscan.pwm.matching import MatchFinder
 from tfscan.pwm.matrix import MATCH_PVALUE, Pwm
 from tfscan.scoring.grid import Chunk, read_chunks
-from tfscan.scoring.matched import NO_MATCH
-from tfscan.scoring.openness import openness
+from tfscan.scoring.match_rules import NO_MATCH
 from tfscan.scoring.scorer import probabilities
-from tfscan.training.chromatin import most_likely
+from tfscan.tables.intervals import read_peaks
+from tfscan.training.open_chromatin import most_likely, versions
 
 FEWEST_PEAKS = 50
 WEIGHTS = list(product((0.5, 0.75, 1, 1.5), (0, 1, 2)))  # of -log10 p, and the power of the information

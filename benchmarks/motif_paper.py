@@ -20,16 +20,16 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
-from tfscan.commands.motifs.sites import name_factors
+from tfscan.commands.motifs.motifs import name_factors
 from tfscan.datasets.positives import read_positives
 from tfscan.engines.torch.folded import FoldedMotifCnn
-from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import read_peaks
-from tfscan.models.motif_cnn import MotifCnn
-from tfscan.models.sizes import VECTORS, MotifCnnSizes
+from tfscan.genome.genome import Genome
+from tfscan.motif_words.library import MotifLibrary, load_library
+from tfscan.motif_words.sentences import Matcher
+from tfscan.networks.config import VECTORS, MotifCnnSizes
+from tfscan.networks.motif_cnn import MotifCnn
+from tfscan.tables.intervals import read_peaks
 from tfscan.training.vocabulary import prepare_words
-from tfscan.words.library import MotifLibrary, load_library
-from tfscan.words.matching import Matcher
 
 PVALUE = 4.0**-8
 BATCH = 128

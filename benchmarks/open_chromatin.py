@@ -22,14 +22,14 @@ from scaling import print_table
 from score_track import BIN, LOWEST, auprc, label_bins, read_genome, read_summits
 
 import tfscan
+from tfscan.chromatin.peaks import OpenChromatinFile
 from tfscan.datasets.dataset import HeldOut
-from tfscan.datasets.survey import STRIDE, survey
+from tfscan.datasets.held_out import STRIDE, survey
 from tfscan.engines.hardware import choose_hardware
-from tfscan.formats.genome import Genome
-from tfscan.formats.open_chromatin import OpenChromatinFile
+from tfscan.genome.genome import Genome
 from tfscan.models.library import deepd2v_factors
 from tfscan.scoring.scorer import Scorer
-from tfscan.training.chromatin import ChromatinFitter
+from tfscan.training.open_chromatin import ChromatinFitter
 
 DNASE, ATAC = "hg19/dnase_GM12878.narrowPeak.gz", "hg19/open/GM12878.ATAC.narrowPeak.gz"
 BANDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -14,12 +14,12 @@ from matrix_join import Chromosome, Factor, precisions
 from MOODS import scan, tools
 
 import tfscan
-from tfscan.datasets.survey import BIN
+from tfscan.core.parallel import ordered_map
+from tfscan.datasets.held_out import BIN
 from tfscan.engines.hardware import Hardware
 from tfscan.metrics.baselines import matrix_baselines
-from tfscan.metrics.figures import auprc
-from tfscan.models.match_rules import with_match_rules
-from tfscan.parallel import ordered_map
+from tfscan.metrics.metrics import auprc
+from tfscan.scoring.match_rules import with_match_rules
 from tfscan.scoring.scorer import Scorer
 
 FEWEST_DIRECT_PEAKS = 10

@@ -11,8 +11,8 @@ import torch
 
 import tfscan
 from tfscan.engines.torch.folded import FoldedShared
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.network import Network
+from tfscan.networks.deepd2v import DeepD2V
+from tfscan.networks.network import Network
 
 NETWORKS = {"deepd2v": DeepD2V, "kmer-cnn": FoldedShared}
 

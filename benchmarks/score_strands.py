@@ -10,7 +10,7 @@ import numpy as np
 from Bio import SeqIO
 from pyjaspar import jaspardb
 
-from tfscan.formats.inputs import read_blocks
+from tfscan.inputs.files import read_blocks
 
 PVALUE = 1e-5
 MARGIN = 25  # a site of one bin is narrower than the reach of its motif

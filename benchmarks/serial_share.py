@@ -14,8 +14,9 @@ from typing import Any
 from commands import tiled_genome
 
 import tfscan
-from tfscan.engines.cpu import deepd2v_kernel, shared_kernel
-from tfscan.formats import genome as genome_module
+from tfscan.engines.cpu import deepd2v as deepd2v_kernel
+from tfscan.engines.cpu import shared as shared_kernel
+from tfscan.genome import genome as genome_module
 from tfscan.scanning.search import Search
 
 CORES = (16, 64)

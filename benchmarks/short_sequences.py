@@ -8,11 +8,11 @@ from commands import data
 from sklearn.metrics import roc_auc_score
 
 import tfscan
-from tfscan import dna
-from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import read_peaks
+from tfscan.core import dna
+from tfscan.genome.genome import Genome
 from tfscan.metrics.baselines import match_scores
 from tfscan.pwm.jaspar import jaspar_motifs
+from tfscan.tables.intervals import read_peaks
 
 RANDOM_PLACES = 5000
 

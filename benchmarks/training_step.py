@@ -10,7 +10,7 @@ from gpu import DEFINITIONS
 from torch.nn import functional
 
 from tfscan.engines.torch.folded import FOLDED
-from tfscan.models.network import Network
+from tfscan.networks.network import Network
 from tfscan.training.recipes import PRESETS
 
 BATCHES = {("deepd2v", "default"): 128, ("deepd2v", "paper"): 64, ("kmer-cnn", "default"): 128}

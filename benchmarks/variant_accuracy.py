@@ -13,8 +13,8 @@ import pysam
 from commands import HERE, VCF_HEADER, data, plain_copy
 
 import tfscan
-from tfscan import dna
-from tfscan.formats.genome import Genome
+from tfscan.core import dna
+from tfscan.genome.genome import Genome
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.library import BUNDLED_ARCHITECTURES
 from tfscan.pwm.jaspar import jaspar_motifs

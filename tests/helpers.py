@@ -17,12 +17,12 @@ import pyBigWig
 import safetensors.numpy
 import torch
 
-from tfscan import dna
-from tfscan.models.cascade import Cascade
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.kmer_cnn import KmerCnn
-from tfscan.models.motif_cnn import MotifCnn
-from tfscan.models.shared import SharedNetwork
+from tfscan.core import dna
+from tfscan.networks.deepd2v import DeepD2V
+from tfscan.networks.kmer_cnn import KmerCnn
+from tfscan.networks.motif_cnn import MotifCnn
+from tfscan.networks.network import Cascade
+from tfscan.networks.shared import SharedNetwork
 from tfscan.pwm.matrix import tail_pvalues
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "hg19_chr21_excerpt.fa.gz"

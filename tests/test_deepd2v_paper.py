@@ -9,7 +9,7 @@ import torch
 from benchmarks.deepd2v_paper.__main__ import parse_options
 from benchmarks.deepd2v_paper.folds import FOLDS, Source, deal, read_fold
 from benchmarks.deepd2v_paper.rivals import DanQ, DeepBind, Wscnnlstm
-from tfscan import dna
+from tfscan.core import dna
 
 
 def test_each_item_is_tested_once_and_an_eighth_of_the_rest_validates():

@@ -9,9 +9,9 @@ import pytest
 from helpers import EXAMPLE, EXAMPLE_DNASE, ONE_SITE, example_sequence, read_track, write_fasta
 
 import tfscan
+from tfscan.core.errors import TfscanError
 from tfscan.engines.cpu.shared import SharedCpuEngine
-from tfscan.errors import TfscanError
-from tfscan.formats.tracks import rounded
+from tfscan.output.tracks import rounded
 
 BIOFRAME = ["chrom", "start", "end", "name", "score", "strand", "fc", "-log10p", "-log10q", "relSummit"]
 PYRANGES = ["Chromosome", "Start", "End", "Name", "Score", "Strand", "signalValue", "pValue", "qValue", "peak"]

@@ -4,22 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tfscan.commands.annotate.annotate import annotate
-    from tfscan.commands.annotate.track import track
-    from tfscan.commands.bench.bench import bench
+    from tfscan.commands.annotate import annotate, track
+    from tfscan.commands.bench import bench
     from tfscan.commands.enrich.enrich import enrich
     from tfscan.commands.evaluate.evaluate import evaluate
     from tfscan.commands.explain.explain import explain
     from tfscan.commands.motifs.motifs import motifs
-    from tfscan.commands.predict.predict import predict
-    from tfscan.commands.scan.scan import scan
-    from tfscan.commands.train.experiments import train_experiments
-    from tfscan.commands.train.train import train
-    from tfscan.commands.variants.variants import annotate_variants, variants
-    from tfscan.errors import TfscanError
+    from tfscan.commands.predict import predict
+    from tfscan.commands.scan import scan
+    from tfscan.commands.train import train, train_experiments
+    from tfscan.commands.variants import annotate_variants, variants
+    from tfscan.core.errors import TfscanError
+    from tfscan.matrix_heads.heads import matrix_models
     from tfscan.models.file import load_model, load_models
     from tfscan.models.library import bundled_model, bundled_models
-    from tfscan.models.matrix_heads import matrix_models
 
 __version__ = "0.9.0"
 __all__ = [
@@ -45,10 +43,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "TfscanError": "errors",
-    "annotate": "commands.annotate.annotate",
-    "annotate_variants": "commands.variants.variants",
-    "bench": "commands.bench.bench",
+    "TfscanError": "core.errors",
+    "annotate": "commands.annotate",
+    "annotate_variants": "commands.variants",
+    "bench": "commands.bench",
     "bundled_model": "models.library",
     "bundled_models": "models.library",
     "enrich": "commands.enrich.enrich",
@@ -56,14 +54,14 @@ _HOMES = {
     "explain": "commands.explain.explain",
     "load_model": "models.file",
     "load_models": "models.file",
-    "matrix_models": "models.matrix_heads",
+    "matrix_models": "matrix_heads.heads",
     "motifs": "commands.motifs.motifs",
-    "predict": "commands.predict.predict",
-    "scan": "commands.scan.scan",
-    "track": "commands.annotate.track",
-    "train": "commands.train.train",
-    "train_experiments": "commands.train.experiments",
-    "variants": "commands.variants.variants",
+    "predict": "commands.predict",
+    "scan": "commands.scan",
+    "track": "commands.annotate",
+    "train": "commands.train",
+    "train_experiments": "commands.train",
+    "variants": "commands.variants",
 }
 
 

@@ -14,8 +14,8 @@ from benchmarks.deepd2v_paper.folds import Source
 from benchmarks.deepd2v_paper.plan import EXPERIMENTS, METHODS
 from benchmarks.deepd2v_paper.report import write_report
 from benchmarks.deepd2v_paper.runs import Run, perform
+from tfscan.core.errors import TfscanError
 from tfscan.engines.hardware import choose_hardware
-from tfscan.errors import TfscanError
 
 # Or glibc hands each batch's large arrays back to the system, and the long LSTMs take twice as long.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33)}

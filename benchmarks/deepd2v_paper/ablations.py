@@ -4,9 +4,9 @@ from torch import Tensor, nn
 
 from tfscan.engines.cpu.lstm_gradients import last_states
 from tfscan.engines.torch.folded import FoldedDeepD2V
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.network import kmer_numbers
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.networks.config import DeepD2VSizes
+from tfscan.networks.deepd2v import DeepD2V
+from tfscan.networks.network import kmer_numbers
 from tfscan.training.recipes import start_with_memories
 
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.commands import data
-from tfscan import dna, spans
-from tfscan.datasets.background import TRAINING_BASES, Background, read_background
+from tfscan.core import dna, spans
 from tfscan.datasets.examples import MAX_SHIFT, Examples, NegativePools, Windows
 from tfscan.datasets.from_peaks import unbound_territory
+from tfscan.datasets.negatives import TRAINING_BASES, Background, read_background
 from tfscan.datasets.positives import Positives, read_positives, usable_peaks
-from tfscan.formats.genome import Genome
-from tfscan.formats.inputs import sha256
-from tfscan.formats.outputs import file_stem
-from tfscan.formats.peaks import read_peaks
+from tfscan.genome.genome import Genome
+from tfscan.inputs.files import sha256
+from tfscan.output.files import file_stem
+from tfscan.tables.intervals import read_peaks
 
 FOLDS = 3
 EIGHTHS = 8

@@ -16,13 +16,13 @@ from tfscan.datasets.examples import Examples, Labelled
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import choose_hardware
 from tfscan.engines.torch.folded import FoldedDeepD2V
-from tfscan.metrics.figures import auroc
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.metrics.metrics import auroc
+from tfscan.motif_words.word2vec import kmer_vectors
+from tfscan.networks.config import DeepD2VSizes
+from tfscan.networks.deepd2v import DeepD2V
 from tfscan.training.fit import fit
 from tfscan.training.recipes import PRESETS, PaperRecipe, start_with_xavier, trainable
 from tfscan.training.vocabulary import prepare_words
-from tfscan.words.word2vec import kmer_vectors
 
 CORPUS_WORDS = 2_000_000
 

@@ -12,8 +12,8 @@ from benchmarks.deepd2v_paper.ablations import CnnOnly, FlatCnn, LstmOnly, OneSt
 from benchmarks.deepd2v_paper.folds import FOLDS, Fold
 from benchmarks.deepd2v_paper.methods import Outcome, Product, deepd2v, gkm_svm, one_hot_vectors, random_vectors, rival
 from benchmarks.deepd2v_paper.rivals import DanQ, DeepBind, Wscnnlstm
-from tfscan.errors import UsageError
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.core.errors import UsageError
+from tfscan.networks.config import DeepD2VSizes
 
 SEARCH_SPACE = {  # Table 1, less batches of one window, which take 25 times as long
     "blocks": (1, 3, 5, 7),

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from benchmarks.deepd2v_paper.folds import AUTHORS
 from benchmarks.deepd2v_paper.plan import EXPERIMENTS
 from benchmarks.deepd2v_paper.runs import Result, Run
-from tfscan.pictures import MATRIX, MODEL, figure_bytes
-from tfscan.text import plot_label, printable
+from tfscan.core.text import plot_label, printable
+from tfscan.output.figures import MATRIX, MODEL, figure_bytes
 
 PUBLISHED_COLUMNS = {"DeepBind": 0, "DanQ": 1, "WSCNNLSTM": 2, "paper preset": 3, "as written": 3}
 PUBLISHED = {  # ROC AUC in the paper's Table 2, for GM12878

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tfscan.dna import WINDOW
-from tfscan.models.network import both_strands, kmer_numbers
+from tfscan.core.dna import WINDOW
+from tfscan.networks.network import both_strands, kmer_numbers
 
 
 def one_hot(windows: Tensor, k: int = 1) -> Tensor:

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.deepd2v_paper.folds import Source, read_fold
 from benchmarks.deepd2v_paper.plan import METHODS
-from tfscan.formats.outputs import file_stem, json_bytes, staged
-from tfscan.metrics.figures import auprc, auroc
-from tfscan.text import printable
+from tfscan.core.text import printable
+from tfscan.metrics.metrics import auprc, auroc
+from tfscan.output.files import file_stem, json_bytes, staged
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import scipy.io
 from helpers import EXAMPLE_DNASE, example_sequence, read_sites, read_track, run, write_fasta
 
 import tfscan
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import rounded
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.genome.genome import Genome
+from tfscan.output.tracks import rounded
 
 RECORD = "chr21_excerpt"
 ODD_ROWS = [

@@ -8,7 +8,7 @@ import pytest
 from helpers import run
 
 import tfscan
-from tfscan.commands.bench import bench
+from tfscan.commands import bench
 from tfscan.scoring import grid
 
 

@@ -14,9 +14,9 @@ from distributed import Client
 from helpers import EXAMPLE, EXAMPLE_DNASE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
 
 import tfscan
-from tfscan.commands.scan import cluster as cluster_module
-from tfscan.errors import TfscanError
+from tfscan.core.errors import TfscanError
 from tfscan.models.file import model_bytes
+from tfscan.scanning import cluster as cluster_module
 
 DASK = [sys.executable, "-m", "dask"]
 LOCAL = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]

@@ -15,11 +15,11 @@ from helpers import (
 )
 
 import tfscan
-from tfscan import dna
+from tfscan.core import dna
+from tfscan.core.errors import TfscanError, UsageError
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.hardware import Hardware
-from tfscan.errors import TfscanError, UsageError
-from tfscan.models.match_rules import with_match_rules
+from tfscan.scoring.match_rules import with_match_rules
 from tfscan.scoring.scorer import Scorer
 
 REGION = "chr21_excerpt:20001-120000"

@@ -9,8 +9,8 @@ from helpers import changed, example_sequence, run, write_fasta
 
 import tfscan
 from tfscan.commands.enrich import samples, statistic
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
+from tfscan.core.errors import TfscanError
+from tfscan.genome.genome import Genome
 
 PLANTED = {"JUN": "GATGAGTCATC", "GATA1": "CCTTATCTG"}
 FACTORS = "JUN,FOS,GATA1,CTCF,NRF1,SPI1"
@@ -69,7 +69,7 @@ def test_width_alone_makes_no_finding(made, models, tmp_path):
 
 
 def test_with_open_chromatin_the_background_is_the_other_open_peaks(made, models, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("tfscan.scoring.cells._require_assembly", lambda *_: None)  # these peaks are made up
+    monkeypatch.setattr("tfscan.chromatin.checks._require_assembly", lambda *_: None)  # these peaks are made up
     every = write_bed(tmp_path / "open.bed", np.concatenate(list(made.sets.values())))
     found = tfscan.enrich(made.beds["GATA1"], models, made.genome, open_chromatin=every)
     assert (found.rows[0].tf, found.background) == ("GATA1", len(made.sets["JUN"]) + len(made.sets["none"]))
@@ -79,7 +79,7 @@ def test_with_open_chromatin_the_background_is_the_other_open_peaks(made, models
 
 
 def test_sets_that_differ_only_in_openness_have_no_finding(made, models, tmp_path, monkeypatch):
-    monkeypatch.setattr("tfscan.scoring.cells._require_assembly", lambda *_: None)
+    monkeypatch.setattr("tfscan.chromatin.checks._require_assembly", lambda *_: None)
     first, second = (write_bed(tmp_path / f"{at}.bed", made.sets["none"][at::2]) for at in (0, 1))
     mostly_first = write_bed(tmp_path / "open.bed", [*made.sets["none"][::2], *made.sets["none"][1::4]])
     for cells, kept in ((first, 69), (mostly_first, 35)):

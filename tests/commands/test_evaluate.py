@@ -12,13 +12,13 @@ from helpers import MOTIF, SCORE_TRACK, changed, jaspar_text, plant_sites, rando
 from sklearn.metrics import average_precision_score
 
 import tfscan
-from tfscan import dna
 from tfscan.commands.evaluate import measures
 from tfscan.commands.evaluate.held_out import choose_ground
+from tfscan.core import dna
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.examples import Labelled
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.metrics import bootstrap
+from tfscan.genome.genome import Genome
+from tfscan.metrics import metrics as bootstrap
 from tfscan.metrics.baselines import match_scores
 from tfscan.models.card import Part, SplitRecord
 from tfscan.pwm.matrix import Motif

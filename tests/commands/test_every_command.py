@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import tfscan
 from tfscan.cli.main import app
-from tfscan.errors import TfscanError
+from tfscan.core.errors import TfscanError
 from tfscan.models.file import model_bytes
 
 TRAIN = "train --tf=X --arch=kmer-cnn --steps=150 --threads=1 --out={out}/X.safetensors"
@@ -53,7 +53,7 @@ def reading(*kinds):
 
 def invoke(command, files, out):
     """What it printed and wrote. Errors come through as they were raised."""
-    places = vars(files) | {"out": out, "peak_folder": files.peaks.parent}
+    places = vars(files) | {"out": out}
     done = CliRunner().invoke(
         app, [word.format(**places) for word in COMMANDS[command].split()], catch_exceptions=False
     )

@@ -20,14 +20,13 @@ from helpers import (
 )
 
 import tfscan
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.from_experiments import read_study
-from tfscan.datasets.panel import BOUND, UNBOUND, UNSURE
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.sheet import read_sheet
-from tfscan.models.sizes import SharedSizes
-from tfscan.training.shared.pruning import coarsened, pruned
-from tfscan.training.shared.screens import sparse_fit
+from tfscan.datasets.labels import BOUND, UNBOUND, UNSURE
+from tfscan.genome.genome import Genome
+from tfscan.networks.config import SharedSizes
+from tfscan.tables.sheet import read_sheet
+from tfscan.training.multitask.screens import coarsened, pruned, sparse_fit
 
 MOTIFS = {"A": MOTIF, "B": "CCTTAGAGCTACGTTG"}
 SHEET = """tf\tpeaks\tcell_type\topen_chromatin\twithheld

@@ -22,16 +22,16 @@ from helpers import (
 from matplotlib.image import imread
 
 import tfscan
-from tfscan import dna
-from tfscan.commands.explain import picture
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
+from tfscan.commands.explain import pictures as picture
+from tfscan.core import dna
+from tfscan.core.errors import TfscanError
+from tfscan.genome.genome import Genome
+from tfscan.interpret.learned_motif import learn_motif
 from tfscan.models.library import deepd2v_factors
-from tfscan.mutagenesis.motif import learn_motif
-from tfscan.pwm.files import read_motifs
+from tfscan.pwm.formats import read_motifs
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.pwm.similarity import align
-from tfscan.scanning.matches import strands
+from tfscan.scanning.sites import strands
 
 SITE = "TGGCCACCAGGGGGCGCTA"
 FLANK = example_sequence()[:600].upper()

@@ -12,8 +12,8 @@ import pytest
 from helpers import COMMAND, EXAMPLE, contents, example_sequence, is_writing, run, start, wait_until, write_fasta
 
 import tfscan
-from tfscan.formats.outputs import staged
-from tfscan.formats.staging import PARTIAL, staging_folder
+from tfscan.core.folders import PARTIAL, staging_folder
+from tfscan.output.files import staged
 
 SLOW_SCAN = ["scan", EXAMPLE, "--tf=CTCF", "--stride=1", "--bedgraph", "--force", "--out"]
 

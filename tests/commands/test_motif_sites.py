@@ -5,8 +5,8 @@ import pytest
 from helpers import EXAMPLE, example_sequence, other_strand, read_sites, write_fasta
 
 import tfscan
-from tfscan import dna
-from tfscan.errors import TfscanError
+from tfscan.core import dna
+from tfscan.core.errors import TfscanError
 from tfscan.pwm import jaspar
 from tfscan.pwm.matrix import tail_pvalues
 

@@ -9,15 +9,14 @@ from helpers import example_sequence, jaspar_text, other_strand, random_dna, run
 from matplotlib.image import imread
 
 import tfscan
-from tfscan import dna
 from tfscan.commands.motifs import plots
-from tfscan.commands.motifs.counting import Enrichment, Presence
-from tfscan.commands.motifs.relations import Relations
-from tfscan.commands.motifs.sites import shuffled
-from tfscan.errors import TfscanError
-from tfscan.words.library import load_library
-from tfscan.words.matching import Matcher
-from tfscan.words.word2vec import motif_vectors
+from tfscan.commands.motifs.motifs import shuffled
+from tfscan.commands.motifs.relations import Enrichment, Presence, Relations
+from tfscan.core import dna
+from tfscan.core.errors import TfscanError
+from tfscan.motif_words.library import load_library
+from tfscan.motif_words.sentences import Matcher
+from tfscan.motif_words.word2vec import motif_vectors
 
 LEFT, RIGHT, LONER = "GATCCGTCAT", "CTGGCATGTA", "TTCGACCAGA"
 ODD = "$x^[bold]<b>é"

@@ -23,8 +23,8 @@ from helpers import (
 )
 
 import tfscan
-from tfscan.errors import TfscanError
-from tfscan.formats.open_chromatin import OpenChromatinFile
+from tfscan.chromatin.peaks import OpenChromatinFile
+from tfscan.core.errors import TfscanError
 from tfscan.scanning.threshold import Scale
 
 RECORD = "chr21_excerpt"

@@ -25,8 +25,8 @@ from helpers import (
 )
 
 import tfscan
+from tfscan.core.errors import TfscanError
 from tfscan.engines.cpu.deepd2v import DeepD2VCpuEngine
-from tfscan.errors import TfscanError
 from tfscan.models.card import OperatingPoint
 from tfscan.scoring import grid
 

@@ -3,9 +3,9 @@ import pytest
 from helpers import ONE_SITE, defined_logits, example_sequence, other_strand, run, write_fasta
 
 import tfscan
+from tfscan.core.errors import TfscanError
 from tfscan.engines.cpu.shared import SharedCpuEngine
-from tfscan.errors import TfscanError
-from tfscan.mutagenesis.flanks import NEUTRAL
+from tfscan.interpret.flanks import NEUTRAL
 
 PROBE = ONE_SITE[980:1040]
 LEFT, RIGHT = example_sequence()[5000:5400].upper(), example_sequence()[9000:9400].upper()

@@ -8,9 +8,9 @@ import pytest
 from helpers import MOTIF, SCORE_TRACK, random_dna, read_sites, read_track, run, write_fasta
 
 import tfscan
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.genome import Genome
-from tfscan.models.sizes import DeepD2VSizes
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.genome.genome import Genome
+from tfscan.networks.config import DeepD2VSizes
 from tfscan.training.recipes import ScanningRecipe
 
 

@@ -24,10 +24,10 @@ from helpers import (
 )
 
 import tfscan
+from tfscan.core.errors import TfscanError
 from tfscan.engines.cpu.kmer_cnn import KmerCnnCpuEngine
-from tfscan.errors import TfscanError
-from tfscan.formats.variant_table import open_variants
-from tfscan.formats.vcf import annotated_writer
+from tfscan.variant_effects.table import open_variants
+from tfscan.variant_effects.vcf import annotated_writer
 
 REPEAT = 1020  # the position, from 1, of the G before the CAs
 

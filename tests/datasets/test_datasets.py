@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from helpers import MOTIF, other_strand, random_dna, write_fasta
 
-from tfscan import dna, spans
+from tfscan.core import dna, spans
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.from_peaks import dataset_from_peaks
 from tfscan.datasets.from_sequences import dataset_from_sequences
-from tfscan.datasets.shuffle import shuffle_dinucleotides
+from tfscan.datasets.negatives import shuffle_dinucleotides
 from tfscan.datasets.split import split_genome
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
+from tfscan.genome.genome import Genome
 
 
 def from_peaks(genome_path, peaks_path, **changes):

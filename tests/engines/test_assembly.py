@@ -7,7 +7,9 @@ import pytest
 from llvmlite import binding
 
 from tfscan.engines.choice import open_engine
-from tfscan.engines.cpu import deepd2v_kernel, kmer_cnn_kernel, shared_kernel
+from tfscan.engines.cpu import deepd2v as deepd2v_kernel
+from tfscan.engines.cpu import kmer_cnn as kmer_cnn_kernel
+from tfscan.engines.cpu import shared as shared_kernel
 from tfscan.engines.hardware import Hardware
 
 KERNELS = {

@@ -3,15 +3,15 @@ import pytest
 import torch
 from helpers import assert_matches_definition, assert_pass_under, example_sequence, lively_weights
 
-from tfscan import dna, simd
+from tfscan.core import dna, simd
 from tfscan.engines.choice import open_engine
 from tfscan.engines.cpu import table_layer
 from tfscan.engines.cpu.deepd2v_plan import Operation, operations_per_window
 from tfscan.engines.engine import score_all
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.batched import TorchEngine, batch_size
-from tfscan.models.sizes import TABLE_STEPS, DeepD2VSizes, KmerCnnSizes, SharedSizes
-from tfscan.models.tables import rounded_tables
+from tfscan.networks.config import TABLE_STEPS, DeepD2VSizes, KmerCnnSizes, SharedSizes
+from tfscan.networks.tables import rounded_tables
 
 KERNEL_SIZES = [
     DeepD2VSizes(),

@@ -7,18 +7,21 @@ import torch
 from helpers import assert_matches_definition, assert_pass_under, example_sequence, lively_weights
 
 import tfscan
-from tfscan import dna
+from tfscan.core import dna
 from tfscan.engines import choice
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch import batched
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, SharedSizes
+from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes, SharedSizes
 
 triton = pytest.importorskip("triton")
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 from triton.runtime.jit import mangle_type  # noqa: E402
 
-from tfscan.engines.torch.deepd2v_fused import LAUNCH_OPTIONS, DeepD2VEngine  # noqa: E402
+from tfscan.engines.torch.deepd2v_fused import (  # noqa: E402
+    LAUNCH_OPTIONS,
+    DeepD2VEngine,
+)
 from tfscan.engines.torch.deepd2v_triton import strand_logits  # noqa: E402
 from tfscan.engines.torch.tables_triton import best_sums  # noqa: E402
 

@@ -4,10 +4,10 @@ from functools import partial
 import pytest
 import torch
 
+from tfscan.core.errors import TfscanError
 from tfscan.engines import hardware
 from tfscan.engines.hardware import Hardware, choose_hardware
 from tfscan.engines.torch.settings import full_precision
-from tfscan.errors import TfscanError
 from tfscan.scoring.cost import hardware_for
 from tfscan.training.steps import repeatable
 

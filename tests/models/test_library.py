@@ -6,19 +6,19 @@ import pytest
 from helpers import example_sequence, run, write_fasta
 
 import tfscan
-from tfscan import dna, spans
+from tfscan.core import dna, spans
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.from_peaks import matched_examples
 from tfscan.engines.engine import score_rows
 from tfscan.engines.hardware import Hardware
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import read_peaks
-from tfscan.metrics.figures import auroc
+from tfscan.genome.genome import Genome
+from tfscan.metrics.metrics import auroc
 from tfscan.models.cautions import warn_once
 from tfscan.models.library import BUNDLED_ARCHITECTURES, deepd2v_factors
 from tfscan.models.names import ALSO_CALLED
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.scorer import Scorer
+from tfscan.tables.intervals import read_peaks
 
 TWELVE = deepd2v_factors()
 

@@ -20,7 +20,7 @@ from helpers import (
 )
 
 import tfscan
-from tfscan.errors import TfscanError
+from tfscan.core.errors import TfscanError
 from tfscan.models.file import FORMAT_VERSION, model_bytes
 
 

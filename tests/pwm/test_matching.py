@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import best_match_pvalues, example_sequence
 
-from tfscan import dna
+from tfscan.core import dna
 from tfscan.pwm import jaspar
 from tfscan.pwm.matching import MatchFinder
 from tfscan.pwm.matrix import Pwm

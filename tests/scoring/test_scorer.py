@@ -3,11 +3,11 @@ import pytest
 from helpers import assert_matches_definition, defined_logits, example_sequence
 
 import tfscan
-from tfscan import dna
+from tfscan.core import dna
 from tfscan.engines.choice import open_engine, open_torch_engine
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.batched import BatchedEngine
-from tfscan.models.sizes import GATES, SCREEN_GATE_WIDTH
+from tfscan.networks.config import GATES, SCREEN_GATE_WIDTH
 from tfscan.scoring.gated import blended
 from tfscan.scoring.scorer import Scorer
 

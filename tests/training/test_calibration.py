@@ -7,7 +7,7 @@ from scipy.special import expit
 from tfscan.datasets.examples import Labelled
 from tfscan.models.card import Calibration
 from tfscan.scoring.scorer import probabilities
-from tfscan.training.calibration import best_f1_threshold, calibrate, choose_gate, operating_points
+from tfscan.training.assess import best_f1_threshold, calibrate, choose_gate, operating_points
 
 
 def test_calibration_recovers_known_log_odds(random):

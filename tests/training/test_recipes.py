@@ -3,10 +3,10 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from tfscan import dna
+from tfscan.core import dna
 from tfscan.datasets.examples import Examples, NegativePools, Windows
-from tfscan.models.kmer_cnn import KmerCnn
-from tfscan.models.sizes import KmerCnnSizes
+from tfscan.networks.config import KmerCnnSizes
+from tfscan.networks.kmer_cnn import KmerCnn
 from tfscan.training.muon import Muon
 from tfscan.training.recipes import ScanningRecipe
 from tfscan.training.seeding import seed_filters

@@ -19,9 +19,9 @@ from tfscan.cli.options import (
     Stride,
     Threads,
 )
+from tfscan.core.text import printable
 from tfscan.models.library import BUNDLED_ARCHITECTURES, bundled_models, deepd2v_factors
 from tfscan.models.model import Model
-from tfscan.text import printable
 
 
 def bench(

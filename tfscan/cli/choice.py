@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tfscan
-from tfscan.errors import UsageError
+from tfscan.core.errors import UsageError
+from tfscan.core.text import a_few
 from tfscan.models.file import load_models, why_not_run_as
-from tfscan.models.library import bundled_models, check_architecture, is_bundled
+from tfscan.models.library import ALL, bundled_models, check_architecture, is_bundled, pick, split_names
 from tfscan.models.model import Model
 from tfscan.models.names import same_factor
-from tfscan.models.picking import ALL, pick, split_names
-from tfscan.text import a_few
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from tfscan.cli.options import (
     Quiet,
     Threads,
 )
-from tfscan.text import printable
+from tfscan.core.text import printable
 
 
 def enrich(

@@ -21,8 +21,8 @@ from tfscan.cli.options import (
     Quiet,
     Threads,
 )
-from tfscan.errors import UsageError
-from tfscan.text import a_few
+from tfscan.core.errors import UsageError
+from tfscan.core.text import a_few
 
 
 def explain(

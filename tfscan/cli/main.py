@@ -25,7 +25,7 @@ from tfscan.cli.predict import predict
 from tfscan.cli.scan import scan
 from tfscan.cli.train import train
 from tfscan.cli.variants import variants
-from tfscan.errors import TfscanError, UsageError
+from tfscan.core.errors import TfscanError, UsageError
 
 app = typer.Typer(
     add_completion=False,

@@ -7,8 +7,8 @@ import time
 
 from rich.console import Console
 
-from tfscan.progress import console, stderr_console
-from tfscan.text import printable
+from tfscan.core.progress import console, stderr_console
+from tfscan.core.text import printable
 
 _STARTED = time.monotonic()
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from tfscan.errors import UsageError
-from tfscan.progress import console
+from tfscan.core.errors import UsageError
+from tfscan.core.progress import console
 
 MAY_BE_STDIN = (
     "vcf peaks background open_chromatin regions blacklist sites sequences flanks positives negatives motif motifs"

@@ -19,10 +19,10 @@ from tfscan.cli.options import (
     Quiet,
     Threads,
 )
-from tfscan.dna import WINDOW
-from tfscan.errors import TfscanError
-from tfscan.progress import progress_bar
-from tfscan.text import printable
+from tfscan.core.dna import WINDOW
+from tfscan.core.errors import TfscanError
+from tfscan.core.progress import progress_bar
+from tfscan.core.text import printable
 
 
 def predict(

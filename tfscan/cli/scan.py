@@ -25,9 +25,9 @@ from tfscan.cli.options import (
     Stride,
     Threads,
 )
-from tfscan.errors import UsageError
+from tfscan.core.errors import UsageError
+from tfscan.core.text import a_few
 from tfscan.models.library import is_bundled
-from tfscan.text import a_few
 
 if TYPE_CHECKING:
     from tfscan.scanning.results import Counts, ScanResult

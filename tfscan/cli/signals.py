@@ -7,7 +7,7 @@ import time
 from threading import Thread
 from typing import NoReturn
 
-from tfscan.formats.staging import discard_staging
+from tfscan.core.folders import discard_staging
 
 GRACE_SECONDS = 1
 SHOW_CURSOR = b"\x1b[?25h\n"  # a progress bar hides it

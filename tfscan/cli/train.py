@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from typer import Option
 
 import tfscan
-from tfscan.cli.cards import figures_table, heads_table
 from tfscan.cli.messages import say, say_time_and_memory, warn
+from tfscan.cli.models import figures_table, heads_table
 from tfscan.cli.options import Assembly, CellType, Device, Force, Motifs, PValue, Quiet, Threads
-from tfscan.errors import UsageError, refuse_first
+from tfscan.core.errors import UsageError, refuse_first
+from tfscan.core.progress import console
 from tfscan.models.own_motif import partner_family
-from tfscan.progress import console
 
 PEAKS, SHEET, SEQUENCES, RECIPE, NETWORK = (
     "From peaks",

@@ -22,12 +22,12 @@ from tfscan.cli.options import (
     Quiet,
     Threads,
 )
-from tfscan.progress import progress_bar
-from tfscan.text import printable
+from tfscan.core.progress import progress_bar
+from tfscan.core.text import printable
 
 if TYPE_CHECKING:
-    from tfscan.commands.variants.scoring import Effect
-    from tfscan.rows import Rows
+    from tfscan.output.rows import Rows
+    from tfscan.variant_effects.effects import Effect
 
 
 def variants(
@@ -62,7 +62,7 @@ def variants(
 
 
 def _print_table(rows: "Rows[Effect]") -> Counter[str]:
-    from tfscan.commands.variants.info import number_texts
+    from tfscan.commands.variants import number_texts
 
     with progress_bar("Scoring", None, "rows", hidden=sys.stdout.isatty()) as advance:
         first = list(islice(rows, 1))  # before the header, so that a refused file prints nothing

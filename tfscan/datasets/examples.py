@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tfscan import dna
-from tfscan.arrays import Bases, Flags, Floats, Ints
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Flags, Floats, Ints
 from tfscan.engines.engine import Engine, score_all
 
 MAX_SHIFT = dna.SUMMIT_REACH

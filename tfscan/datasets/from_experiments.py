@@ -9,28 +9,33 @@ from pathlib import Path
 
 import numpy as np
 
-from tfscan import spans
-from tfscan.arrays import Ints
-from tfscan.datasets.background import TRAINING_BASES
-from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, HeldOut
+from tfscan.chromatin.peaks import OpenChromatin, OpenChromatinFile
+from tfscan.core import spans
+from tfscan.core.arrays import Ints
+from tfscan.core.errors import TfscanError
+from tfscan.core.progress import progress_bar
+from tfscan.core.text import a_few
+from tfscan.datasets.dataset import (
+    FEWEST_HELD_OUT,
+    FEWEST_TRAINING,
+    HeldOut,
+    can_be_fitted,
+    cannot_be_fitted,
+    require_overlap,
+)
 from tfscan.datasets.examples import Examples
 from tfscan.datasets.from_peaks import matched_examples
-from tfscan.datasets.open_checks import can_be_fitted, cannot_be_fitted, require_overlap
-from tfscan.datasets.panel import Panel, read_panel
+from tfscan.datasets.held_out import survey
+from tfscan.datasets.labels import Panel, read_panel
+from tfscan.datasets.negatives import TRAINING_BASES
 from tfscan.datasets.positives import read_positives
 from tfscan.datasets.split import Split, Territory, split_genome
-from tfscan.datasets.survey import survey
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import describe_counts
-from tfscan.formats.names import match_names
-from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
-from tfscan.formats.peaks import Peaks, read_peaks
-from tfscan.formats.sheet import Experiment
+from tfscan.genome.genome import Genome
+from tfscan.genome.names import match_names
 from tfscan.models.card import SplitRecord
 from tfscan.models.names import factor_key
-from tfscan.progress import progress_bar
-from tfscan.text import a_few
+from tfscan.tables.intervals import Peaks, describe_counts, read_peaks
+from tfscan.tables.sheet import Experiment
 
 CHECKED_BASES = 10_000_000
 SURPRISING_ABSENCE = 20  # peaks that a record would have by its length, and so cannot lack by chance

@@ -8,21 +8,28 @@ from pathlib import Path
 
 import numpy as np
 
-from tfscan import spans
-from tfscan.datasets.background import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background
-from tfscan.datasets.dataset import FEWEST_HELD_OUT, FEWEST_TRAINING, Dataset, describe_files, require_enough
+from tfscan.chromatin.peaks import OpenChromatin
+from tfscan.core import spans
+from tfscan.core.errors import TfscanError
+from tfscan.datasets.dataset import (
+    FEWEST_HELD_OUT,
+    FEWEST_TRAINING,
+    Dataset,
+    can_be_fitted,
+    cannot_be_fitted,
+    describe_files,
+    require_enough,
+    require_overlap,
+)
 from tfscan.datasets.examples import Examples
-from tfscan.datasets.open_checks import can_be_fitted, cannot_be_fitted, require_overlap
+from tfscan.datasets.held_out import Survey, survey
+from tfscan.datasets.negatives import HELD_OUT_BASES, PEAK_MARGIN, TRAINING_BASES, read_background
 from tfscan.datasets.positives import HALF, read_positives, usable_peaks
 from tfscan.datasets.split import Territory, split_genome
-from tfscan.datasets.survey import Survey, survey
 from tfscan.engines.engine import Engine
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import Regions, describe_counts
-from tfscan.formats.open_chromatin import OpenChromatin
-from tfscan.formats.peaks import Peaks, read_peaks
+from tfscan.genome.genome import Genome
 from tfscan.models.card import Data
+from tfscan.tables.intervals import Peaks, Regions, describe_counts, read_peaks
 
 log = logging.getLogger(__name__)
 

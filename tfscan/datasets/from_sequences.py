@@ -6,28 +6,28 @@ from pathlib import Path
 
 import numpy as np
 
-from tfscan import dna, spans
-from tfscan.arrays import Bases, Ints
-from tfscan.datasets.background import (
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Bases, Ints
+from tfscan.core.errors import TfscanError
+from tfscan.datasets.dataset import Dataset, describe_files, require_enough
+from tfscan.datasets.examples import Examples, NegativePools, Windows
+from tfscan.datasets.held_out import Survey
+from tfscan.datasets.negatives import (
     PEAK_MARGIN,
     POOL_PER_POSITIVE,
     TRAINING_BASES,
     Background,
     read_background,
+    shuffle_dinucleotides,
     strata_of,
 )
-from tfscan.datasets.dataset import Dataset, describe_files, require_enough
-from tfscan.datasets.examples import Examples, NegativePools, Windows
-from tfscan.datasets.shuffle import shuffle_dinucleotides
 from tfscan.datasets.split import HELD_OUT_SHARE
-from tfscan.datasets.survey import Survey
 from tfscan.engines.engine import Engine
-from tfscan.errors import TfscanError
-from tfscan.formats.fasta import read_records
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import Regions, describe_counts
-from tfscan.formats.limits import LONGEST_EXAMPLE
+from tfscan.genome.fasta import read_records
+from tfscan.genome.genome import Genome
+from tfscan.inputs.files import LONGEST_EXAMPLE
 from tfscan.models.card import Data, Part, SplitRecord
+from tfscan.tables.intervals import Regions, describe_counts
 
 DEFAULT_PRIOR = 0.001  # of windows are bound: about 30,000 sites in a human genome
 FEWEST_FOUND = 20

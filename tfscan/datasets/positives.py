@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tfscan import dna, spans
-from tfscan.arrays import Bases, Flags, Ints
-from tfscan.datasets.background import strata_of
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Bases, Flags, Ints
+from tfscan.core.errors import TfscanError, UsageError
 from tfscan.datasets.examples import MAX_SHIFT, Windows
+from tfscan.datasets.negatives import strata_of
 from tfscan.datasets.split import Territory
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.peaks import Peaks
+from tfscan.genome.genome import Genome
+from tfscan.tables.intervals import Peaks
 
 HALF = dna.WINDOW // 2
 PADDED = dna.WINDOW + 2 * MAX_SHIFT

@@ -7,13 +7,13 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from tfscan import dna, spans
-from tfscan.arrays import Ints
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.names import find_record
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Ints
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.core.text import a_few
+from tfscan.genome.genome import Genome
+from tfscan.genome.names import find_record
 from tfscan.models.card import Part, RecordedTerritory, SplitRecord
-from tfscan.text import a_few
 
 HELD_OUT_SHARE = 0.1  # of the peaks, for validation and again for the test
 ENOUGH_HELD_OUT = 1000  # more peaks than this are better spent on training

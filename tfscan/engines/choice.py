@@ -7,12 +7,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from tfscan.arrays import Floats
-from tfscan.dna import WINDOW
+from tfscan.core.arrays import Floats
+from tfscan.core.dna import WINDOW
+from tfscan.core.errors import first_line
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
-from tfscan.errors import first_line
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, KmerSizes, MotifCnnSizes, SharedSizes, Sizes
+from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes, KmerSizes, MotifCnnSizes, SharedSizes, Sizes
 
 # At these widths the fused kernel already takes all of a GPU thread's registers.
 WIDEST_FUSED_LAYER = 32

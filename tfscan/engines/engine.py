@@ -6,9 +6,9 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tfscan.arrays import Bases, Floats, Ints
-from tfscan.dna import WINDOW
-from tfscan.parallel import ordered_map
+from tfscan.core.arrays import Bases, Floats, Ints
+from tfscan.core.dna import WINDOW
+from tfscan.core.parallel import ordered_map
 
 
 class Engine(Protocol):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tfscan.errors import TfscanError, UsageError, first_line
+from tfscan.core.errors import TfscanError, UsageError, first_line
 
 LEAST_GPU_MEMORY = 1 << 29
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")

@@ -1,4 +1,4 @@
-"""What a model has to beat: a motif matrix, and GC with CpG content, which alone finds promoters.
+"""What a model has to beat: a motif matrix, GC with CpG content, and with open chromatin the peaks alone.
 
 Both get the benefit of every doubt. A bin is read with each of several margins, the content model is fitted to the
 very data that judges it, and of all the variants the one with the best AUPRC stands.
@@ -11,12 +11,13 @@ from functools import partial
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from tfscan import dna
-from tfscan.arrays import Bases, Flags, Floats, Ints
+from tfscan.chromatin.peaks import OpenChromatin
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Bases, Flags, Floats, Ints
 from tfscan.datasets.examples import Examples, Labelled
-from tfscan.datasets.survey import BIN, UNSCORED, Survey
-from tfscan.formats.genome import Genome
-from tfscan.metrics.figures import auprc
+from tfscan.datasets.held_out import BIN, STRIDE, UNSCORED, Survey
+from tfscan.genome.genome import Genome
+from tfscan.metrics.metrics import auprc
 from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE
 from tfscan.pwm.matching import strand_scores
 from tfscan.pwm.matrix import Motif, log_odds
@@ -24,6 +25,9 @@ from tfscan.pwm.matrix import Motif, log_odds
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
 CELL = 25  # divides the bin and every margin
 BINS_PER_READ = 5000
+FIRST = 1000  # more than logits, or a matrix's bits, ever differ by
+PEAKS_BASELINE, SEQUENCE_BASELINE = "open peaks", "sequence"  # with which names begin
+IN_OPEN_PEAKS = "in open peaks"
 
 
 @dataclass(frozen=True)
@@ -110,3 +114,37 @@ def _by_margin(
                 own.append(combine.reduce(cells[..., places], axis=-2))
     for margin, own in parts.items():
         yield margin, np.concatenate(own, axis=-1)
+
+
+def open_baselines(genome: Genome, plain: Survey, motifs: Sequence[Motif], chromatin: OpenChromatin) -> list[Baseline]:
+    """`plain` has the model's logits from the sequence alone. As for other baselines, the best margins stand."""
+    labels, bins = plain.bins.labels, {record.name: record.bins for record in plain.records}
+    centres = chromatin.locate([(record, own * BIN + BIN // 2) for record, own in bins.items()])
+    strengths = {margin: _strongest_within(chromatin, centres, BIN // 2 + margin) for margin in MARGINS}
+    name = f"{PEAKS_BASELINE}' strength" if chromatin.is_ranked else f"{PEAKS_BASELINE} alone"
+    alone = (Baseline(name, Labelled(own, labels), margin) for margin, own in strengths.items())
+    matrices = [
+        Baseline(f"{each.name} {IN_OPEN_PEAKS}", Labelled(each.bins.scores + FIRST * np.sign(own), labels), each.margin)
+        for each in matrix_variants(genome, bins, labels, motifs)
+        for own in strengths.values()
+    ]
+    return [
+        Baseline(f"{SEQUENCE_BASELINE} {IN_OPEN_PEAKS}", filtered(plain, chromatin).bins),
+        best_of(alone),
+        *([best_of(matrices)] if matrices else []),
+    ]
+
+
+def filtered(plain: Survey, chromatin: OpenChromatin) -> Survey:
+    """The track's bins that overlap a peak rank first, as if the others had been left out with --regions."""
+    centres = chromatin.locate([(record.name, record.windows * STRIDE + STRIDE // 2) for record in plain.records])
+    return plain.rescored(plain.windows.scores + FIRST * np.sign(_strongest_within(chromatin, centres, STRIDE // 2)))
+
+
+def _strongest_within(chromatin: OpenChromatin, centres: Ints, reach: int) -> Floats:
+    """From 1 to 2 by the peak's rank, and 0 where there is none."""
+    order = np.argsort(centres)
+    reached = np.searchsorted(centres[order], [chromatin.starts - reach + 1, chromatin.ends + reach])
+    strongest = np.zeros(len(centres), np.float32)
+    np.maximum.at(strongest, order[spans.positions(reached.T)], np.repeat(2 - chromatin.ranks, reached[1] - reached[0]))
+    return strongest

@@ -1,1 +1,1 @@
-"""What a model is: its plain PyTorch definition, its card and its file."""
+"""A trained model: its card and file, its factor's names and own motif, and the bundled library."""

@@ -13,13 +13,12 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from tfscan.arrays import Floats, Numbers
-from tfscan.errors import TfscanError, UsageError
-from tfscan.models.open_calibration import OpenCalibration
-from tfscan.models.random_effects import RandomEffects
-from tfscan.models.sizes import ARCHITECTURES, Gate, Sizes
+from tfscan.core.arrays import Floats, Numbers
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.core.text import a_few
+from tfscan.models.calibration import OpenCalibration, RandomEffects
+from tfscan.networks.config import ARCHITECTURES, Gate, Sizes
 from tfscan.pwm.matrix import Pwm
-from tfscan.text import a_few
 
 LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
 KNEE_REACH = 5

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from functools import cache
 
+from tfscan.core.text import a_few
 from tfscan.models.card import MATRIX_BASELINE, Card
 from tfscan.models.model import Model
 from tfscan.pwm.jaspar import VERTEBRATES
-from tfscan.text import a_few
 
 MOST_EXPLAINED = 3
 

@@ -14,14 +14,14 @@ import safetensors.numpy
 from msgspec import Meta, Struct
 from safetensors import SafetensorError, safe_open
 
-from tfscan.arguments import checked
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats import File
+from tfscan.core.arguments import checked
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.core.text import a_few
+from tfscan.inputs.in_memory import File
 from tfscan.models.card import Head, MotifRecord, read_sizes
 from tfscan.models.model import Model, TrainedNetwork
-from tfscan.models.sizes import ARCHITECTURES, CASCADE, KmerCnnSizes, MotifCnnSizes, SharedSizes, Sizes
-from tfscan.text import a_few
-from tfscan.words.matrices import Matrices
+from tfscan.motif_words.matrices import Matrices
+from tfscan.networks.config import ARCHITECTURES, CASCADE, KmerCnnSizes, MotifCnnSizes, SharedSizes, Sizes
 
 FORMAT_VERSION = 4
 KEY = "tfscan"

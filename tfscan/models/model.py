@@ -10,11 +10,11 @@ from typing import Self
 
 from msgspec.structs import asdict
 
-from tfscan.arrays import Floats
+from tfscan.core.arrays import Floats
 from tfscan.models.card import Card, Head, MotifRecord
 from tfscan.models.names import other_names
 from tfscan.models.own_motif import OwnMotif, own_motif_of
-from tfscan.models.sizes import CASCADE, SharedSizes, Sizes
+from tfscan.networks.config import CASCADE, SharedSizes, Sizes
 from tfscan.pwm.matrix import MATCH_PVALUE
 
 # A joined matrix's window without a match. It is finite, so that log-odds can be compared, and far below any threshold.

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from tfscan.arrays import Floats
+from tfscan.core.arrays import Floats
 from tfscan.pwm import jaspar
 from tfscan.pwm.similarity import Counts, MotifStack
 

@@ -1,14 +1,21 @@
-"""The text formats of motif matrices. A new one is a row in FORMATS."""
+"""Read the text formats of motif matrices. A new format is a row in FORMATS."""
 
 import re
 from collections.abc import Callable
 from io import StringIO
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from Bio import motifs
+from numpy.typing import NDArray
 
-from tfscan.arrays import Numbers
+from tfscan.core.arrays import Numbers
+from tfscan.core.dna import WINDOW
+from tfscan.core.errors import TfscanError
+from tfscan.inputs import files
+from tfscan.inputs.files import read_lines
+from tfscan.pwm.matrix import Motif
 
 FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
 NOT_NAMES = ("MEME", "DREME", "width")  # what older programs write after every motif's ID
@@ -22,6 +29,9 @@ _MEME_VERSION = re.compile("^MEME version", re.MULTILINE)
 _HOMER_TITLE = re.compile(rf"^>[ACGTRYSWKMBDHVN]+ \S.* {_NUMBER}( |$)", re.MULTILINE)
 
 Matrix = tuple[str, str, Numbers]  # its ID, its name, and (positions, ACGT) counts
+PROTEIN = re.compile(r"^ALPHABET ?= ?\w*[EFILPQ]|^letter-prob.* alength ?= ?20\b|^[EFILPQ] ?[\[ ] ?[\d.]", re.MULTILINE)
+REMEDY = "Give DNA matrices in the format of JASPAR, MEME, HOMER, TRANSFAC, CIS-BP, HOCOMOCO or ENCODE."
+NO_LOG_ODDS = "If these are log-odds, take the .pcm or .pfm file instead. "
 
 
 class AmbiguousError(ValueError):
@@ -139,3 +149,50 @@ FORMATS = [
     Format(_heights, _from_positions, _POSITIONS),
     Format(lambda _: True, _from_jaspar, "four rows of numbers of one length, for A, C, G and T"),
 ]
+
+
+def read_motifs(path: Path) -> list[Motif]:
+    text = "".join(" ".join(line.replace('"', "").split()) + "\n" for line in read_lines(path, files.MOTIFS))
+    if PROTEIN.search(text):
+        raise TfscanError(f"{path} holds protein motifs. {REMEDY}")
+    own_format, found = next(each for each in FORMATS if each.is_in(text)), []
+    for number, lines in _entries(text, own_format.start):
+        try:
+            motif = Motif(*own_format.parse(lines))
+        except Exception as error:  # Biopython raises all kinds, the bare one too
+            fault = error if isinstance(error, AmbiguousError) else f"needs a name and {own_format.needs}"
+            raise TfscanError(f"{path}, line {number}: the matrix here {fault}. {REMEDY}") from error
+        counts = motif.counts
+        if not (0 < len(counts) <= WINDOW and np.isfinite(counts).all() and counts.min() >= 0 and counts.any()):
+            raise TfscanError(
+                f"{path}, line {number}: {motif.id} is not a matrix of counts or probabilities with 1 to {WINDOW} "
+                f"positions. {NO_LOG_ODDS * bool((counts < 0).any())}{REMEDY}"
+            )
+        found.append(motif)
+    if not found:
+        raise TfscanError(f"{path} has no matrix{'' if text.strip() else ': it is empty'}. {REMEDY}")
+    return found
+
+
+def meme_text(name: str, counts: NDArray[np.integer]) -> str:
+    sites = counts[0].sum()
+    rows = "".join(" ".join(f"{share:.6f}" for share in row) + "\n" for row in counts / sites)
+    return (
+        "MEME version 4\n\nALPHABET= ACGT\n\nstrands: + -\n\n"
+        "Background letter frequencies\nA 0.25 C 0.25 G 0.25 T 0.25\n\n"
+        f"MOTIF {name}\nletter-probability matrix: alength= 4 w= {len(counts)} nsites= {sites} E= 0\n{rows}"
+    )
+
+
+def _entries(text: str, start: str) -> list[tuple[int, list[str]]]:
+    """Each matrix's first line number, and its lines."""
+    entries: list[tuple[int, list[str]]] = []
+    before = ""
+    for number, line in enumerate(text.splitlines(), 1):
+        if line and not line.startswith("#"):
+            if re.match(start, f"{before}\n{line}"):
+                entries.append((number, []))
+            if entries:
+                entries[-1][1].append(line)
+            before = line
+    return entries

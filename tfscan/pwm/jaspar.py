@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfscan.arrays import Numbers
+from tfscan.core.arrays import Numbers
 from tfscan.pwm.matrix import Motif
 
 TABLE = Path(__file__).with_name("jaspar.tsv")

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tfscan.arrays import Ints, Numbers
+from tfscan.core.arrays import Ints, Numbers
+from tfscan.core.text import printable
 from tfscan.pwm.similarity import align
-from tfscan.text import printable
 
 PSEUDOCOUNT = 0.25
 STEPS_PER_BIT = 100  # scores are whole numbers of steps, so a sum is the same in any order, and on either strand

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tfscan.arrays import Floats, Numbers
+from tfscan.core.arrays import Floats, Numbers
 
 Counts = NDArray[np.number]  # (positions, ACGT)
 

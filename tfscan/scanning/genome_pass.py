@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tfscan import dna, spans
-from tfscan.formats.genome import Genome
-from tfscan.formats.inputs import changed_meanwhile
-from tfscan.formats.open_chromatin import OpenChromatin
-from tfscan.formats.outputs import left_over, staged
+from tfscan.chromatin.peaks import OpenChromatin
+from tfscan.core import dna, spans
+from tfscan.genome.genome import Genome
+from tfscan.inputs.files import changed_meanwhile
 from tfscan.models.model import Model
+from tfscan.output.files import left_over, staged
 from tfscan.scanning.results import Counts, ResultWriter, ScanOptions, ScanResult, earlier_results
 from tfscan.scanning.search import Hits, Search, Workers
 from tfscan.scanning.selection import Selection, nothing_to_score

@@ -6,9 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from tfscan import spans
-from tfscan.arrays import Floats, Ints
-from tfscan.formats.genome import Genome
+from tfscan.core import spans
+from tfscan.core.arrays import Floats, Ints
+from tfscan.genome.genome import Genome
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer
 

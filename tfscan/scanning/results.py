@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from tfscan import __version__
-from tfscan.arrays import Floats, Ints
-from tfscan.errors import UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.open_chromatin import OpenChromatin
-from tfscan.formats.outputs import file_stem, json_bytes
-from tfscan.formats.tracks import Sites, SitesWriter
+from tfscan.chromatin.peaks import OpenChromatin
+from tfscan.core.arrays import Floats, Ints
+from tfscan.core.errors import UsageError
+from tfscan.genome.genome import Genome
 from tfscan.models.model import Model
-from tfscan.scanning.matches import site_matches, strands
-from tfscan.scanning.sites import SiteCaller
+from tfscan.output.files import file_stem, json_bytes
+from tfscan.output.tracks import Sites, SitesWriter
+from tfscan.scanning.sites import SiteCaller, site_matches, strands
 from tfscan.scanning.threshold import SiteThreshold
 
 if TYPE_CHECKING:

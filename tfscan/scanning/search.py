@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from tfscan.arrays import Floats, Ints
-from tfscan.formats.genome import Genome
-from tfscan.parallel import ordered_map
+from tfscan.core.arrays import Floats, Ints
+from tfscan.core.parallel import ordered_map
+from tfscan.genome.genome import Genome
 from tfscan.scanning.threshold import SiteThreshold
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfscan import dna, spans
-from tfscan.arrays import Ints
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import Regions
-from tfscan.formats.names import find_record
-from tfscan.formats.tracks import LONGEST_RECORD, track_order
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Ints
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.genome.genome import Genome
+from tfscan.genome.names import find_record
+from tfscan.output.tracks import LONGEST_RECORD, track_order
+from tfscan.tables.intervals import Regions
 
 _REGION = re.compile(r"(?P<name>.+):(?P<start>\d[\d,]*)(-(?P<end>\d[\d,]*)?)?")
 

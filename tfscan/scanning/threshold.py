@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from tfscan.errors import TfscanError, UsageError
-from tfscan.formats.open_chromatin import OpenChromatin, OpenChromatinFile
+from tfscan.chromatin.peaks import OpenChromatin, OpenChromatinFile
+from tfscan.core.errors import TfscanError, UsageError
+from tfscan.core.text import a_few
 from tfscan.models.card import OperatingPoint
 from tfscan.models.model import UNMATCHED_LOGIT, Model
-from tfscan.text import a_few
 
 log = logging.getLogger(__name__)
 

@@ -1,20 +1,26 @@
 """The tracks of a scan, for any number of models, and the room that they take."""
 
 import shutil
+import struct
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
-from tfscan import spans
-from tfscan.arrays import Floats, Ints
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import WriteBins, bedgraph_writer, bigwig_writer
-from tfscan.progress import progress_bar
+import numpy as np
+
+from tfscan.core import spans
+from tfscan.core.arrays import Floats, Ints
+from tfscan.core.errors import TfscanError
+from tfscan.core.progress import progress_bar
+from tfscan.genome.genome import Genome
+from tfscan.output.tracks import WriteBins, bedgraph_writer, bigwig_writer
 from tfscan.scanning.selection import Selection
-from tfscan.scanning.spool import Spool
 
+ScoredBins = tuple[str, Ints, Floats]  # a record, some of its bins, and their (models, bins) probabilities
+
+_HEAD = struct.Struct("=qqq")  # the bytes of the record's name, the bins, and the models
 # An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
 MOST_OPEN_TRACKS = 12
 MOST_OPEN_RECORDS = 100_000
@@ -22,6 +28,29 @@ BYTES_PER_BIN = {"bw": 9, "bedgraph": 36}
 SPOOLED_BYTES = 4
 
 AddBins = Callable[[str, Ints, Floats], None]  # a record, some of its bins, and their (models, bins) probabilities
+
+
+class Spool:
+    """For each chunk, the file has its head, its record's name, its bins, and then each model's scores."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def add(self, record: str, bins: Ints, scores: Floats) -> None:
+        name = record.encode()
+        head = _HEAD.pack(len(name), len(bins), len(scores))
+        self._file.write(b"".join([head, name, bins.tobytes(), scores.tobytes()]))
+
+    def replay(self, models: range) -> Generator[ScoredBins, None, None]:
+        """The chunks in order, with the scores of some of the models."""
+        file = self._file
+        file.seek(0)
+        while head := file.read(_HEAD.size):
+            letters, count, every = _HEAD.unpack(head)
+            record, bins = file.read(letters).decode(), np.frombuffer(file.read(8 * count), np.int64)
+            file.seek(4 * count * models.start, 1)
+            yield record, bins, np.frombuffer(file.read(4 * count * len(models)), np.float32).reshape(-1, count)
+            file.seek(4 * count * (every - models.stop), 1)
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tfscan.arrays import Bases, Floats, Ints
+from tfscan.core.arrays import Bases, Floats, Ints
 from tfscan.engines.engine import DeviceEngine, Engine
-from tfscan.models.sizes import Gate
-from tfscan.models.tables import Array
+from tfscan.networks.config import Gate
+from tfscan.networks.tables import Array
 
 
 class Stage(NamedTuple):

@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from tfscan import dna, spans
-from tfscan.arrays import Bases, Floats, Ints
+from tfscan.chromatin.peaks import Places
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Bases, Floats, Ints
+from tfscan.core.errors import UsageError
+from tfscan.core.parallel import batched, ordered_map
+from tfscan.core.progress import progress_bar
 from tfscan.engines.engine import Engine
-from tfscan.errors import UsageError
-from tfscan.formats.genome import Genome
-from tfscan.formats.open_chromatin import Places
-from tfscan.parallel import batched, ordered_map
-from tfscan.progress import progress_bar
+from tfscan.genome.genome import Genome
 
 DEFAULT_STRIDE = 50
 LARGEST_STRIDE = 100

@@ -9,19 +9,19 @@ from typing import Self
 
 import numpy as np
 
-from tfscan.arrays import Bases, Floats, Ints
+from tfscan.chromatin.features import Openness, openness
+from tfscan.chromatin.peaks import OpenChromatin, Places
+from tfscan.core.arrays import Bases, Floats, Ints
 from tfscan.engines.choice import misses_kernel, open_engine
 from tfscan.engines.engine import Engine
 from tfscan.engines.hardware import Hardware
-from tfscan.formats.open_chromatin import OpenChromatin, Places
 from tfscan.models.card import calibrated
 from tfscan.models.cautions import say_cautions
 from tfscan.models.model import UNMATCHED_LOGIT, Model, TrainedNetwork
-from tfscan.models.sizes import Sizes
+from tfscan.networks.config import Sizes
 from tfscan.scoring.gated import GatedEngine, Stage
 from tfscan.scoring.grid import Threads
-from tfscan.scoring.matched import NO_MATCH, MatchedEngine, UnmatchedLogits
-from tfscan.scoring.openness import Openness, openness
+from tfscan.scoring.match_rules import NO_MATCH, MatchedEngine, UnmatchedLogits
 
 KEPT_ENGINES = 32
 MOST_SCORES = {"cpu": 1 << 20, "cuda": 1 << 23}  # from one call, since several calls' wait in memory for each thread

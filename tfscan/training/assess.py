@@ -1,22 +1,120 @@
-"""Judge a trained network on held-out data, and calibrate it."""
+"""Judge a trained network on held-out data, and choose its calibration, gate and thresholds."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit
+from scipy.stats import beta
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import precision_recall_curve
 
+from tfscan.core.arrays import Flags, Floats, Numbers
+from tfscan.core.errors import TfscanError
 from tfscan.datasets.dataset import HeldOut
 from tfscan.datasets.examples import Labelled
-from tfscan.datasets.survey import Survey
+from tfscan.datasets.held_out import Survey
 from tfscan.engines.engine import Engine
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.metrics import figures
+from tfscan.genome.genome import Genome
+from tfscan.metrics import metrics
 from tfscan.metrics.baselines import baselines
-from tfscan.models.card import Calibration, HeldOutFigures, Metrics, Thresholds
+from tfscan.metrics.metrics import f1_of
+from tfscan.models.card import KNEE_REACH, Calibration, HeldOutFigures, Metrics, OperatingPoint, Thresholds
+from tfscan.networks.config import Gate
 from tfscan.pwm.matrix import Motif
-from tfscan.training.calibration import best_f1_threshold, calibrate, operating_points
+from tfscan.scoring.scorer import probabilities
 
+LEAST_PASSED = 0.01  # of unbound windows
+MOST_PASSED = 0.5
+PASSED_PER_BOUND = 5
+GATE_WIDTH = 0.5
+SURE_WINDOWS = 2  # as if so many perfect ones were bound, so that a few unlucky sites do not set the ceiling
+CEILINGS = (0.05, 0.99)  # no experiment has sites enough to show a higher one
+MOST_FLATTENING = 0.85  # so that better sites stay apart
+LEVELS = 4096
+BLOCKS = 20  # few, since the share of sites that are bound varies over megabases
+RESAMPLES = 2000
+RISK = 0.1
 LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
+
+
+def choose_gate(screened: Labelled, prior: float | None, times: float = 1) -> Gate:
+    """Where binding is common, as in a small genome, more windows pass. `times` scales it."""
+    rate = float(screened.labels.mean()) if prior is None else prior
+    share = min(times * max(PASSED_PER_BOUND * rate, LEAST_PASSED), MOST_PASSED)
+    unbound = screened.scores[~screened.labels]
+    start = float(np.quantile(unbound, 1 - share))
+    if prior is not None:  # a user's negatives may be so hard that the gate would shut on most positives
+        start = min(start, float(np.median(screened.scores[screened.labels])) - GATE_WIDTH)
+    return Gate(start, GATE_WIDTH, round(float((unbound > start).mean()), 4))
+
+
+def calibrate(sample: Labelled, prior: float | None) -> Calibration:
+    """A sample whose odds must be moved to a prior's cannot show where binding levels off, so its curve does not."""
+    scores = sample.scores.astype(float)
+    plain = LogisticRegression(tol=1e-9, solver="newton-cholesky").fit(scores[:, None], sample.labels)
+    slope, intercept = float(plain.coef_[0, 0]), float(plain.intercept_[0])
+    if prior is not None:
+        return Calibration(slope, intercept + math.log(_positive_weight(sample.labels, prior)), prior)
+    # Alike scores are counted together, which makes each try of a curve far cheaper.
+    bound, edges = np.histogram(scores[sample.labels], LEVELS, (scores.min(), scores.max()))
+    unbound, levels = np.histogram(scores[~sample.labels], edges)[0], (edges[1:] + edges[:-1]) / 2
+
+    def loss(curve: Numbers) -> float:
+        """Less the log-likelihood, with the plain fit's slight penalty on the slope."""
+        slope, intercept, ceiling, knee, flattening = curve
+        linear = slope * levels + intercept
+        logs = math.log(ceiling) + log_expit(linear - flattening * np.logaddexp(0, linear - knee))
+        likelihood = bound @ logs + unbound @ np.log(-np.expm1(logs)) + SURE_WINDOWS * math.log(ceiling)
+        return float(slope**2 / 2 - likelihood)
+
+    limits = [(None, None), (None, None), CEILINGS, (-KNEE_REACH, KNEE_REACH), (0, MOST_FLATTENING)]
+    fit = minimize(loss, [slope, intercept, 0.9, -1, 0.5], jac="3-point", bounds=limits, options={"ftol": 1e-13})
+    slope, intercept, *shape = fit.x.tolist()
+    return Calibration(slope, intercept, None, *shape)
+
+
+def best_f1_threshold(logits: Labelled, prior: float | None = None) -> float:
+    levels, precision, recall = _curve(logits, prior)
+    return float(probabilities(levels)[f1_of(precision, recall).argmax()])
+
+
+def operating_points(logits: Labelled, prior: float | None) -> list[OperatingPoint]:
+    """The highest threshold that reaches each 2% of recall. Without a prior, the sample is in the genome's order."""
+    levels, precision, recall = _curve(logits, prior)
+    chosen = np.unique(np.searchsorted(recall, np.linspace(0.02, 1, 50) - 1e-9))
+    shares = (precision[chosen], recall[chosen], _least_precisions(logits, levels[chosen], prior))
+    rows = np.column_stack(shares).round(4).tolist()
+    return [OperatingPoint(at, *row) for at, row in zip(probabilities(levels[chosen]).tolist(), rows, strict=True)]
+
+
+def _least_precisions(logits: Labelled, levels: Floats, prior: float | None) -> Numbers:
+    """By resampling blocks. But no resample of a few calls that are all right is wrong, so never above the binomial."""
+    count = len(logits.labels)
+    cells = np.arange(count) * BLOCKS // count * (len(levels) + 1) + np.searchsorted(-levels, -logits.scores)
+    hits, misses = (
+        np.bincount(cells[own], minlength=BLOCKS * (len(levels) + 1)).reshape(BLOCKS, -1)[:, :-1].cumsum(axis=1)
+        for own in (logits.labels, ~logits.labels)
+    )
+    least = beta.ppf(RISK, hits.sum(axis=0), misses.sum(axis=0) + 1)
+    if prior is not None:  # separate sequences, which have no neighbours
+        weighted = least * _positive_weight(logits.labels, prior)
+        return np.asarray(weighted / (weighted + 1 - least))
+    draws = np.random.default_rng(0).multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
+    resampled = draws @ hits / np.maximum(draws @ (hits + misses), 1)
+    return np.asarray(np.minimum(least, np.quantile(resampled, RISK, axis=0)))
+
+
+def _curve(logits: Labelled, prior: float | None) -> tuple[Floats, Floats, Floats]:
+    """Logit, precision and recall, from the highest down. A prior reweights the positives."""
+    weights = None if prior is None else np.where(logits.labels, _positive_weight(logits.labels, prior), 1)
+    precision, recall, levels = precision_recall_curve(logits.labels, logits.scores, sample_weight=weights)
+    return levels[::-1].astype(np.float32), precision[-2::-1], recall[-2::-1]
+
+
+def _positive_weight(labels: Flags, prior: float) -> float:
+    return prior / (1 - prior) * float((~labels).sum() / labels.sum())
 
 
 class AtChanceError(TfscanError):
@@ -51,8 +149,8 @@ def assess(
 
     def held_out(matched: Labelled, whole: Survey | None) -> HeldOutFigures:
         return HeldOutFigures(
-            figures.measure(logits(matched), thresholds.matched),
-            figures.measure(logits(whole.bins), thresholds.sites) if whole else None,
+            metrics.measure(logits(matched), thresholds.matched),
+            metrics.measure(logits(whole.bins), thresholds.sites) if whole else None,
         )
 
     test_survey = dataset.survey_test(engine) if dataset.survey_test else None
@@ -63,7 +161,7 @@ def assess(
         Metrics(
             held_out(validation, survey if dataset.prior is None else None),
             held_out(test, test_survey) if test else None,
-            {rival.name: round(figures.auprc(rival.bins), 4) for rival in rivals},
+            {rival.name: round(metrics.auprc(rival.bins), 4) for rival in rivals},
         ),
     )
 
@@ -74,6 +172,6 @@ def _require_skill(held_out: Labelled) -> None:
             "Training collapsed: every held-out window gets the same score, so no model was written. "
             "Try another --seed, and check that the peaks and the genome are of one assembly."
         )
-    found, least = figures.auroc(held_out), figures.least_credible_auroc(held_out.labels)
+    found, least = metrics.auroc(held_out), metrics.least_credible_auroc(held_out.labels)
     if found < least:
         raise AtChanceError(f"Its held-out AUROC is {found:.2f}, where {least:.2f} is needed")

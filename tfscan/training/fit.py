@@ -7,16 +7,16 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from tfscan.arrays import Floats
+from tfscan.core.arrays import Floats
+from tfscan.core.errors import TfscanError
+from tfscan.core.progress import progress_bar
 from tfscan.datasets.examples import Examples
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.folded import FOLDED
-from tfscan.errors import TfscanError
-from tfscan.metrics.figures import auroc
+from tfscan.metrics.metrics import auroc
 from tfscan.models.card import Checkpoint
-from tfscan.models.sizes import VECTORS, Sizes
-from tfscan.progress import progress_bar
+from tfscan.networks.config import VECTORS, Sizes
 from tfscan.training.recipes import Recipe
 from tfscan.training.steps import repeatable, take_steps
 

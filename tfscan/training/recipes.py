@@ -9,13 +9,13 @@ import torch
 from torch import nn
 from torch.optim.lr_scheduler import ConstantLR, LRScheduler, OneCycleLR
 
-from tfscan import dna
-from tfscan.arrays import Bases, Flags, Floats
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Flags, Floats
 from tfscan.datasets.examples import Examples, NegativePools
 from tfscan.engines.engine import Engine
-from tfscan.models.deepd2v import DeepD2V
-from tfscan.models.network import Network
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
+from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, Sizes
+from tfscan.networks.deepd2v import DeepD2V
+from tfscan.networks.network import Network
 from tfscan.training.muon import Muon
 from tfscan.training.seeding import seed_filters
 

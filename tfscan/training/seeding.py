@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tfscan import dna
-from tfscan.arrays import Bases, Ints
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Ints
 from tfscan.datasets.examples import Windows
-from tfscan.models.network import Network
+from tfscan.networks.network import Network
 
 MOST_SEEDS = 8  # and at most half of the filters
 MOST_WINDOWS = 4000

@@ -13,7 +13,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from tfscan.engines.hardware import Hardware
 from tfscan.engines.torch.settings import full_precision, own_threads
-from tfscan.models.network import Network
+from tfscan.networks.network import Network
 from tfscan.training.recipes import Recipe
 
 CUBLAS_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"

@@ -11,28 +11,27 @@ import numpy as np
 from msgspec.structs import replace
 
 from tfscan import __version__
+from tfscan.core.errors import refuse_first
 from tfscan.datasets.dataset import Dataset
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import Hardware
-from tfscan.errors import refuse_first
-from tfscan.formats.genome import Genome
-from tfscan.formats.outputs import staged
+from tfscan.genome.genome import Genome
+from tfscan.interpret.learned_motif import learn_motif
 from tfscan.models.card import Checkpoint, Data, Head, MotifRecord, Training
 from tfscan.models.file import FORMAT_VERSION, model_bytes
 from tfscan.models.model import Model, TrainedNetwork
 from tfscan.models.names import symbol_of
-from tfscan.models.sizes import Sizes
-from tfscan.mutagenesis.motif import learn_motif
+from tfscan.motif_words.library import MotifLibrary
+from tfscan.networks.config import Sizes
+from tfscan.output.files import staged
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring.gated import GatedEngine, Stage
-from tfscan.training.assess import assess
-from tfscan.training.calibration import choose_gate
-from tfscan.training.chromatin import ChromatinFitter
-from tfscan.training.effects import with_random_effects
+from tfscan.training.assess import assess, choose_gate
 from tfscan.training.fit import fit
+from tfscan.training.open_chromatin import ChromatinFitter
 from tfscan.training.recipes import PRESETS
 from tfscan.training.vocabulary import prepare_words
-from tfscan.words.library import MotifLibrary
+from tfscan.variant_effects.p_values import with_random_effects
 
 FEWEST_STEPS = 20
 # Unless more are asked for. A second speeds a step by a sixth at most, and slows it threefold if its core is busy.

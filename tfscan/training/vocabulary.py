@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from tfscan.arrays import Bases, Floats
+from tfscan.core.arrays import Bases, Floats
+from tfscan.core.errors import TfscanError
 from tfscan.engines.torch.folded import FOLDED
-from tfscan.errors import TfscanError
-from tfscan.models.sizes import LARGEST_LAYER, VECTORS, MotifCnnSizes, Sizes
-from tfscan.words.library import MotifLibrary
-from tfscan.words.matching import Matcher
-from tfscan.words.word2vec import kmer_vectors, motif_vectors
+from tfscan.motif_words.library import MotifLibrary
+from tfscan.motif_words.sentences import Matcher
+from tfscan.motif_words.word2vec import kmer_vectors, motif_vectors
+from tfscan.networks.config import LARGEST_LAYER, VECTORS, MotifCnnSizes, Sizes
 
 KMER_WINDOWS = 2000  # about a million words, for a vocabulary of 64
 MOTIF_WINDOWS = 10_000

@@ -7,24 +7,22 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tfscan.arguments import checked
-from tfscan.arrays import Numbers
+from tfscan.chromatin.checks import place_for, read_for
 from tfscan.commands.enrich import statistic
 from tfscan.commands.enrich.report import SIGNIFICANT, EnrichedFactor, Enrichment
-from tfscan.commands.enrich.samples import Sample
-from tfscan.commands.enrich.sides import choose_sides
-from tfscan.formats import File
-from tfscan.formats.genome import Genome
-from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
-from tfscan.formats.outputs import check_figure_format, check_targets, earlier_figures, left_over
+from tfscan.commands.enrich.samples import Sample, choose_sides
+from tfscan.core.arguments import checked
+from tfscan.core.arrays import Numbers
+from tfscan.core.text import a_few
+from tfscan.genome.genome import Genome
+from tfscan.inputs.in_memory import File, Input, intervals_input, optional_intervals
 from tfscan.models.library import bundled_models, require_distinct_factors
 from tfscan.models.model import Model
 from tfscan.models.own_motif import families_of, partner_family
+from tfscan.output.files import check_figure_format, check_targets, earlier_figures, left_over
 from tfscan.scanning.intervals import best_in_intervals
-from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
-from tfscan.text import a_few
 
 BLOCK = 5000  # bp, within which intervals may overlap or be alike
 LITTLE_OVERLAP = 0.05  # of the smaller set

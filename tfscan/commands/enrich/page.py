@@ -7,12 +7,11 @@ from matplotlib.figure import Figure
 
 from tfscan import __version__
 from tfscan.commands.enrich.report import SIGNIFICANT, EnrichedFactor, Enrichment
-from tfscan.formats.outputs import staged
+from tfscan.core.text import a_few, plot_label
+from tfscan.interpret.logos import draw_logo, information
 from tfscan.models.model import Model
-from tfscan.mutagenesis.logos import draw_logo, information
-from tfscan.pages import render_page
-from tfscan.pictures import FAINT, MODEL, figure_bytes
-from tfscan.text import a_few, plot_label
+from tfscan.output.figures import FAINT, MODEL, figure_bytes, render_page
+from tfscan.output.files import staged
 
 GROUPS_SHOWN = 10
 

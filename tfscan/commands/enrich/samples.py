@@ -1,19 +1,19 @@
-"""The two sets of intervals that are compared, made alike in width."""
+"""The two sets of intervals that are compared: the peaks, and a background that is given or drawn."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tfscan import dna, spans
-from tfscan.arrays import Bases, Flags, Ints, Numbers
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import describe_counts, read_intervals
-from tfscan.formats.open_chromatin import OpenChromatin
+from tfscan.chromatin.peaks import OpenChromatin
+from tfscan.core import dna, spans
+from tfscan.core.arrays import Bases, Flags, Ints, Numbers
+from tfscan.core.errors import TfscanError
+from tfscan.genome.genome import Genome
+from tfscan.tables.intervals import describe_counts, read_intervals
 
 NARROWEST, WIDEST = 100, 1000  # the part of a peak that is scored
 MARGIN = dna.WINDOW // 2 + 25  # what the windows of an interval's bins can reach beyond it
@@ -21,6 +21,8 @@ FEWEST, MOST = 20, 50_000
 LEAST_BACKGROUND, BACKGROUND_PER_PEAK = 5000, 2
 TILE, MOST_CANDIDATES = 200_000, 600_000
 CELLS = 25  # of each kind of content
+SUBSET = 0.9  # the share of the peaks that overlap the background, from which they are taken for a part of it
+LEAST_OPEN = 0.1  # of each set
 
 log = logging.getLogger(__name__)
 
@@ -189,3 +191,79 @@ def _candidates(
         if (count := count + len(parts[-1])) >= MOST_CANDIDATES:
             break
     return Sample.join(parts), np.concatenate(found)
+
+
+class Side(NamedTuple):
+    sample: Sample
+    contents: Numbers
+
+
+class _Set(NamedTuple):
+    sample: Sample
+    path: Path
+    description: str = ""
+
+
+def choose_sides(
+    peaks: Path, background: Path | None, chromatin: OpenChromatin | None, genome: Genome
+) -> tuple[Side, Side, str]:
+    """The peaks, the background, and what that is."""
+    random, own = np.random.default_rng(0), _Set(read_sample(peaks, genome), peaks)
+    other = _read_background(background, own, genome) if background else None
+    if chromatin is not None:
+        own, other = _in_open_dna(own, other, _Set(open_sample(chromatin, genome), chromatin.path))
+    if other:
+        alike = alike_in_width(_sampled(own, random), _sampled(other, random), random)
+        return _known(alike[0], peaks, genome), _known(alike[1], other.path, genome), other.description
+    known = _known(_sampled(own, random), peaks, genome)
+    drawn = draw_background(*known, own.sample, genome, random)
+    if len(drawn) < FEWEST:
+        raise TfscanError(f"{genome.path} has too little DNA like {peaks} outside its peaks. Give a --background.")
+    return known, Side(drawn, contents(drawn, genome)), "genomic intervals of like GC and CpG"
+
+
+def _read_background(path: Path, peaks: _Set, genome: Genome) -> _Set:
+    """What two conditions share stays in both, or it would seem to set one apart."""
+    sample = read_sample(path, genome)
+    shared = sample.overlaps(peaks.sample)
+    if peaks.sample.overlaps(sample).mean() >= SUBSET and shared.mean() < 0.5:
+        log.info(f"{peaks.path} is a part of {path}, so it is compared with the rest.")
+        return _Set(sample[~shared], path, f"others of {path.name}")
+    if shared.any():
+        log.info(
+            f"{shared.sum():,} of {path} overlap the peaks. They stay in both sets, which makes the effects smaller."
+        )
+    return _Set(sample, path, f"of {path.name}")
+
+
+def _in_open_dna(peaks: _Set, background: _Set | None, open_peaks: _Set) -> tuple[_Set, _Set | None]:
+    """Only those that overlap an open peak. Without a background, the other open peaks on their records are that."""
+    own, every = peaks.sample[peaks.sample.overlaps(open_peaks.sample)], open_peaks.sample
+    if background:
+        description = f"{background.description}, all open in {open_peaks.path.name}"
+        other = _Set(background.sample[background.sample.overlaps(every)], background.path, description)
+    else:
+        rest = every[np.isin(every.records, own.records) & ~every.overlaps(peaks.sample)]
+        other = _Set(rest, open_peaks.path, f"other open peaks of {open_peaks.path.name}")
+    counts = f"{len(own):,} of the {len(peaks.sample):,} peaks, and {len(other.sample):,} for the background"
+    for kept, whole in ((own, peaks), (other.sample, background or peaks)):
+        if len(kept) < max(FEWEST, LEAST_OPEN * len(whole.sample)):
+            log.warning(f"Going on without --open-chromatin, as it leaves too few to compare: {counts}.")
+            return peaks, background
+    log.info(f"Keeping to open chromatin, which leaves {counts}.")
+    return peaks._replace(sample=own), other
+
+
+def _sampled(every: _Set, random: np.random.Generator) -> Sample:
+    if len(every.sample) > MOST:
+        log.info(f"{every.path}: comparing a random {MOST:,} of {len(every.sample):,} peaks.")
+    return trimmed(every.sample.at_most(MOST, random))
+
+
+def _known(sample: Sample, path: Path, genome: Genome) -> Side:
+    composition = contents(sample, genome)
+    is_known = ~np.isnan(composition[:, 0])
+    require_enough(int(is_known.sum()), path)
+    if not is_known.all():
+        log.warning(f"{path}: skipped {(~is_known).sum():,} on or near N, or at a record's end.")
+    return Side(sample[is_known], composition[is_known])

@@ -12,7 +12,7 @@ from scipy.stats import false_discovery_control, norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures
 
-from tfscan.arrays import Flags, Floats, Ints, Numbers
+from tfscan.core.arrays import Flags, Floats, Ints, Numbers
 
 HIT_SHARE = 0.05  # of the background
 

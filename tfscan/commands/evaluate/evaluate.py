@@ -10,22 +10,30 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tfscan import __version__, spans
-from tfscan.arguments import checked
+from tfscan import __version__
+from tfscan.chromatin.checks import place_for, read_for
+from tfscan.chromatin.peaks import OpenChromatin
 from tfscan.commands.evaluate import measures, plots
 from tfscan.commands.evaluate.held_out import Ground, choose_ground
 from tfscan.commands.evaluate.report import Contender, Evaluation, MatchedFigures
+from tfscan.core import spans
+from tfscan.core.arguments import checked
+from tfscan.core.errors import TfscanError
+from tfscan.core.text import a_few
 from tfscan.datasets.dataset import FEWEST_HELD_OUT, describe_files, source_file
 from tfscan.datasets.examples import Labelled
 from tfscan.datasets.from_peaks import matched_examples
-from tfscan.datasets.survey import survey
-from tfscan.errors import TfscanError
-from tfscan.formats import File
-from tfscan.formats.genome import Genome
-from tfscan.formats.in_memory import Input, intervals_input, optional_intervals
-from tfscan.formats.intervals import describe_counts
-from tfscan.formats.open_chromatin import OpenChromatin
-from tfscan.formats.outputs import (
+from tfscan.datasets.held_out import survey
+from tfscan.genome.genome import Genome
+from tfscan.inputs.in_memory import File, Input, intervals_input, optional_intervals
+from tfscan.interpret.learned_motif import learn_motif
+from tfscan.interpret.logos import motif_picture
+from tfscan.metrics import metrics
+from tfscan.metrics.baselines import SEQUENCE_BASELINE, Baseline, baselines, open_baselines
+from tfscan.models.model import Model
+from tfscan.models.names import same_factor, symbol_of
+from tfscan.output.figures import figure_bytes, render_page
+from tfscan.output.files import (
     check_figure_format,
     check_targets,
     earlier_figures,
@@ -34,23 +42,12 @@ from tfscan.formats.outputs import (
     left_over,
     staged,
 )
-from tfscan.formats.peaks import read_peaks
-from tfscan.metrics import bootstrap, figures
-from tfscan.metrics.baselines import Baseline, baselines
-from tfscan.metrics.open_baselines import SEQUENCE_BASELINE, open_baselines
-from tfscan.models.model import Model
-from tfscan.models.names import same_factor, symbol_of
-from tfscan.mutagenesis.logos import motif_picture
-from tfscan.mutagenesis.motif import learn_motif
-from tfscan.pages import render_page
-from tfscan.pictures import figure_bytes
-from tfscan.pwm.files import read_motifs
+from tfscan.pwm.formats import read_motifs
 from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.pwm.matrix import Motif
-from tfscan.scoring.cells import place_for, read_for
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
-from tfscan.text import a_few
+from tfscan.tables.intervals import describe_counts, read_peaks
 
 FIGURES = ("precision", "roc", "calibration", "history", "locus", "motif")
 USUAL_WINDOWS = 1_000_000  # of a small chromosome
@@ -222,14 +219,14 @@ def _with_open_peaks(ground: Ground, chromatin: OpenChromatin) -> Ground:
 
 def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> list[Contender]:
     """The first is the model."""
-    draws = bootstrap.draw_blocks(random)
-    resamples = [bootstrap.resampled_auprc(each.whole.bins, draws) for each in entrants]
+    draws = metrics.draw_blocks(random)
+    resamples = [metrics.resampled_auprc(each.whole.bins, draws) for each in entrants]
     return [
         Contender(
             name=whole.full_name,
-            auprc=round(figures.auprc(whole.bins), 4),
-            auprc_interval=bootstrap.interval(own),
-            model_lead_interval=None if own is resamples[0] else bootstrap.interval(resamples[0] - own),
+            auprc=round(metrics.auprc(whole.bins), 4),
+            auprc_interval=metrics.interval(own),
+            model_lead_interval=None if own is resamples[0] else metrics.interval(resamples[0] - own),
             margin=whole.margin,
             precision_at_recall=measures.precision_at_recalls(whole.bins),
             matched=_matched_figures(pairs, threshold) if pairs else None,
@@ -239,5 +236,5 @@ def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> li
 
 
 def _matched_figures(pairs: Labelled, threshold: float | None) -> MatchedFigures:
-    f1 = figures.best_f1(pairs) if threshold is None else figures.measure(pairs, threshold).f1
-    return MatchedFigures(*(round(each, 4) for each in (figures.auroc(pairs), figures.auprc(pairs), f1)))
+    f1 = metrics.best_f1(pairs) if threshold is None else metrics.measure(pairs, threshold).f1
+    return MatchedFigures(*(round(each, 4) for each in (metrics.auroc(pairs), metrics.auprc(pairs), f1)))

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfscan import spans
-from tfscan.arrays import Ints
 from tfscan.commands.evaluate.report import Standing
+from tfscan.core import spans
+from tfscan.core.arrays import Ints
+from tfscan.core.errors import TfscanError
+from tfscan.core.text import a_few
 from tfscan.datasets.split import BLOCK_GAP, Territory, mostly_known
-from tfscan.errors import TfscanError
-from tfscan.formats.genome import Genome
-from tfscan.formats.names import bare_name, find_record, match_names
+from tfscan.genome.genome import Genome
+from tfscan.genome.names import bare_name, find_record, match_names
 from tfscan.models.card import SplitRecord
-from tfscan.text import a_few
 
 WORST_FIRST: tuple[Standing, ...] = ("training", "unknown", "validation", "test")
 DISTINCTIVE_LENGTH = 100_000  # shorter records often share a length by chance

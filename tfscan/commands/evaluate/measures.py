@@ -8,20 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve
 
-from tfscan import dna
-from tfscan.arrays import Bases, Ints
-from tfscan.commands.evaluate.report import (
-    RECALLS,
-    SAME_SITE,
-    CalibrationBand,
-    CalibrationFigures,
-    SiteFigures,
-)
+from tfscan.commands.evaluate.report import RECALLS, SAME_SITE, CalibrationBand, CalibrationFigures, SiteFigures
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Ints
 from tfscan.datasets.examples import Labelled
-from tfscan.datasets.survey import BIN, STRIDE, SurveyedRecord
-from tfscan.formats.genome import Genome
-from tfscan.formats.tracks import Sites
-from tfscan.mutagenesis.alignment import MOST_SITES
+from tfscan.datasets.held_out import BIN, STRIDE, SurveyedRecord
+from tfscan.genome.genome import Genome
+from tfscan.interpret.learned_motif import MOST_SITES
+from tfscan.output.tracks import Sites
 from tfscan.scanning.sites import SiteCaller
 from tfscan.scoring.scorer import probabilities
 

@@ -9,19 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from tfscan import dna, spans
 from tfscan.commands.evaluate.measures import Locus
 from tfscan.commands.evaluate.report import CalibrationFigures
+from tfscan.core import dna, spans
+from tfscan.core.text import plot_label
 from tfscan.datasets.examples import Labelled
-from tfscan.datasets.survey import BIN, STRIDE
-from tfscan.formats.genome import Genome
-from tfscan.metrics.baselines import match_scores
-from tfscan.metrics.open_baselines import IN_OPEN_PEAKS, PEAKS_BASELINE, SEQUENCE_BASELINE
+from tfscan.datasets.held_out import BIN, STRIDE
+from tfscan.genome.genome import Genome
+from tfscan.metrics.baselines import IN_OPEN_PEAKS, PEAKS_BASELINE, SEQUENCE_BASELINE, match_scores
 from tfscan.models.card import CONTENT_BASELINE, MATRIX_BASELINE, Checkpoint
-from tfscan.pictures import CONTENT, FAINT, MATRIX, MODEL, OPEN, SEQUENCE
+from tfscan.output.figures import CONTENT, FAINT, MATRIX, MODEL, OPEN, SEQUENCE
 from tfscan.pwm.matrix import Motif
 from tfscan.scoring.scorer import probabilities
-from tfscan.text import plot_label
 
 SQUARE, WIDE = (4.8, 3.7), (10, 3.7)  # inches
 LOCUS = 2000

@@ -2,11 +2,11 @@
 
 import csv
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from io import StringIO
-from itertools import chain
+from itertools import chain, count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,38 +14,66 @@ import pandas as pd
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from tfscan.arguments import checked
-from tfscan.commands.explain import picture, targets
-from tfscan.commands.explain.folder import OPTIONAL_FILES, Folder
-from tfscan.commands.explain.profile import COLUMNS, Profile
-from tfscan.commands.explain.targets import SiteRow
-from tfscan.commands.explain.variant import Change, read_changes, variant_picture
+from tfscan.commands.explain import targets
+from tfscan.commands.explain.pictures import Change, read_changes, region_picture, variant_picture
+from tfscan.commands.explain.targets import COLUMNS, Profile, SiteRow
+from tfscan.core.arguments import checked
+from tfscan.core.errors import TfscanError, refuse_first
+from tfscan.core.progress import progress_bar
+from tfscan.core.text import a_few
 from tfscan.engines.engine import score_rows
-from tfscan.errors import TfscanError, refuse_first
-from tfscan.formats import File
-from tfscan.formats.genome import Genome
-from tfscan.formats.in_memory import Input, optional_intervals, sequences_input, variants_input
-from tfscan.formats.outputs import check_figure_format, file_stem
+from tfscan.genome.genome import Genome
+from tfscan.inputs.in_memory import File, Input, optional_intervals, sequences_input, variants_input
+from tfscan.interpret import logos
+from tfscan.interpret.flanks import SHORTEST, flanks_input, read_flanks
+from tfscan.interpret.learned_motif import FEWEST_SITES, MOST_SITES, learn_motif
+from tfscan.interpret.mutations import PLACEMENTS
 from tfscan.models.card import LearnedMotif
 from tfscan.models.model import Model
-from tfscan.mutagenesis import logos
-from tfscan.mutagenesis.alignment import FEWEST_SITES, MOST_SITES
-from tfscan.mutagenesis.effects import OTHER_BASES
-from tfscan.mutagenesis.flanks import SHORTEST, flanks_input, read_flanks
-from tfscan.mutagenesis.motif import learn_motif
-from tfscan.mutagenesis.placements import PLACEMENTS
-from tfscan.pictures import figure_bytes
-from tfscan.progress import progress_bar
-from tfscan.pwm.files import meme_text
+from tfscan.output.figures import figure_bytes
+from tfscan.output.files import check_figure_format, check_targets, earlier_figures, file_stem, left_over, staged
+from tfscan.pwm.formats import meme_text
 from tfscan.pwm.matrix import Pwm
-from tfscan.scanning.matches import strands
+from tfscan.scanning.sites import strands
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
-from tfscan.text import a_few
+from tfscan.variant_effects.effects import OTHER_BASES
 
+TABLE = "importance.tsv"
+OPTIONAL_FILES = ("meme", "stranded.bed")
 WINDOWS_PER_BASE = OTHER_BASES * PLACEMENTS
 
 log = logging.getLogger(__name__)
+
+
+class Folder:
+    def __init__(self, path: Path, stem: str, inputs: Sequence[Path], force: bool) -> None:
+        self._path, self.stem, self._inputs, self._force = path, stem, inputs, force
+        self.check([TABLE])
+        self._earlier = left_over(self._earlier_results(), inputs, force)
+
+    def check(self, kinds: Iterable[str]) -> None:
+        check_targets(list(map(self._file, kinds)), self._inputs, self._force)
+
+    def write(self, contents: Mapping[str, bytes], table: Iterable[str]) -> dict[str, Path]:
+        files = {kind: self._file(kind) for kind in [*contents, TABLE]}
+        outdated = [path for path in self._earlier if path not in files.values()]
+        with staged(list(files.values()), self._force, outdated) as drafts:
+            for kind, content in contents.items():
+                drafts[files[kind]].write_bytes(content)
+            with drafts[files[TABLE]].open("w", encoding="utf-8") as file:
+                file.writelines(table)
+        return files
+
+    def _file(self, kind: str) -> Path:
+        return self._path / f"{self.stem}.{kind}"
+
+    def _earlier_results(self) -> list[Path]:
+        """Without the table, files of these names are someone else's."""
+        table = self._file(TABLE)
+        figures = (earlier_figures(table, [f"{self.stem}.{name}"]) for name in count(1))
+        others = [*earlier_figures(table, [f"{self.stem}.motif"]), *map(self._file, OPTIONAL_FILES)]
+        return [*chain.from_iterable(takewhile(bool, figures)), *others] if table.exists() else []
 
 
 @dataclass(frozen=True)
@@ -146,7 +174,7 @@ def explain(
                 for at, each in enumerate(changes[:pictures])
             ]
         else:
-            figures = [picture.region_picture(profile, card) for profile in profiles[:pictures]]
+            figures = [region_picture(profile, card) for profile in profiles[:pictures]]
         # What flanks or a variant's two alleles have in common would pass for a motif.
         unpadded = [each for each in profiles if not changes and len(each.target.unpadded_starts())]
         motif = _shared_motif(unpadded, scorer, model)

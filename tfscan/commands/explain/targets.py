@@ -1,26 +1,34 @@
-"""The stretches of DNA to explain: regions, a scan's top sites, or sequences."""
+"""The regions, sites or sequences to explain, and what a model makes of each of their bases."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
-from tfscan import dna
-from tfscan.arrays import Bases, Ints
-from tfscan.errors import TfscanError
-from tfscan.formats.columns import NO_VALUE
-from tfscan.formats.fasta import read_records
-from tfscan.formats.genome import Genome
-from tfscan.formats.intervals import Intervals, read_intervals
-from tfscan.formats.layouts import BED
-from tfscan.mutagenesis.flanks import FLANK, in_flanks, padded_ends
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Floats, Ints, Numbers
+from tfscan.core.errors import TfscanError
+from tfscan.core.text import printable
+from tfscan.engines.engine import Engine, score_all
+from tfscan.genome.fasta import read_records
+from tfscan.genome.genome import Genome
+from tfscan.interpret.flanks import FLANK, in_flanks, padded_ends
+from tfscan.interpret.learned_motif import CORE
+from tfscan.interpret.mutations import REACH, importance, placed_effects
 from tfscan.scanning.selection import parse_region
+from tfscan.scoring.scorer import probabilities
+from tfscan.tables.columns import NO_VALUE
+from tfscan.tables.intervals import Intervals, read_intervals
+from tfscan.tables.layouts import BED
 
 LONGEST = 10_000
 MOST_BASES = 2_000_000  # each costs 24 windows
 SHORTEN = "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
+COLUMNS = ("name", "chrom", "position", "base", "probability", "importance", "A", "C", "G", "T")
 
 log = logging.getLogger(__name__)
 
@@ -144,3 +152,63 @@ def _from_genome(genome: Genome, name: str, record: str, start: int, end: int) -
 def _require_short(name: str, length: int) -> None:
     if length > LONGEST:
         raise TfscanError(f"{name} has {length:,} bases, and at most {LONGEST:,} can be explained as one. {SHORTEN}")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Each array has an entry for each base of the target, which is NaN where it cannot be scored."""
+
+    target: Target
+    probabilities: Floats  # of the window centred there
+    effects: Floats  # (bases, ACGT), in log-odds
+
+    @classmethod
+    def measure(cls, target: Target, logits: Engine) -> Self:
+        offsets = np.arange(target.length)
+        values = _logits_and_effects(logits, target.bases, offsets)
+        if target.in_other_flanks:
+            near_ends = offsets[(offsets < REACH) | (offsets >= target.length - REACH)]
+            others = [_logits_and_effects(logits, bases, near_ends) for bases in target.in_other_flanks]
+            values[near_ends] = np.mean([values[near_ends], *others], axis=0)
+        return cls(target, probabilities(values[:, 0]), values[:, 1:])
+
+    @property
+    def bases(self) -> Bases:
+        return self.target.bases[dna.WINDOW : -dna.WINDOW]
+
+    @property
+    def importance(self) -> Floats:
+        return importance(self.effects)
+
+    def heights(self) -> Numbers:
+        """(bases, ACGT), for a logo."""
+        return np.asarray(np.eye(5)[self.bases, :4] * np.nan_to_num(self.importance)[:, None])
+
+    def focus(self) -> int:
+        """The middle of the bases that matter most, near the highest probability if there is one."""
+        sums = uniform_filter1d(np.nan_to_num(self.importance).clip(0), CORE, mode="constant")
+        if np.isfinite(self.probabilities).any():
+            sums[abs(np.arange(len(sums)) - np.nanargmax(self.probabilities)) > dna.WINDOW // 2] = -1
+        return int(sums.argmax())
+
+    def best_window(self) -> Bases:
+        """Centred on the bases that matter most, as far as its own known bases allow."""
+        starts = self.target.unpadded_starts()
+        wanted = dna.WINDOW // 2 + self.focus()
+        return dna.windows(self.target.bases, starts[abs(starts - wanted).argmin()])
+
+    def lines(self) -> Iterator[str]:
+        target = self.target
+        place = f"{printable(target.name)}\t{printable(target.record)}"
+        numbers = np.column_stack([self.importance, self.effects]).tolist()
+        for offset, base in enumerate(dna.decode(self.bases)):
+            texts = "\t".join([f"{self.probabilities[offset]:.6g}", *(f"{each:.4f}" for each in numbers[offset])])
+            yield f"{place}\t{target.start + offset}\t{base}\t{texts.replace('nan', 'NA')}\n"
+
+
+def _logits_and_effects(logits: Engine, bases: Bases, offsets: Ints) -> Floats:
+    """For some of a target's bases: the logit of the window centred there, and then the effects of A, C, G and T."""
+    starts = offsets + dna.WINDOW // 2
+    scorable, centred = dna.scorable(bases, starts), np.full(len(offsets), np.nan, np.float32)
+    centred[scorable] = score_all(logits, bases, starts[scorable])
+    return np.column_stack([centred, placed_effects(logits, bases, dna.WINDOW + offsets)])

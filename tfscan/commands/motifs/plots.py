@@ -10,11 +10,10 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from tfscan.arrays import Ints, Numbers
-from tfscan.commands.motifs.counting import Enrichment
-from tfscan.commands.motifs.relations import Relations
-from tfscan.commands.motifs.sites import own_pattern
-from tfscan.text import plot_label
+from tfscan.commands.motifs.motifs import own_pattern
+from tfscan.commands.motifs.relations import Enrichment, Relations
+from tfscan.core.arrays import Ints, Numbers
+from tfscan.core.text import plot_label
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_FACTOR = 30, 70, 3
 ANNOTATED_FACTORS = 12  # up to so many, a cell has room for its share

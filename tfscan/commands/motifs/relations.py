@@ -1,4 +1,4 @@
-"""Each motif's neighbours among the vectors, and the pairs that stand out from shuffled DNA."""
+"""Which motifs are enriched, which pairs stand out from shuffled DNA, and which have like vectors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,20 +6,138 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+from scipy.stats import false_discovery_control, hypergeom
 from sklearn.metrics.pairwise import cosine_similarity
 
-from tfscan.arrays import Bases, Flags, Floats, Ints, Numbers
-from tfscan.commands.motifs.counting import FEWEST_WINDOWS, Meetings, compare_pairs
-from tfscan.commands.motifs.sites import MOST_DISTINCT, shuffled
-from tfscan.errors import TfscanError
-from tfscan.models.sizes import MotifCnnSizes
-from tfscan.parallel import ordered_map
-from tfscan.words.library import MotifLibrary
-from tfscan.words.matching import Matcher
-from tfscan.words.sentences import Sentences
-from tfscan.words.word2vec import motif_vectors
+from tfscan.commands.motifs.motifs import MOST_DISTINCT, shuffled
+from tfscan.core.arrays import Bases, Flags, Floats, Ints, Numbers
+from tfscan.core.errors import TfscanError
+from tfscan.core.parallel import ordered_map
+from tfscan.motif_words.library import MotifLibrary
+from tfscan.motif_words.sentences import Matcher, Sentences
+from tfscan.motif_words.word2vec import motif_vectors
+from tfscan.networks.config import MotifCnnSizes
 
+LEAST_FOLD = 2
+LEAST_ASSOCIATION = 0.8  # not 1, since a motif that most windows hold leaves its partners little room above that
+FALSE_PAIR_CHANCE = 0.05  # in a whole run
+LOOK_ALIKE_SHARE = 0.05
+FEWEST_WINDOWS = 5  # that a motif's vector, or an overlap, can be judged by
 NEIGHBOURS = 10
+
+
+@dataclass(frozen=True)
+class Presence:
+    """In how many windows each pattern occurs. With several factors, both fields have a column for each."""
+
+    windows: Ints
+    having: Ints
+
+    @classmethod
+    def count(cls, sentences: Sentences, patterns: int) -> Self:
+        return cls(np.array(len(sentences)), _incidence(sentences, patterns).sum(axis=0))
+
+    @classmethod
+    def side_by_side(cls, factors: list[Self]) -> Self:
+        return cls(np.array([each.windows for each in factors]), np.column_stack([each.having for each in factors]))
+
+    def shares(self) -> Numbers:
+        return self.having / self.windows
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    """Of (patterns, factors)."""
+
+    factors: list[str]
+    real: Presence
+    control: Presence
+
+    def log2_folds(self) -> Numbers:
+        """Both sides get one more window's worth, so that a rare motif stays near 0."""
+        one = 1 / np.minimum(self.real.windows, self.control.windows)
+        folds: Numbers = np.log2((self.real.shares() + one) / (self.control.shares() + one))
+        return folds
+
+    def q_values(self) -> Numbers:
+        """From Fisher's test for either direction, by Benjamini and Hochberg within each factor."""
+        real, control = self.real, self.control
+        counts = hypergeom(real.windows + control.windows, real.having + control.having, real.windows)
+        tails = np.minimum(counts.sf(real.having - 1), counts.cdf(real.having))
+        adjusted: Numbers = false_discovery_control((2 * tails).clip(0, 1))
+        return adjusted
+
+    def evidence(self) -> Numbers:
+        """The fold, weighted by the share of peaks that it concerns: the order in which pictures choose motifs."""
+        weighted: Numbers = np.abs(self.real.shares() - self.control.shares()) * self.log2_folds()
+        return weighted
+
+
+@dataclass(frozen=True)
+class Meetings:
+    """Counts of windows, by (pattern, pattern)."""
+
+    windows: int
+    both: NDArray[np.int32]
+    apart: NDArray[np.int32]  # where a word of one lies clear of a word of the other
+
+    @classmethod
+    def count(cls, sentences: Sentences, patterns: int) -> Self:
+        both, apart = np.zeros((2, patterns, patterns), np.int32)
+        columns = (sentences.patterns, sentences.firsts, sentences.ends)
+        for words, firsts, ends in zip(*(np.split(each, sentences.lengths.cumsum()) for each in columns), strict=True):
+            # The words of one pattern never overlap, so they are in order of their ends too.
+            present, leftmost = np.unique(words, return_index=True)
+            rightmost = len(words) - 1 - np.unique(words[::-1], return_index=True)[1]
+            precedes, pairs = ends[leftmost, None] <= firsts[rightmost], np.ix_(present, present)
+            both[pairs] += 1
+            apart[pairs] += precedes | precedes.T
+        return cls(len(sentences), both, apart)
+
+    @property
+    def having(self) -> NDArray[np.int32]:
+        return self.both.diagonal()
+
+    def association(self) -> Numbers:
+        """How often both occur, against how often they would if they were independent."""
+        shares = np.maximum(self.having, 1) / self.windows
+        ratios: Numbers = self.both / (self.windows * np.outer(shares, shares))
+        return ratios
+
+    def look_alikes(self) -> Flags:
+        """Which match the same bases, in a fair share of the rarer one's windows."""
+        overlaps = self.both - self.apart
+        least = np.maximum(LOOK_ALIKE_SHARE * np.minimum.outer(self.having, self.having), FEWEST_WINDOWS)
+        alike: Flags = (overlaps >= least) | np.eye(len(overlaps), dtype=bool)
+        return alike
+
+
+def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> tuple[Numbers, Flags]:
+    """Each pair's fold, and whether it stands out. `shuffles` are whole rounds of the same windows.
+
+    The windows that hold one motif are compared with their own shuffles, for how many hold the other. Both ways round
+    must pass: a motif that is only common gains beside any other, but the other gains nothing beside it. Two
+    common motifs pass even if they avoid each other, so those are left out.
+    """
+    patterns, rounds = len(real.both), len(shuffles) // len(sentences)
+    owners = vstack([_incidence(sentences, patterns)] * rounds)
+    by_chance = (owners.T @ _incidence(shuffles, patterns)).toarray()
+    folds = real.apart * rounds / (by_chance + 1)
+    folds = np.minimum(folds, folds.T)
+
+    passes = (folds >= LEAST_FOLD) & (real.association() >= LEAST_ASSOCIATION)
+    first, second = np.nonzero(passes)
+    found, windows = real.apart[first, second], real.having[first]
+    chances = hypergeom.sf(found - 1, (1 + rounds) * windows, found + by_chance[first, second], windows)  # Fisher's
+    passes[first, second] = chances * patterns * (patterns - 1) / 2 <= FALSE_PAIR_CHANCE
+    return folds, passes & passes.T
+
+
+def _incidence(sentences: Sentences, patterns: int) -> csr_array:
+    """(windows, patterns), with 1 where a window holds a pattern."""
+    places = (sentences.windows(), sentences.patterns)
+    return csr_array((np.ones(len(sentences.patterns), np.int32), places), (len(sentences), patterns)).sign()
 
 
 class Neighbour(NamedTuple):

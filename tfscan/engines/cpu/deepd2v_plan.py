@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfscan.arrays import Ints
-from tfscan.dna import WINDOW
-from tfscan.models.sizes import COMBINED, DeepD2VSizes
+from tfscan.core.arrays import Ints
+from tfscan.core.dna import WINDOW
+from tfscan.networks.config import COMBINED, DeepD2VSizes
 
 STEP_BASES = 8  # three pools of 2
 

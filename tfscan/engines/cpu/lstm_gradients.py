@@ -11,21 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tfscan.arrays import Floats
-from tfscan.compiled import entry_point
-from tfscan.engines.cpu.deepd2v_kernel import GROUP, SIGMOID_SCALE, Sums, accumulate, one_plus_exp2, store_group
-from tfscan.simd import (
-    LANES,
-    Pointer,
-    Vector,
-    address,
-    ahead,
-    load,
-    multiply_add,
-    splat,
-    step,
-    store,
-)
+from tfscan.core.arrays import Floats
+from tfscan.core.compiled import entry_point
+from tfscan.core.simd import LANES, Pointer, Vector, address, ahead, load, multiply_add, splat, step, store
+from tfscan.engines.cpu.deepd2v import GROUP, SIGMOID_SCALE, Sums, accumulate, one_plus_exp2, store_group
 
 
 def last_states(lstm: nn.LSTM, features: Tensor) -> Tensor:

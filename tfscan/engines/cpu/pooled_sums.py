@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from tfscan.arrays import Floats, Ints
-from tfscan.compiled import entry_point
-from tfscan.simd import (
+from tfscan.core.arrays import Floats, Ints
+from tfscan.core.compiled import entry_point
+from tfscan.core.simd import (
     SHORT,
     Pointer,
     Vector,

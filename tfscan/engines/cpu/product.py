@@ -6,8 +6,8 @@ with zeros to a multiple of CHANNELS.
 
 import numpy as np
 
-from tfscan.arrays import Floats, Ints
-from tfscan.simd import (
+from tfscan.core.arrays import Floats, Ints
+from tfscan.core.simd import (
     LANES,
     address,
     ahead,

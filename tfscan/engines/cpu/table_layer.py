@@ -14,12 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tfscan.arrays import Bases, Floats, Ints
-from tfscan.dna import WINDOW
-from tfscan.engines.cpu.product import ROWS, padded
-from tfscan.models.sizes import TableSizes
-from tfscan.models.tables import fits_bytes, highest_outputs
-from tfscan.simd import (
+from tfscan.core.arrays import Bases, Floats, Ints
+from tfscan.core.dna import WINDOW
+from tfscan.core.simd import (
     CACHE_LINE,
     LANES,
     Pointer,
@@ -39,6 +36,9 @@ from tfscan.simd import (
     store,
     to_floats,
 )
+from tfscan.engines.cpu.product import ROWS, padded
+from tfscan.networks.config import TableSizes
+from tfscan.networks.tables import fits_bytes, highest_outputs
 
 TAPS = 8  # in one pass
 BLOCK_WINDOWS = 128

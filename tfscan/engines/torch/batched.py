@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from tfscan import dna
-from tfscan.arrays import Bases, Floats, Ints
+from tfscan.core import dna
+from tfscan.core.arrays import Bases, Floats, Ints
 from tfscan.engines.hardware import free_gpu_memory
 from tfscan.engines.torch.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, FoldedMotifCnn, FoldedShared
 from tfscan.engines.torch.settings import full_precision, own_threads
-from tfscan.models.sizes import SharedSizes, Sizes
+from tfscan.networks.config import SharedSizes, Sizes
 
 STREAMS = 8  # each keeps the memory of its largest batch
 CPU_BATCH_BYTES = 1 << 26

@@ -7,11 +7,11 @@ import torch
 import triton
 from torch import Tensor
 
-from tfscan.arrays import Floats
+from tfscan.core.arrays import Floats
 from tfscan.engines.torch import deepd2v_triton as kernel
 from tfscan.engines.torch.batched import BatchedEngine
-from tfscan.models.sizes import COMBINED, DeepD2VSizes
-from tfscan.models.tables import Folding
+from tfscan.networks.config import COMBINED, DeepD2VSizes
+from tfscan.networks.tables import Folding
 
 NARROWEST_PRODUCT = 16
 FEWEST_WINDOWS = 256

@@ -10,13 +10,13 @@ Matrices are [input][output], and a layer's biases follow its last one.
 import triton
 import triton.language as tl
 
-from tfscan import dna
-from tfscan.models import sizes
+from tfscan.core import dna
+from tfscan.networks import config
 
 ROWS = tl.constexpr(64)
 TILE = tl.constexpr(128)  # positions times rows, in the layers where positions are independent
 WINDOW = tl.constexpr(dna.WINDOW)
-COMBINED = tl.constexpr(sizes.COMBINED)
+COMBINED = tl.constexpr(config.COMBINED)
 
 
 @triton.jit

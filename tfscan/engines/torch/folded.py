@@ -8,13 +8,13 @@ from torch.nn import functional
 
 from tfscan.engines.cpu.lstm_gradients import last_states
 from tfscan.engines.cpu.pooled_sums import pooled_sums, trains_on_cpu
-from tfscan.models.deepd2v import DeepD2V, combined_strand
-from tfscan.models.kmer_cnn import KmerCnn, OwnTableSizes, TableNetwork
-from tfscan.models.motif_cnn import MotifCnn, margins
-from tfscan.models.network import kmer_numbers
-from tfscan.models.shared import SharedNetwork
-from tfscan.models.sizes import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, SharedSizes
-from tfscan.models.tables import Folding
+from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes, MotifCnnSizes, SharedSizes
+from tfscan.networks.deepd2v import DeepD2V, combined_strand
+from tfscan.networks.kmer_cnn import KmerCnn, OwnTableSizes, TableNetwork
+from tfscan.networks.motif_cnn import MotifCnn, margins
+from tfscan.networks.network import kmer_numbers
+from tfscan.networks.shared import SharedNetwork
+from tfscan.networks.tables import Folding
 
 
 class FoldedDeepD2V(DeepD2V):

@@ -8,15 +8,15 @@ import triton
 from torch import Tensor
 from torch.nn import functional
 
-from tfscan.arrays import Floats
-from tfscan.dna import WINDOW
+from tfscan.core.arrays import Floats
+from tfscan.core.dna import WINDOW
 from tfscan.engines.torch import tables_triton as kernel
 from tfscan.engines.torch.batched import BatchedEngine
-from tfscan.models.kmer_cnn import KmerCnn
-from tfscan.models.network import kmer_numbers
-from tfscan.models.shared import SharedNetwork
-from tfscan.models.sizes import TABLE_STEPS, KmerCnnSizes, SharedSizes, TableSizes
-from tfscan.models.tables import rounded_tables
+from tfscan.networks.config import TABLE_STEPS, KmerCnnSizes, SharedSizes, TableSizes
+from tfscan.networks.kmer_cnn import KmerCnn
+from tfscan.networks.network import kmer_numbers
+from tfscan.networks.shared import SharedNetwork
+from tfscan.networks.tables import rounded_tables
 
 COPIES_OF_POOLS = 3  # that are alive at once
 PASSED_AT_ONCE = 8192

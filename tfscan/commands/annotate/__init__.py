@@ -1,1 +1,0 @@
-"""Which factors bind each of a set of peaks."""

@@ -1,1 +1,0 @@
-"""A score for each of many separate sequences."""

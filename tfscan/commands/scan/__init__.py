@@ -1,1 +1,0 @@
-"""Tracks and sites for whole genomes, on this machine or a cluster."""

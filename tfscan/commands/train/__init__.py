@@ -1,1 +1,0 @@
-"""A model from peaks or sequences."""

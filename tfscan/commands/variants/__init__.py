@@ -1,1 +1,0 @@
-"""What each allele of a VCF or a table does to binding."""

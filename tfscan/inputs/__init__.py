@@ -1,0 +1,1 @@
+"""Open users' input, whether it is a file, a pipe, or a string or DataFrame in Python."""

@@ -1,1 +1,0 @@
-"""What a change of bases does to a score, and the motif that this reveals."""

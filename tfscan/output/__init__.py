@@ -1,0 +1,1 @@
+"""Write results: safely under their final names, and as tracks, tables, figures and pages."""

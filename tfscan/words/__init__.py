@@ -1,1 +1,0 @@
-"""DNA as sentences whose words are motif matches."""
