@@ -14,13 +14,12 @@ from typing import Any
 from commands import tiled_genome
 
 import tfscan
-from tfscan.engines.cpu import deepd2v as deepd2v_kernel
-from tfscan.engines.cpu import shared as shared_kernel
+from tfscan.engines.cpu import deepd2v, shared
 from tfscan.genome import genome as genome_module
 from tfscan.scanning.search import Search
 
 CORES = (16, 64)
-KERNELS = [(shared_kernel, "score_windows"), (deepd2v_kernel, "score_runs"), (genome_module, "read_stretches")]
+KERNELS = [(shared, "score_windows"), (deepd2v, "score_runs"), (genome_module, "read_stretches")]
 
 
 def time_calls(owner: object, name: str, seconds: list[float]) -> None:

@@ -8,13 +8,13 @@ from llvmlite import binding
 
 from tfscan.engines.choice import open_engine
 from tfscan.engines.cpu import deepd2v as deepd2v_kernel
-from tfscan.engines.cpu import kmer_cnn as kmer_cnn_kernel
+from tfscan.engines.cpu import kmer_cnn
 from tfscan.engines.cpu import shared as shared_kernel
 from tfscan.engines.hardware import Hardware
 
 KERNELS = {
     "deepd2v": (deepd2v_kernel, "score_runs"),
-    "kmer-cnn": (kmer_cnn_kernel, "score_windows"),
+    "kmer-cnn": (kmer_cnn, "score_windows"),
     "shared": (shared_kernel, "score_windows"),
 }
 X86 = {

@@ -10,7 +10,7 @@ from helpers import fasta_text, random_dna, write_fasta
 from tfscan.core.errors import TfscanError
 from tfscan.genome import fasta as twobit
 from tfscan.genome.genome import Genome
-from tfscan.inputs import files as inputs
+from tfscan.inputs import files
 
 
 def contents(path):
@@ -57,7 +57,7 @@ def test_a_genome_as_users_save_it(form, records, tmp_path, caplog):
 
 def test_any_line_breaks_and_block_borders_give_the_right_bases(tmp_path, random, monkeypatch):
     for trial in range(400):
-        monkeypatch.setattr(inputs, "BLOCK", int(random.integers(3, 40)))
+        monkeypatch.setattr(files, "BLOCK", int(random.integers(3, 40)))
         sequence, width, newline = random_dna(40, random), int(random.integers(1, 45)), ["\n", "\r\n"][trial % 2]
         body = list(fasta_text({"a": sequence}, width)[3:].replace("\n", newline))
         for _ in range(random.integers(3)):
@@ -191,4 +191,4 @@ def test_a_named_pipe_is_read(pack, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with ThreadPoolExecutor(1) as pool:
         pool.submit((tmp_path / "pipe").write_bytes, pack(b"ACGT"))
-        assert list(inputs.read_blocks(tmp_path / "pipe")) == [b"ACGT"]
+        assert list(files.read_blocks(tmp_path / "pipe")) == [b"ACGT"]

@@ -10,8 +10,7 @@ from helpers import EXAMPLE, run, with_contents
 
 from tfscan.core.errors import TfscanError
 from tfscan.genome import fasta
-from tfscan.inputs import files as inputs
-from tfscan.inputs import files as limits
+from tfscan.inputs import files
 
 MEGABYTE = 1 << 20
 VCF = b"##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
@@ -78,10 +77,10 @@ def test_a_file_at_a_limit_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(fasta, "MOST_RECORDS", 200)
     path.write_text(">a\nAC\n" * 200)
     assert len(list(fasta.read_records(path, 2, ""))) == 200
-    assert "".join(inputs.read_lines(path, limits.TextLimit("", 400, 1200))) == path.read_text()
+    assert "".join(files.read_lines(path, files.TextLimit("", 400, 1200))) == path.read_text()
     path.write_text(">a\nAC\n" * 201)
     with pytest.raises(TfscanError, match="over 200 records"):
         list(fasta.read_records(path, 2, ""))
-    for limit in (limits.TextLimit("", 400, 9999), limits.TextLimit("", 9999, 1200)):
+    for limit in (files.TextLimit("", 400, 9999), files.TextLimit("", 9999, 1200)):
         with pytest.raises(TfscanError, match="the limit"):
-            list(inputs.read_lines(path, limit))
+            list(files.read_lines(path, limit))

@@ -16,7 +16,7 @@ from hypothesis import strategies as some
 from tfscan.core import dna
 from tfscan.core.errors import TfscanError
 from tfscan.genome.genome import Genome
-from tfscan.inputs import files as inputs
+from tfscan.inputs import files
 from tfscan.pwm.formats import read_motifs
 from tfscan.scanning.selection import parse_region, select_bins
 from tfscan.scanning.sites import SiteCaller
@@ -127,7 +127,7 @@ def test_wherever_the_cuts_sites_are_the_runs_above_the_threshold(track, thresho
 )
 def test_fasta_reads_back_however_it_is_laid_out(save, lines, line_end, trailing, pack, block):
     text = "".join(f"{line}{trailing}{line_end}" for name, own in lines.items() for line in (f">{name}", *own))
-    with patch.object(inputs, "BLOCK", block), Genome(save(pack(text.encode()))) as genome:
+    with patch.object(files, "BLOCK", block), Genome(save(pack(text.encode()))) as genome:
         assert genome.lengths == {name: len("".join(own)) for name, own in lines.items()}
         for name, own in lines.items():
             sequence = "".join(own)
@@ -147,7 +147,7 @@ def test_bed_reads_back_with_its_line_numbers(save, rows, separator, spelling, l
     for name, start, width, others in rows:
         lines += [*["", "# note"][:others], separator.join([name, *map(spelling.format, (start, start + width))])]
         expected.append((len(lines), name, start, start + width))
-    with patch.object(inputs, "BLOCK", block):
+    with patch.object(files, "BLOCK", block):
         found = read_intervals(save(line_end.join(lines)), SimpleNamespace(lengths={}))
     assert (
         list(zip(found.reading.table.lines, found.reading.records, found.starts, found.ends, strict=True)) == expected
@@ -159,7 +159,7 @@ def test_a_vcf_reads_back_up_to_its_bad_line(save, positions, line_end, block, k
     lines = [f"c\t{position}\t.\tA\tC\t.\t.\t." if position else "" for position in positions]
     path, found = save(line_end.join([*VCF_HEADER, *lines, "c\tx\t.\tA\tC\t.\t.\t."])), []
     with (
-        patch.object(inputs, "BLOCK", block),
+        patch.object(files, "BLOCK", block),
         closing(open_variants(path, keep_text)) as reader,
         pytest.raises(TfscanError, match=f"line {len(lines) + 3}:"),
     ):

@@ -22,7 +22,7 @@ from tfscan.core import dna
 from tfscan.core.errors import TfscanError
 from tfscan.engines.choice import open_engine
 from tfscan.engines.hardware import Hardware
-from tfscan.matrix_heads import choice as matrix_choice
+from tfscan.matrix_heads import choice
 from tfscan.matrix_heads import heads as matrix_heads
 from tfscan.matrix_heads.calibration import PRIOR, bundled_fit
 from tfscan.matrix_heads.network import chance_bits
@@ -179,7 +179,7 @@ def test_a_group_of_jaspar_writes_tracks_only_on_request_and_head_picks_from_it(
 
 
 def test_head_picks_from_a_file_before_its_limit_and_leaves_a_model_file_its_own_names(tmp_path, monkeypatch):
-    monkeypatch.setattr(matrix_choice, "MOST_IN_A_RUN", 2)
+    monkeypatch.setattr(choice, "MOST_IN_A_RUN", 2)
     words = {"A.H12CORE.0.P.B": "GATTACAG", "B": "CCATTGTC", "C": "CCTTTGTC"}
     (tmp_path / "m").write_text("".join(jaspar_text(f"id{name[0]}", name, word) for name, word in words.items()))
 
