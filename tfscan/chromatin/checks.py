@@ -1,4 +1,4 @@
-"""Whether models, a genome and a file of open chromatin go together."""
+"""Check that models, a genome and a file of open chromatin go together."""
 
 import logging
 import math
@@ -21,10 +21,10 @@ from tfscan.models.model import Model, TrainedNetwork
 
 FIRST_PEAKS, MOST_PEAKS, MOST_TRIED = 50, 500, 20_000
 SHIFTS = (0, -9000, -5000, 5000, 9000)  # the peak itself, then DNA of the same neighbourhood
-PARTS = (0.25, 0.5, 0.75)  # of a peak's width, where its windows lie
-SPREAD = 0.35  # the standard deviation of one peak's share, by chance
-LEAST_TELLING = 0.68  # of a network's usual share
-# Of its usual lead over chance: the least that other cells and assays give, and the most that another assembly does.
+PARTS = (0.25, 0.5, 0.75)  # where a peak's windows are centred, as fractions of its width
+SPREAD = 0.35  # the standard deviation, by chance, of the share of its flanks that one peak outscores
+LEAST_TELLING = 0.68  # a network whose usual share is lower cannot check the assembly
+# Fractions of the usual lead over chance: the least for other cells and assays, and the most for another assembly.
 LEAST_IF_RIGHT, MOST_IF_WRONG = 0.45, 0.1
 
 log = logging.getLogger(__name__)
@@ -55,13 +55,13 @@ def place_for(
 
 
 def _require_assembly(chromatin: OpenChromatin, genome: Genome, models: Sequence[Model], hardware: Hardware) -> None:
-    """Peaks of another assembly may fit the lengths of the records, but their DNA is like any other."""
+    """Refuse peaks of another assembly. They may fit the chromosomes' lengths, but do not outscore their flanks."""
     known = [
         (library_network() if model.card.matrix else model.networks[0], fits.open_dna_ahead)
         for model in models
         if (fits := model.card.chromatin)
     ]
-    network, usual = max(known, key=lambda each: each[1])
+    network, usual = max(known, key=lambda pair: pair[1])
     unchecked = f"Make sure that the peaks of {chromatin.path} are on the assembly of {genome.path}. It is not checked"
     if usual < LEAST_TELLING:
         log.warning(f"{unchecked}, as the model does not tell open DNA from other.")
@@ -85,16 +85,16 @@ def _require_assembly(chromatin: OpenChromatin, genome: Genome, models: Sequence
 def open_dna_ahead(
     network: TrainedNetwork, chromatin: OpenChromatin, genome: Genome, hardware: Hardware, most: int = MOST_PEAKS
 ) -> Numbers:
-    """For each of a sample of the stronger peaks, the share of its flanks that it outscores.
+    """Return, for each peak in a sample of the stronger ones, the share of its flanks that it outscores.
 
     A shared network judges by the mean of all its outputs, whichever factors were asked for.
     """
     records = {origin // RECORD_ROOM: (record, origin) for record, origin in chromatin.origins.items()}
-    own = np.flatnonzero(np.isin(chromatin.starts // RECORD_ROOM, list(records)))
-    if len(own) > 2 * MOST_PEAKS:
-        own = own[chromatin.ranks[own] <= np.median(chromatin.ranks[own])]
+    candidates = np.flatnonzero(np.isin(chromatin.starts // RECORD_ROOM, list(records)))
+    if len(candidates) > 2 * MOST_PEAKS:
+        candidates = candidates[chromatin.ranks[candidates] <= np.median(chromatin.ranks[candidates])]
     sample = []
-    for peak in np.random.default_rng(0).permutation(own)[:MOST_TRIED].tolist():
+    for peak in np.random.default_rng(0).permutation(candidates)[:MOST_TRIED].tolist():
         start, end = int(chromatin.starts[peak]), int(chromatin.ends[peak])
         record, origin = records[start // RECORD_ROOM]
         firsts = [start - origin + int(part * (end - start)) - dna.WINDOW // 2 for part in PARTS]

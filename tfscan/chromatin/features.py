@@ -1,10 +1,10 @@
-"""How open the chromatin around a window is.
+"""Features that describe the accessibility of the chromatin around a window.
 
 A window's nearness to a peak falls from 1 to 0 over four distances: 400 bp and 2 kb from the peak's edge, and 200 bp
-and half the peak's width from its summit. The features are the most that any peak gives for each (0 to 3), and for each
-times the peak's standing (4 to 7). The first, times something else, makes the rest:
+and half the peak's width from its summit. Features 0 to 3 are the largest of each nearness over all peaks, and 4 to 7
+the largest of nearness times the peak's standing, which grows with its strength. The rest are feature 0 times:
 
-8      the file's depth. To have no peak says less in a shallow experiment, and this can undo that in the peaks
+8      the file's depth. A missing peak says less in a shallow experiment; this can cancel that correction at peaks
 9, 10  the window's GC and CpG. A network takes those for signs of open DNA, which the peaks now show directly
 
 Released models hold weights for exactly these, so to change one is to change the format of the model file.
@@ -25,34 +25,34 @@ from tfscan.models.calibration import FEATURES, OpenCalibration
 NEAR, FAR, SUMMIT_REACH = 400, 2000, 200
 USUAL_PEAKS_PER_MB = 60
 LARGEST_DEPTH = 3
-STRONG_PER_MB = 30  # a peak's standing is high if fewer than so many are stronger
+STRONG_PER_MB = 30  # a peak's standing is high if fewer than this many per Mb are stronger
 USUAL_GC, USUAL_CPG_ROOT, CONTENT_SPREAD = 0.5, 0.15, 0.1
 
 
 @dataclass(frozen=True)
 class Openness:
-    """Of some windows. Only those near a peak have features other than 0."""
+    """The accessibility features of some windows. Only windows near a peak have features other than 0."""
 
-    are_unknown: Flags  # whether each lies on a record without a peak
+    are_unknown: Flags  # whether each window lies on a chromosome without a peak
     near: Ints
     features: Floats  # (near, FEATURES)
-    depth: float  # the log of how many more peaks the file has than a usual one
+    depth: float  # the log ratio of the file's peaks per Mb to the usual number
 
     def pull(self, calibration: OpenCalibration) -> Floats:
-        """What the peaks add to each window's logit of being open enough."""
+        """Compute the offset that the peaks add to each window's logit of being accessible enough."""
         pull = np.full(len(self.are_unknown), calibration.depth_weight * self.depth, np.float32)
         _add_weighted(pull, self.near, self.features, np.array(calibration.weights, np.float32))
         return pull
 
     def matrix(self) -> Floats:
-        """(windows, FEATURES + 1), whose product with the weights and the depth's is `pull`."""
+        """Build the (windows, FEATURES + 1) matrix whose product with the weights, then the depth weight, is `pull`."""
         matrix = np.zeros((len(self.are_unknown), FEATURES + 1), np.float32)
         matrix[self.near, :-1], matrix[:, -1] = self.features, self.depth
         return matrix
 
 
 def openness(chromatin: OpenChromatin, bases: Bases, starts: Ints, places: Places) -> Openness:
-    """Of the windows with these starts, in the bases and in the genome."""
+    """Compute the accessibility features of windows that start at `starts` in `bases` and at `places` in the genome."""
     located = chromatin.locate(places)
     assert len(located) == len(starts)
     depth = min(max(math.log(chromatin.per_mb / USUAL_PEAKS_PER_MB), -LARGEST_DEPTH), LARGEST_DEPTH)
@@ -78,8 +78,8 @@ with kernel_cache():
                 first = int(np.searchsorted(farthest_ends, centre - FAR, "right"))
             if first == len(starts) or starts[first] >= centre + FAR:
                 continue
-            own, peak = features[count], first
-            own[:] = 0
+            row, peak = features[count], first
+            row[:] = 0
             while peak < len(starts) and starts[peak] < centre + FAR:
                 edge, top = max(starts[peak] - centre, centre - ends[peak], 0), abs(centre - summits[peak])
                 if edge < FAR:
@@ -88,14 +88,14 @@ with kernel_cache():
                         (ends[peak] - starts[peak] + WINDOW) / 2,
                     )
                     for kind, share in enumerate((edge / NEAR, edge / FAR, top / SUMMIT_REACH, top / half)):
-                        own[kind] = max(own[kind], 1 - share)
-                        own[4 + kind] = max(own[4 + kind], (1 - share) * standing)
+                        row[kind] = max(row[kind], 1 - share)
+                        row[4 + kind] = max(row[4 + kind], (1 - share) * standing)
                 peak += 1
-            if own[0] > 0:
+            if row[0] > 0:
                 gc, cpg = _content(bases[windows[number] : windows[number] + WINDOW])
-                own[8] = own[0] * depth
-                own[9] = own[0] * (gc - USUAL_GC) / CONTENT_SPREAD
-                own[10] = own[0] * (math.sqrt(cpg) - USUAL_CPG_ROOT) / CONTENT_SPREAD
+                row[8] = row[0] * depth
+                row[9] = row[0] * (gc - USUAL_GC) / CONTENT_SPREAD
+                row[10] = row[0] * (math.sqrt(cpg) - USUAL_CPG_ROOT) / CONTENT_SPREAD
             near[count] = number
             count += 1
         return near[:count], features[:count]
@@ -111,7 +111,7 @@ with kernel_cache():
 
     @njit(cache=True, nogil=True)
     def _add_weighted(pull: Floats, near: Ints, features: Floats, weights: Floats) -> None:
-        """Not a matrix product, whose rounding would depend on the number of windows."""
+        """Add the weighted features to `pull`. A matrix product's rounding would depend on the number of windows."""
         for row, number in enumerate(near):
             total = pull[number]
             for feature in range(FEATURES):

@@ -1,7 +1,7 @@
 """Peaks of ATAC-seq or DNase-seq.
 
-All records lie on one axis, far apart, so that the peaks are plain arrays. Those on records that the genome lacks
-stay among them: a peak's rank must not depend on which chromosomes are scanned.
+All chromosomes lie on one axis, far apart, so that the peaks are plain arrays. Peaks on chromosomes that the genome
+lacks are kept: a peak's rank must not depend on which chromosomes are scanned.
 """
 
 import logging
@@ -21,13 +21,13 @@ from tfscan.genome.genome import Genome
 from tfscan.genome.names import no_common_name
 from tfscan.tables.intervals import IntervalFile, Intervals, describe_counts
 
-RECORD_ROOM = 1 << 36  # on the axis. A record has the middle half of it
-UNKNOWN = -1  # the place of anything on a record without a peak
+RECORD_ROOM = 1 << 36  # the length of axis for each chromosome, which lies in the middle half of it
+UNKNOWN = -1  # the axis position of anything on a chromosome without a peak
 FEWEST_PER_MB = 3  # half of what a human file of 20,000 has
 MOST_PER_MB = 1500  # twice what yeast can have
 FEWEST_TO_JUDGE = 1000  # rows
 
-Places = Sequence[tuple[str, Ints]]  # positions, each run of them with its record
+Places = Sequence[tuple[str, Ints]]  # (chromosome, positions) pairs
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +38,12 @@ class OpenChromatin:
 
     path: Path
     sha256: str
-    origins: Mapping[str, int]  # where each of the genome's records begins on the axis, if it has a peak
+    origins: Mapping[str, int]  # where each of the genome's chromosomes begins on the axis, if it has a peak
     starts: Ints
     ends: Ints
     summits: Ints
     strengths: Numbers
-    is_ranked: bool  # or else the strengths are all alike
+    is_ranked: bool  # False if the strengths are all alike
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -54,19 +54,19 @@ class OpenChromatin:
 
     @cached_property
     def ranks(self) -> Numbers:
-        """From near 0 for the strongest to 1. Those that tie share their mean."""
+        """Each peak's rank, from near 0 for the strongest to 1. Tied peaks share their mean rank."""
         _, level, counts = np.unique(-self.strengths, return_inverse=True, return_counts=True)
         ranks: Numbers = (counts.cumsum() - (counts - 1) / 2)[level] / len(self)
         return ranks
 
     @cached_property
     def farthest_ends(self) -> Ints:
-        """Of each peak and those before it."""
+        """The largest end among each peak and those before it."""
         return np.maximum.accumulate(self.ends)
 
     @cached_property
     def extents(self) -> Ints:
-        """On each record, the span from the first peak to the last."""
+        """The span from the first peak to the last on each chromosome."""
         firsts = np.flatnonzero(np.diff(self.starts // RECORD_ROOM, prepend=-1))
         return np.column_stack([self.starts[firsts], np.maximum.reduceat(self.ends, firsts)])
 
@@ -83,18 +83,21 @@ class OpenChromatin:
         return 1e6 * len(self) / spans.total(self.extents)
 
     def locate(self, places: Places) -> Ints:
-        """On the axis."""
-        located = [own + self.origins[at] if at in self.origins else np.full(len(own), UNKNOWN) for at, own in places]
+        """Convert positions on chromosomes to positions on the axis, or to UNKNOWN on a chromosome without a peak."""
+        located = [
+            positions + self.origins[record] if record in self.origins else np.full(len(positions), UNKNOWN)
+            for record, positions in places
+        ]
         return np.concatenate([np.empty(0, np.int64), *located])
 
     def on_record(self, record: str, length: int) -> Ints:
-        """The starts, ends and summits of its peaks, as three rows in its own coordinates."""
+        """Return the starts, ends and summits of a chromosome's peaks, as three rows in its own coordinates."""
         origin = self.origins[record]
-        own = slice(*np.searchsorted(self.starts, [origin, origin + length]))
-        return np.stack([self.starts[own], self.ends[own], self.summits[own]]) - origin
+        peaks = slice(*np.searchsorted(self.starts, [origin, origin + length]))
+        return np.stack([self.starts[peaks], self.ends[peaks], self.summits[peaks]]) - origin
 
     def say_unknown(self, records: Iterable[str], lengths: Mapping[str, int]) -> list[str]:
-        """Those of the records that have no peak, the longest first."""
+        """Warn of the chromosomes among `records` that have no peak, and return them, the longest first."""
         unknown = sorted((record for record in records if record not in self.origins), key=lambda at: -lengths[at])
         if unknown:
             log.warning(
@@ -110,7 +113,7 @@ class OpenChromatinFile:
         self.path, self.is_ranked = path, _is_ranked(self._file.intervals())
 
     def on(self, genome: Genome, is_one_of_several: bool = False) -> OpenChromatin:
-        """One of several genomes may have no peak at all, as each may be a chromosome."""
+        """Place the peaks on a genome. One of several genomes may have no peak, as each may be a single chromosome."""
         intervals = self._file.intervals(genome)
         if not intervals:
             raise TfscanError(f"{self.path} holds no peaks. Give a BED or narrowPeak file of ATAC-seq or DNase-seq.")
@@ -143,7 +146,7 @@ def _is_ranked(intervals: Intervals) -> bool:
 
 
 def _record_numbers(intervals: Intervals, placed: Mapping[str, Ints]) -> Ints:
-    """Of each row. Two spellings of one of the genome's records get one number."""
+    """Number each row's chromosome. Two spellings of one of the genome's chromosomes get the same number."""
     names = intervals.reading.records.tolist()
     number_of = {name: number for number, name in enumerate(sorted(set(names)))}
     numbers = np.array(list(map(number_of.__getitem__, names)))
@@ -153,14 +156,14 @@ def _record_numbers(intervals: Intervals, placed: Mapping[str, Ints]) -> Ints:
 
 
 def _one_for_each_summit(peaks: OpenChromatin) -> Ints:
-    """The strongest, in order of their starts. The order of the rows makes no difference."""
+    """Index the strongest peak at each summit, in order of their starts. The order of the rows makes no difference."""
     best_first = np.lexsort((peaks.ends, peaks.starts, -peaks.strengths, peaks.summits))
     kept = best_first[np.diff(peaks.summits[best_first], prepend=-1) > 0]
     return kept[np.argsort(peaks.starts[kept], kind="stable")]
 
 
 def _check_spread(peaks: OpenChromatin, genome: Genome) -> None:
-    """Whatever lies between the peaks is taken as closed, so they must be peaks, and all that there are."""
+    """Refuse a file too dense to be peaks, and warn of an incomplete one: all between the peaks is taken as closed."""
     rooms, length = (
         np.array([*peaks.origins.values()]) // RECORD_ROOM,
         sum(map(genome.lengths.__getitem__, peaks.origins)),

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 @runtime_checkable
 class Frame(Protocol):
-    """A DataFrame of any library, known without importing one."""
+    """A DataFrame of any library, recognised without importing that library."""
 
     @property
     def columns(self) -> Any: ...
@@ -50,7 +50,10 @@ class _WrongTypeError(Exception):
 
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """NumPy's numbers and arrays arrive as Python's, and any other collection but a DataFrame as a list."""
+    """Make a function check its arguments against its annotations.
+
+    It receives NumPy's numbers and arrays as Python's, and any other collection but a dict or DataFrame as a list.
+    """
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -58,7 +61,7 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         bound = signature.bind(*positional, **named)
         for name, value in bound.arguments.items():
             kind = signature.parameters[name].annotation
-            if Frame in get_args(kind) and isinstance(value, Series):  # its index has names
+            if Frame in get_args(kind) and isinstance(value, Series):  # a list would lose the names in its index
                 continue
             try:
                 bound.arguments[name] = _as(kind, _plain(value))
@@ -75,7 +78,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | PathLike | Frame):
         return list(map(_plain, value))
     return value
@@ -91,7 +94,7 @@ def _as(kind: Any, value: Any) -> Any:
                 continue
     elif origin is Sequence:
         if isinstance(value, list):
-            return [_as(get_args(kind)[0], each) for each in value]
+            return [_as(get_args(kind)[0], item) for item in value]
     elif origin is bool:
         if isinstance(value, int) and value in (0, 1):
             return bool(value)

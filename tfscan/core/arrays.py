@@ -11,7 +11,7 @@ Numbers = NDArray[np.float64]
 
 
 def first_maxima(values: Floats, firsts: Ints) -> tuple[Floats, Ints]:
-    """Of the groups that start at `firsts`: each one's maximum, and where it first is."""
+    """Return the maximum of each group that starts at one of `firsts`, and the index where it first occurs."""
     maxima = np.maximum.reduceat(values, firsts)
     ties = np.flatnonzero(values == np.repeat(maxima, np.diff(firsts, append=len(values))))
     return maxima, ties[np.searchsorted(ties, firsts)]

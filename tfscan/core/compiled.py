@@ -1,4 +1,4 @@
-"""Machine code from numba, kept in the cache folder.
+"""Keep the machine code that numba compiles in the cache folder.
 
 numba's own cache watches only the file that holds a kernel, fails where it cannot write, and never gets over a
 damaged file. Here a kernel's file starts with a digest of its code and of all that the code was made from. So a
@@ -31,14 +31,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def entry_point(function: Function) -> Function:
-    """A kernel that Python calls."""
+    """Compile and cache a kernel that is called from Python."""
     with kernel_cache():
         return cast(Function, numba.njit(function, error_model="numpy", nogil=True, cache=True))
 
 
 @contextmanager
 def kernel_cache() -> Iterator[None]:
-    """Takes over the functions that get `cache=True` in the block, which may be an import of a library."""
+    """Use tfscan's cache for functions given `cache=True` inside the block, which may import a library."""
     numbas_own = vars(dispatcher)["FunctionCache"]
     vars(dispatcher)["FunctionCache"] = _KernelFiles
     try:
@@ -50,7 +50,7 @@ def kernel_cache() -> Iterator[None]:
 class _KernelFiles(NullCache):
     def __init__(self, function: Callable[..., object]) -> None:
         self._name, self._file = function.__name__, function.__code__.co_filename
-        self._sources = _sources(function.__module__.partition(".")[0])  # now, as an upgrade may come mid-run
+        self._sources = _sources(function.__module__.partition(".")[0])  # hashed now, as an upgrade may come mid-run
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
@@ -62,7 +62,7 @@ class _KernelFiles(NullCache):
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # addresses, which hold for this process alone
+        if cres.library.has_dynamic_globals:  # the code holds addresses that are valid only in this process
             return
         path, code = self._path(sig, cres.codegen), dumps(cres._reduce())
         with suppress(OSError):  # then each run compiles for itself
@@ -72,7 +72,7 @@ class _KernelFiles(NullCache):
                 (staging / path.name).replace(path)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        """Installations and CPU types each have their own, so that they can share the folder."""
+        """Name the kernel's file, which differs by installation and CPU type so that they can share the folder."""
         variant = hashlib.sha256(repr((self._file, str(signature), codegen.magic_tuple())).encode())
         return cache_folder() / f"kernels-{os.geteuid()}" / f"{self._name}-{variant.hexdigest()[:32]}"
 
@@ -82,7 +82,7 @@ class _KernelFiles(NullCache):
 
 @cache
 def _sources(package: str) -> bytes:
-    """Of the whole package, since a kernel takes in constants and functions from any module that it imports."""
+    """Hash the whole package, since a kernel takes in constants and functions from any module that it imports."""
     digest = hashlib.sha256(repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__)).encode())
     for path in sorted(Path(sys.modules[package].__path__[0]).rglob("[!.]*.py")):
         digest.update(path.read_bytes())

@@ -26,12 +26,12 @@ def soft_masked(letters: bytes) -> Flags:
 
 
 def reverse_complement(bases: Bases) -> Bases:
-    """Along the last axis, for known bases."""
+    """Reverse-complement along the last axis. The bases must all be A, C, G or T."""
     return 3 - bases[..., ::-1]
 
 
 def both_strands(rows: Bases) -> Bases:
-    """The rows, and below them their reverse complements."""
+    """Stack the rows on top of their reverse complements."""
     return np.concatenate([rows, reverse_complement(rows)])
 
 
@@ -40,28 +40,28 @@ def known_spans(bases: Bases) -> Ints:
 
 
 def scorable(bases: Bases, starts: Ints) -> Flags:
-    """Which windows lie inside `bases` and hold only A, C, G and T."""
+    """Flag the windows that lie inside `bases` and hold only A, C, G and T."""
     return spans.cover(known_spans(bases), starts, WINDOW)
 
 
 def covered_spans(starts: Ints) -> Ints:
-    """The merged spans of the bases that these windows hold."""
+    """Return the merged spans that the windows at `starts` cover."""
     return spans.merge(starts[:, None] + np.array([0, WINDOW]))
 
 
 def require_inside(bases: Bases, starts: Ints) -> None:
-    """For the kernels, which check no bounds."""
+    """Raise if a window lies outside `bases`, since the kernels check no bounds."""
     if len(starts) and (starts.min() < 0 or starts.max() + WINDOW > len(bases)):
         raise ValueError("A window lies outside the bases.")
 
 
 def windows(bases: Bases, starts: Ints) -> Bases:
-    """The (len(starts), WINDOW) bases of the windows."""
+    """Return the bases of the windows, with shape (len(starts), WINDOW)."""
     return sliding_window_view(bases, WINDOW)[starts]
 
 
 def kmer_numbers(bases: Bases, k: int) -> Ints:
-    """Each k-mer along the last axis, read as a number in base 4."""
+    """Encode each k-mer along the last axis as a number in base 4."""
     count = bases.shape[-1] - k + 1
     numbers = np.zeros((*bases.shape[:-1], count), np.int64)
     for place in range(k):

@@ -12,7 +12,7 @@ class UsageError(TfscanError):
 
 
 def refuse_first(faults: Mapping[str, object]) -> None:
-    """From messages, each with whether it applies."""
+    """Raise a UsageError with the first message in `faults` whose value is true."""
     for message, applies in faults.items():
         if applies:
             raise UsageError(message)

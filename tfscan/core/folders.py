@@ -16,7 +16,7 @@ import platformdirs
 
 PARTIAL = ".tfscan-partial-"
 ABANDONED_SECONDS = 24 * 3600
-PUBLISHING = Lock()  # held while drafts get their names
+PUBLISHING = Lock()  # held while finished files are renamed to their final names
 
 _OWN_PREFIX = f"{PARTIAL}{zlib.crc32(os.fsencode(socket.gethostname())):08x}-"
 _in_use: set[Path] = set()
@@ -28,7 +28,10 @@ def cache_folder() -> Path:
 
 @contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
-    """It is locked while in use, and the system frees the lock however the process ends."""
+    """Yield a hidden temporary folder in `parent`, after removing any that dead runs left there.
+
+    The folder is locked while in use, and the system frees the lock however the process ends.
+    """
     for other in parent.glob(f"{PARTIAL}*"):
         with suppress(OSError):  # it is in use, another user's, or just gone
             if _is_abandoned(other):
@@ -46,15 +49,15 @@ def staging_folder(parent: Path) -> Iterator[Path]:
 
 
 def discard_staging() -> None:
-    """For a process that must end without unwinding."""
-    PUBLISHING.acquire()  # for good
+    """Remove this process's staging folders, when it must exit without unwinding."""
+    PUBLISHING.acquire()  # never released, so nothing is published after this
     for folder in _in_use.copy():
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_abandoned(folder: Path) -> bool:
     files = list(folder.rglob("*"))
-    # Many shared file systems keep locks on one machine. And an empty folder may be about to be locked.
+    # On many shared file systems, other machines cannot see a lock. And an empty folder may be about to be locked.
     can_tell = files and folder.name.startswith(_OWN_PREFIX)
     if not can_tell and time.time() - max(path.stat().st_mtime for path in (folder, *files)) < ABANDONED_SECONDS:
         return False

@@ -28,7 +28,7 @@ def batched(items: Iterable[Item], size_of: Callable[[Item], int], enough: int) 
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Generator[Result, None, None]:
-    """Like `Executor.map`, but reads only a little ahead, so that memory does not follow the input."""
+    """Like `Executor.map`, but reads only a little ahead, so that memory does not grow with the input."""
     items = iter(items)
     firsts = list(islice(items, 2 * (workers > 1)))
     items = chain(firsts, items)
@@ -43,7 +43,7 @@ def ordered_map(
 
 
 def in_order(futures: Iterable[Future[Result]], ahead: Callable[[], int]) -> Iterator[Result]:
-    """The results of futures that are submitted as they are drawn, with at most `ahead()` in flight."""
+    """Yield in order the results of lazily submitted futures, with at most `ahead()` in flight."""
     pending: deque[Future[Result]] = deque()
     for future in futures:
         pending.append(future)

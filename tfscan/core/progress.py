@@ -29,7 +29,7 @@ class _RateColumn(ProgressColumn):
 
 @contextmanager
 def progress_bar(label: str, total: float | None, unit: str, hidden: bool = False) -> Iterator[Callable[[float], None]]:
-    """Yield a function that moves the bar on by some number of units. Within another bar's work, none is shown."""
+    """Yield a function that advances the bar by some number of units. No bar is shown while another one is."""
     if hidden or console.quiet or not console.is_terminal or _SHOWN.locked():
         yield lambda _: None
         return

@@ -39,13 +39,13 @@ _LANE_NUMBER = ir.IntType(32)
 
 
 def step(function: Function) -> Function:
-    """Part of a kernel. Inlined, so that vectors stay in registers."""
+    """Compile a helper of a kernel. It is inlined, so that vectors stay in registers."""
     never_called_from_python: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **never_called_from_python))
 
 
 def aligned_zeros(shape: tuple[int, ...], kind: type[Number]) -> NDArray[Number]:
-    """A vector that straddles cache lines costs two loads."""
+    """Allocate zeros that start on a cache line, since a vector that straddles two lines costs two loads."""
     size = math.prod(shape) * np.dtype(kind).itemsize
     spare = np.zeros(size + CACHE_LINE, np.uint8)
     return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
@@ -59,7 +59,7 @@ def aligned(values: NDArray[Number]) -> NDArray[Number]:
 
 class VectorType(types.Type):
     def __init__(self, length: int, element: Any = None) -> None:
-        """Of floats, unless an unsigned integer type is given."""
+        """The elements are floats, unless `element` is an unsigned integer type."""
         self.llvm = ir.VectorType(element or ir.FloatType(), length)
         super().__init__(name=f"{self.llvm.element}x{length}")
 
@@ -92,7 +92,7 @@ def _vector_at(builder: Any, pointer: Any, index: Any, vector: VectorType) -> An
 
 @_instruction
 def address(_: Any, array: Any, offset: Any) -> Any:
-    """A pointer `offset` elements into a contiguous array. The caller keeps the array alive."""
+    """Return a pointer `offset` elements into a contiguous array. The caller must keep the array alive."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
@@ -168,7 +168,7 @@ def lowest_set_bit(_: Any, bits: Any) -> Any:
 
 @_instruction
 def nonzero_lanes(_: Any, vector: Any) -> Any:
-    """A bit for each."""
+    """Return a bit mask with a 1 for each lane that is not zero."""
 
     def build(_c: Any, builder: Any, _s: Any, values: Any) -> Any:
         compare = builder.fcmp_ordered if _is_float(values[0]) else builder.icmp_unsigned
@@ -247,14 +247,17 @@ def _call(name: str, builder: Any, first: Any, second: Any, flags: tuple[str, ..
 
 
 def _saturating(name: str, builder: Any, first: Any, second: Any) -> Any:
-    """Integers stop at the ends of their range."""
+    """Add or subtract two vectors. Integers stop at the ends of their range instead of wrapping around."""
     if _is_float(first):
         return getattr(builder, f"f{name}")(first, second)
     return _call(f"u{name}.sat", builder, first, second)
 
 
 def _extreme(name: str, builder: Any, first: Any, second: Any) -> Any:
-    """One instruction, given the promise of no NaN. A compare and a select would become slow masked stores."""
+    """Take the lane-wise max or min in one instruction, assuming no NaN.
+
+    A compare and a select would become slow masked stores.
+    """
     if _is_float(first):
         return _call(f"{name}num", builder, first, second, ("nnan", "nsz"))
     return _call(f"u{name}", builder, first, second)

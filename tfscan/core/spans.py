@@ -1,4 +1,4 @@
-"""Interval logic on one record.
+"""Interval arithmetic on one chromosome.
 
 Spans are an (n, 2) array of 0-based, half-open [start, end). Apart from `merge`, every function takes
 them merged (sorted and not touching) and returns them so.
@@ -19,7 +19,7 @@ def single(start: int, end: int) -> Ints:
 
 
 def merge(*groups: Ints) -> Ints:
-    """The union of any spans."""
+    """Return the union of spans, which may be unsorted and may overlap."""
     spans = np.concatenate([NONE, *groups])
     spans = spans[spans[:, 0] < spans[:, 1]]
     if len(spans) < 2:
@@ -48,7 +48,7 @@ def clip(spans: Ints, start: int, end: int) -> Ints:
 
 
 def cover(spans: Ints, starts: Ints, width: int = 1) -> Flags:
-    """Which of the intervals [start, start + width) lie wholly in a span."""
+    """Flag the intervals [start, start + width) that lie wholly in a span."""
     if not len(spans):
         return np.zeros(len(starts), bool)
     before = np.searchsorted(spans[:, 0], starts, "right") - 1
@@ -57,7 +57,7 @@ def cover(spans: Ints, starts: Ints, width: int = 1) -> Flags:
 
 
 def overlap(spans: Ints, intervals: Ints) -> Flags:
-    """Which of the intervals, which need not be merged, share a position with a span."""
+    """Flag the intervals that overlap a span. The intervals need not be merged."""
     shared: Flags = np.searchsorted(spans[:, 1], intervals[:, 0], "right") < np.searchsorted(
         spans[:, 0], intervals[:, 1]
     )
@@ -65,12 +65,12 @@ def overlap(spans: Ints, intervals: Ints) -> Flags:
 
 
 def of_runs(flags: Flags) -> Ints:
-    """The runs of True."""
+    """Return the runs of True as spans."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def positions(spans: Ints, step: int = 1) -> Ints:
-    """Every `step`-th position of each span, from its start."""
+    """List every `step`-th position of each span, from its start."""
     counts = -((spans[:, 0] - spans[:, 1]) // step)
     firsts = spans[:, 0] - step * (np.cumsum(counts) - counts)
     found: Ints = np.repeat(firsts, counts) + step * np.arange(counts.sum())
@@ -78,17 +78,17 @@ def positions(spans: Ints, step: int = 1) -> Ints:
 
 
 def coarsen(spans: Ints, size: int) -> Ints:
-    """The blocks of `size` positions that the spans overlap, as spans of block numbers."""
+    """Return the blocks of `size` positions that the spans overlap, as spans of block numbers."""
     return merge((spans + np.array([0, size - 1])) // size)
 
 
 def tiles(spans: Ints, size: int) -> list[Ints]:
-    """The spans, cut into groups at every multiple of `size`."""
+    """Cut the spans into groups at every multiple of `size`."""
     return [clip(spans, tile * size, (tile + 1) * size) for tile in positions(coarsen(spans, size)).tolist()]
 
 
 def portions(spans: Ints, size: int) -> list[Ints]:
-    """The spans, cut into groups that each hold `size` positions, but for the last."""
+    """Cut the spans into groups of `size` positions each. The last group may hold fewer."""
     held, marks = np.diff(spans).cumsum(), np.arange(0, total(spans), size)
     cut = np.searchsorted(held, marks, "right")
     limits = np.r_[spans[cut, 1] - (held[cut] - marks), spans[-1:, 1]].tolist()

@@ -1,4 +1,4 @@
-"""Users' text in messages and tables."""
+"""Make users' text fit for messages, tables and plots."""
 
 from collections.abc import Collection
 from itertools import islice
@@ -11,7 +11,7 @@ def a_few(names: Collection[str], most: int = 5) -> str:
 
 
 def plot_label(text: str) -> str:
-    """Short enough to leave room for the plot. Matplotlib would read what lies between dollar signs as a formula."""
+    """Shorten a label to leave room for the plot, and escape dollar signs, which Matplotlib takes for a formula."""
     text = printable(text)
     if len(text) > LONGEST_LABEL:
         text = f"{text[: LONGEST_LABEL // 2]}…{text[1 - LONGEST_LABEL // 2 :]}"
@@ -19,7 +19,7 @@ def plot_label(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """With tabs, line breaks and terminal escapes spelled out, so that it stays one field of one line."""
+    """Spell out tabs, line breaks and terminal escapes, so that the text stays one field of one line."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,4 +1,4 @@
-"""The user's cache folder, which holds each genome's index, any plain copy, and what was drawn from it."""
+"""The cache of genomes: each one's index, its plain copy if it needs one, and data derived from it."""
 
 import atexit
 import hashlib
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def entry(source: Path, fill: Callable[[Path], None], topic: str = "") -> Path:
-    """The folder kept on a topic of `source` as it is now. If it is missing or damaged, `fill` makes its files."""
+    """Return the cache folder for a `topic` of `source` as it is now. `fill` writes it if it is missing or damaged."""
     root, key, limit = cache_folder() / "genomes", _key(source, topic), _limit()
     if not _is_intact(root / key):
         root = _writable(root)
@@ -53,7 +53,7 @@ def entry(source: Path, fill: Callable[[Path], None], topic: str = "") -> Path:
 
 
 def forget(source: Path) -> None:
-    """For a file that is about to be deleted."""
+    """Remove the cached index and copy of a file that is about to be deleted."""
     _discard(cache_folder() / "genomes" / _key(source))
 
 
@@ -82,7 +82,7 @@ def _writable(root: Path) -> Path:
 
 @cache
 def _stand_in(root: Path, cause: str) -> Path:
-    """A folder that lasts as long as this process."""
+    """Warn that the cache is not writable, and return a temporary folder that lasts as long as this process."""
     log.warning(
         f"Cannot write to the cache folder {root} ({cause}), so every run indexes and compiles anew. "
         "Set TFSCAN_CACHE to another folder."
@@ -93,7 +93,7 @@ def _stand_in(root: Path, cause: str) -> Path:
 
 
 def _seal(folder: Path) -> bytes:
-    """Changes when a file is purged, cut short or written to."""
+    """Fingerprint an entry. The fingerprint changes when a file is purged, truncated or written to."""
     files = {file.name: file.stat() for file in sorted(folder.iterdir()) if file.name != SEAL}
     return repr([(name, status.st_size, status.st_mtime_ns) for name, status in files.items()]).encode()
 

@@ -1,4 +1,4 @@
-"""Stream FASTA or 2bit in blocks, so that memory follows neither the longest line nor the longest chromosome."""
+"""Stream FASTA or 2bit in blocks, so that memory grows with neither the longest line nor a chromosome."""
 
 import codecs
 import re
@@ -32,7 +32,7 @@ def is_twobit(path: Path) -> bool:
 
 
 def read_twobit(path: Path) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """Each record's name and its letters in blocks, with N and lower case as in the FASTA that it was made from."""
+    """Yield each chromosome's name and its letters in blocks, with N and lower case as in the original FASTA."""
     with path.open("rb") as file:
         reader = _Reader(file, path)
         version, count, _ = reader.numbers(3).tolist()
@@ -94,14 +94,14 @@ class Header(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Part of the sequence of the last header."""
+    """A piece of the sequence that follows the most recent header."""
 
     raw: bytes
     letters: bytes  # without whitespace
 
 
 def read_records(path: Path, longest: int, remedy: str) -> Iterator[tuple[str, bytes]]:
-    """Whole records. `remedy` is for one of more than `longest` bases."""
+    """Yield each record's name and whole sequence. `remedy` ends the error for one of over `longest` bases."""
     header, letters = None, bytearray()
     for part in read_limited_parts(path):
         if isinstance(part, Header):
@@ -118,7 +118,10 @@ def read_records(path: Path, longest: int, remedy: str) -> Iterator[tuple[str, b
 
 
 def read_limited_parts(path: Path) -> Iterator[Header | Stretch]:
-    """For readers that keep something of every record. A file that starts with many is counted as a whole."""
+    """Like `read_parts`, but limit the number of records, for readers that keep something of every one.
+
+    A file that starts with many records is counted whole at that point, so that it fails early.
+    """
     records = 0
     for part in read_parts(path):
         if isinstance(part, Header):
@@ -138,7 +141,7 @@ def _has_too_many_records(path: Path) -> bool:
 
 
 def read_parts(path: Path) -> Iterator[Header | Stretch]:
-    """Each header, then its sequence in any number of stretches. Raises on anything but DNA."""
+    """Yield each header, then its sequence in any number of pieces. Raise on anything but DNA."""
     if isinstance(path, InMemory):
         yield from _given_parts(path)
         return
@@ -194,7 +197,7 @@ def _fasta_parts(path: Path) -> Iterator[Header | Stretch]:
 
 
 def _split_at_headers(path: Path) -> Iterator[bytes]:
-    """The whole file, cut so that each header line stands alone."""
+    """Yield the whole file in pieces, cut so that each header line is a piece of its own."""
     unfinished = b""
     for block in read_blocks(path):
         block, unfinished, done = unfinished + block, b"", 0
@@ -208,7 +211,7 @@ def _split_at_headers(path: Path) -> Iterator[bytes]:
                 done = line_end.end()
                 yield block[start:done]
         if len(unfinished) > LONGEST_LINE:
-            break  # it is refused, with its line
+            break  # `_header` refuses it, with its line number
         if done < len(block):
             yield block[done:]
     if unfinished:

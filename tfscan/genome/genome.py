@@ -30,17 +30,17 @@ _AS_BASES = dna.encode(_AS_WRITTEN.tobytes())
 
 @entry_point
 def read_stretches(descriptor: int, layouts: Ints, stretches: Ints, codes: Bases, out: Bases) -> int:
-    """Fill `out` with the `codes` of the letters. Returns COMPLETE, or the place in the file where a read fell short.
+    """Fill `out` with the `codes` of the letters. Return COMPLETE, or the file offset where a read fell short.
 
-    `layouts` has the numbers of each record's row in the index, and `stretches` a record's number, a start and an end.
+    `layouts` has the numeric columns of the index. A row of `stretches` is a chromosome's number, a start and an end.
     """
     raw, done = np.empty(min(len(out), BASES_PER_READ) * (1 + LONGEST_LINE_BREAK), np.uint8), 0
     for row in range(len(stretches)):
         record, start, end = stretches[row]
         length, offset, line_bases, line_bytes = layouts[record]
-        own, done = out[done : done + end - start], done + end - start
+        region, done = out[done : done + end - start], done + end - start
         if start < 0 or end > length:
-            own[:] = codes[OUTSIDE]
+            region[:] = codes[OUTSIDE]
         for first in range(max(start, 0), min(end, length), BASES_PER_READ):
             last, line_break = min(first + BASES_PER_READ, end, length) - 1, line_bytes - line_bases
             first_byte = first + first // line_bases * line_break
@@ -52,13 +52,13 @@ def read_stretches(descriptor: int, layouts: Ints, stretches: Ints, codes: Bases
             while source < size:
                 count = min(in_line, size - source)
                 for at in range(count):
-                    own[uint64(target + at)] = codes[raw[uint64(source + at)]]
+                    region[uint64(target + at)] = codes[raw[uint64(source + at)]]
                 source, target, in_line = source + count + line_break, target + count, line_bases
     return COMPLETE
 
 
 class Genome:
-    """Safe to share between threads, but not between forked processes."""
+    """An indexed FASTA or 2bit genome. It is safe to share between threads, but not between forked processes."""
 
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_file():
@@ -75,26 +75,29 @@ class Genome:
         self.numbers = {record: number for number, record in enumerate(self.records)}
         self.lengths: dict[str, int] = dict(zip(self.records, self._layouts[:, 0].tolist(), strict=True))
         self.version = _stamp(status), hash(tuple(self.lengths.items()))  # for work that opens it again later
-        if _stamp(path.stat()) != _stamp(status):  # the index may be the earlier file's
+        if _stamp(path.stat()) != _stamp(status):  # the index may describe the file as it was before
             raise changed_meanwhile(path)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        """So publish results only after this: a file that is written over in place gives a mix of two genomes."""
+        """Close the genome, and raise if its file changed while it was open.
+
+        Publish results only after this: a file that is overwritten in place gives a mix of two genomes.
+        """
         has_changed = _stamp(os.fstat(self._file.fileno())) != self._stamp
         self._close()
         if has_changed and not failure:
             raise changed_meanwhile(self.path)
 
     def letters(self, record: str, start: int, end: int) -> bytes:
-        """The sequence of [start, end) as written, with N for what lies outside the record."""
+        """Read [start, end) as written in the file, with N for positions outside the chromosome."""
         stretch = np.array([(self.numbers[record], start, max(start, end))], np.int64)
         return self._read(stretch, max(end - start, 0), _AS_WRITTEN).tobytes()
 
     def bases(self, records: Ints | int, starts: Ints, ends: Ints, as_written: bool = False) -> Bases:
-        """The bases of many stretches, end to end, or their letters' bytes. `records` are their `numbers`."""
+        """Read many regions end to end, as base codes or, if `as_written`, as letters. `records` are from `numbers`."""
         stretches = np.empty((len(starts), 3), np.int64)
         stretches[:, 0], stretches[:, 1], stretches[:, 2] = records, starts, np.maximum(starts, ends)
         return self._read(stretches, int((stretches[:, 2] - starts).sum()), _AS_WRITTEN if as_written else _AS_BASES)
@@ -107,7 +110,7 @@ class Genome:
         return out
 
     def unknown_spans(self, record: str) -> Ints:
-        """Where the record has anything but A, C, G and T."""
+        """Return the spans where the chromosome has anything but A, C, G and T."""
         length, found = self.lengths[record], []
         for start in range(0, length, BLOCK):
             bases = self.bases(self.numbers[record], np.array([start]), np.array([min(start + BLOCK, length)]))

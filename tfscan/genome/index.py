@@ -1,4 +1,4 @@
-"""Check a genome and index it, as it is if that is possible and as a plain copy otherwise."""
+"""Check a genome and index it, in place if possible and otherwise as a plain copy."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ from tfscan.core.errors import TfscanError
 from tfscan.genome.fasta import Header, Stretch, is_twobit, read_limited_parts
 from tfscan.inputs.files import is_gzipped
 
-ACCESSION = re.compile(r"(ENA\|\w+\|)?(?!NG_)[A-Z]{2}_?[A-Z]*\d{6,}\.\d+")  # NG_ is one gene's stretch
+ACCESSION = re.compile(r"(ENA\|\w+\|)?(?!NG_)[A-Z]{2}_?[A-Z]*\d{6,}\.\d+")  # NG_ is the region of one gene
 
 _ONES = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 ROMAN = {"x" * (number // 10) + _ONES[number % 10]: str(number) for number in range(1, 25)}
@@ -23,7 +23,7 @@ ROMAN = {"x" * (number // 10) + _ONES[number % 10]: str(number) for number in ra
 _HUMAN = [*map(str, range(1, 23)), "X", "Y"]
 _MOUSE = [*map(str, range(1, 20)), "X", "Y"]
 
-# RefSeq numbers a species' chromosomes in a row: the first number, and the chromosomes.
+# RefSeq numbers a species' chromosomes consecutively. Each key is the first number of such a series.
 _SERIES = {
     1: _HUMAN,
     60925: _HUMAN,  # T2T-CHM13
@@ -40,13 +40,13 @@ _PART = re.compile(r"clone|contig|patch|region|scaffold")
 # The two indexes differ in name so that, if the copy is purged, its index is never used on the original.
 OWN_INDEX = "original.fai"
 COPY, COPY_INDEX = "copy.fa", "copy.fai"
-CHROMOSOMES = "chromosomes.json"  # of the records that are named by an accession
+CHROMOSOMES = "chromosomes.json"  # the chromosome of each record that is named by an accession
 
 log = logging.getLogger(__name__)
 
 
 def chromosome_of(name: str, description: str = "") -> str | None:
-    """By a table of the commonest genomes, or else by a FASTA header's description, as NCBI and ENA word it."""
+    """Find the chromosome an accession stands for, from a table of common genomes or an NCBI or ENA description."""
     if not ACCESSION.fullmatch(name):
         return None
     stated = None if _PART.search(description) else _WHOLE.search(description)
@@ -55,7 +55,7 @@ def chromosome_of(name: str, description: str = "") -> str | None:
 
 @dataclass
 class Layout:
-    """Where a record's bases lie in a file: one row of a .fai."""
+    """Where a chromosome's bases lie in a file: one row of a .fai."""
 
     header: Header
     offset: int
@@ -65,7 +65,7 @@ class Layout:
     bytes_seen: int = 0
 
     def extend(self, stretch: Stretch) -> bool:
-        """Take in the next stretch. False if its bases are not where the index would look for them."""
+        """Add the next piece of sequence. Return False if its bases are not where the index would look for them."""
         raw, before, first = stretch.raw, self.bytes_seen, self.length
         self.bytes_seen += len(raw)
         self.length += len(stretch.letters)
@@ -100,17 +100,17 @@ def build_index(path: Path, folder: Path) -> None:
         log.info(f"{path} {reason}, so a plain copy goes to the cache, once.")
         layouts = _copy(path, folder / COPY)
     (folder / index).write_text("".join(layout.row() for layout in layouts), "ascii")
-    stated = ((each.header.name, chromosome_of(each.header.name, each.header.description)) for each in layouts)
+    stated = ((layout.header.name, chromosome_of(layout.header.name, layout.header.description)) for layout in layouts)
     (folder / CHROMOSOMES).write_bytes(msgspec.json.encode({name: found for name, found in stated if found}))
 
 
 def indexed_files(path: Path, folder: Path) -> tuple[Path, Path]:
-    """The FASTA to read, and its index."""
+    """Return the FASTA file to read, which is the original or its copy, and its index."""
     return (path, folder / OWN_INDEX) if (folder / OWN_INDEX).exists() else (folder / COPY, folder / COPY_INDEX)
 
 
 def read_index(index: Path) -> tuple[list[str], Ints]:
-    """The records' names, and each one's length, offset, and the bases and bytes of a line."""
+    """Read the chromosomes' names, and for each its length, offset, bases per line and bytes per line."""
     rows = [line.split("\t") for line in index.read_text("ascii").splitlines()]
     return [unquote(name) for name, *_ in rows], np.array([numbers for _, *numbers in rows], np.int64).reshape(-1, 4)
 

@@ -1,4 +1,4 @@
-"""Match the record names in a user's files and options to the genome's."""
+"""Match the chromosome names in a user's files and options to the genome's."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class RecordNames:
-    """The genome's name for each of a file's names that has exactly one. They may come a few at a time."""
+    """Maps a file's chromosome names to the genome's, where the match is unique. Names may be added in batches."""
 
     def __init__(self, genome: Genome, source: str) -> None:
         self._genome, self._source = genome, source
@@ -28,14 +28,14 @@ class RecordNames:
         self._has_reported = False
 
     def add(self, names: Iterable[str], are_all: bool) -> None:
-        """Numerals are matched only as a whole, and so only if these `are_all` of the file's names."""
+        """Match more names. Roman and Arabic numerals are converted all or none, so only if these `are_all` of them."""
         new = [name for name in dict.fromkeys(names) if name not in self._seen]
         self._seen.update(new)
         self.matches |= {name: name for name in new if name in self._genome.lengths}
         found = {name: self._respelled(name) for name in new if name not in self.matches}
         if are_all:
-            own = set(map(bare_name, new))
-            renumbered = {name: self._renumbered(name, own) for name, record in found.items() if record is None}
+            bare_names = set(map(bare_name, new))
+            renumbered = {name: self._renumbered(name, bare_names) for name, record in found.items() if record is None}
             # Many genomes leave out the mitochondrion.
             if all(record or bare_name(name) == "m" for name, record in renumbered.items()):
                 found |= renumbered
@@ -60,22 +60,22 @@ class RecordNames:
         return records[0] if len(records) == 1 else None
 
     def _respelled(self, name: str) -> str | None:
-        """`1` finds `chr1` and NC_000001.11, and `MT` finds `chrM`."""
-        bare, own = bare_name(name), self._spellings
-        is_human = "22" in own and "23" not in own  # then PLINK's numbers for X and Y are no autosomes'
+        """Match a name that is spelled differently: `1` finds `chr1` and NC_000001.11, and `MT` finds `chrM`."""
+        bare, spellings = bare_name(name), self._spellings
+        is_human = "22" in spellings and "23" not in spellings  # then 23 and 24 can only be PLINK's X and Y
         record = self._only(_PLINK_NUMBERS.get(bare, bare) if is_human else bare)
         # Two versions of one accession are two assemblies.
         are_versions = record and re.match(r"NC_\d+\.", name) and ACCESSION.fullmatch(record)
         return None if are_versions else record
 
     def _renumbered(self, name: str, own: set[str]) -> str | None:
-        """`chrIV` finds `chr4`, and the reverse, if one side has only Roman numerals and the other only Arabic."""
+        """Match `chrIV` to `chr4`, or the reverse, if one side has only Roman numerals and the other only Arabic."""
         bare = bare_name(name)
         roman, arabic = (own, self._spellings) if bare in ROMAN else (self._spellings, own)
         if bare not in _OTHER_NUMERAL or _has_roman(arabic) or not _has_roman(roman):
             return None
         is_mixed = any(number in roman for number in ROMAN.values())
-        # X is a sex chromosome beside a tenth, and also in a worm, which has no other above V.
+        # X is a sex chromosome, not ten, if there is also a 10, or in a worm, which has no other numeral above V.
         has_sex_chromosome = ("x" in arabic and "10" in arabic) or (bare in ("x", "10") and not _has_roman(roman, 5))
         return None if is_mixed or has_sex_chromosome else self._only(_OTHER_NUMERAL[bare])
 

@@ -17,9 +17,9 @@ from tfscan.inputs.in_memory import InMemory
 
 BLOCK = 1 << 20
 USUAL_PACKING = 4
-TWOBIT_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}  # by a file's first bytes
+TWOBIT_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}  # byte order, by a file's first bytes
 
-# By how a file starts, once any gzip is undone: what it is, and what to do.
+# Formats that cannot be read, keyed by their first bytes after any gzip is undone: what each is, and what to do.
 FOREIGN = {
     rb"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -44,7 +44,7 @@ FOREIGN = {
 
 _GZIP = b"\x1f\x8b"
 _BROKEN_GZIP: Any = (igzip.BadGzipFile, EOFError, isal_zlib.error)
-_BGZIP_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\0(..)", re.DOTALL)  # with its size, less 1
+_BGZIP_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\0(..)", re.DOTALL)  # captures the block's size minus 1
 _LARGEST_BGZIP_BLOCK = 1 << 16
 
 
@@ -56,16 +56,16 @@ class TextLimit(NamedTuple):
 
 LONGEST_LINE = 1 << 20  # of BED, or a FASTA header; a line of bases can be any length
 LONGEST_VCF_LINE = 1 << 26  # a biobank's genotypes take megabytes
-LONGEST_NAME = 4096  # a bigWig pads every record's name to the longest
+LONGEST_NAME = 4096  # a bigWig pads every chromosome's name to the longest
 MOST_RECORDS = 5_000_000
-LONGEST_EXAMPLE = 1_000_000  # of the sequences to train on
+LONGEST_EXAMPLE = 1_000_000  # bases in one training sequence
 INTERVALS = TextLimit("peaks and regions", 10_000_000, 2_000_000_000)
 MOTIFS = TextLimit("motifs", 2_000_000, 100_000_000)
 SHEET = TextLimit("a sheet of experiments", 5000, 10**7)
 
 
 def read_blocks(path: Path) -> Iterator[bytes]:
-    """The file's content, decompressed. It is read once, so it may be a pipe."""
+    """Yield the file's content in blocks, decompressed. It is read once, so it may be a pipe."""
     with path.open("rb") as file:
         try:
             with igzip.IGzipFile(fileobj=_WholeGzip(file)) if file.peek(1)[:1] == _GZIP[:1] else file as stream:
@@ -81,7 +81,10 @@ def read_blocks(path: Path) -> Iterator[bytes]:
 
 
 def read_lines(path: Path, limit: TextLimit) -> Iterator[str]:
-    """For readers that keep what they read. Once its first block proves right, a file is measured as a whole."""
+    """Yield a file's lines within `limit`, for readers that keep them all in memory.
+
+    Once the caller has accepted the first blocks, a regular file is checked whole, so that a huge one fails early.
+    """
     for number, lines in enumerate(split_lines(_within(limit, path), path, LONGEST_LINE)):
         if number == 2 and path.is_file():
             deque(_within(limit, path), maxlen=0)
@@ -89,7 +92,7 @@ def read_lines(path: Path, limit: TextLimit) -> Iterator[str]:
 
 
 def split_lines(blocks: Iterable[bytes], path: Path, longest: int) -> Iterator[list[bytes]]:
-    """The lines that each block completes, with their ends."""
+    """Yield, for each block, the lines that it completes, with their line endings."""
     rest, done = b"", 0
     for block in blocks:
         *lines, rest = (rest + block).splitlines(keepends=True) or [b""]
@@ -112,7 +115,7 @@ def _within(limit: TextLimit, path: Path) -> Iterator[bytes]:
 
 
 def size_of(path: Path) -> float:
-    """In bytes, about, once unpacked. A pipe's has no bound."""
+    """Estimate the unpacked size in bytes. A pipe's size is infinite."""
     if isinstance(path, InMemory):
         return len(path.text) + sum(len(letters) for _, letters in path.records)
     return path.stat().st_size * (USUAL_PACKING if is_gzipped(path) else 1) if path.is_file() else math.inf
@@ -137,7 +140,7 @@ class _WholeGzip(BufferedIOBase):
 
     def __init__(self, file: BufferedReader) -> None:
         self._file, self._end = file, b""
-        if file.seekable():  # then it can be told before any work
+        if file.seekable():  # then truncation can be found before any work
             start = max(os.fstat(file.fileno()).st_size - _LARGEST_BGZIP_BLOCK, 0)
             self._require_whole(os.pread(file.fileno(), _LARGEST_BGZIP_BLOCK, start))
 
@@ -150,7 +153,7 @@ class _WholeGzip(BufferedIOBase):
 
     @staticmethod
     def _require_whole(end: bytes) -> None:
-        """Only the last block counts, since `cat` may have put plain gzip after bgzip."""
-        block_ends = (each.start() + int.from_bytes(each[1], "little") + 1 for each in _BGZIP_BLOCK.finditer(end))
+        """Raise if bgzip data is truncated. Only the last block counts: `cat` may have put plain gzip after bgzip."""
+        block_ends = (block.start() + int.from_bytes(block[1], "little") + 1 for block in _BGZIP_BLOCK.finditer(end))
         if any(block_end >= len(end) for block_end in block_ends) and end[-4:] != bytes(4):
             raise EOFError

@@ -22,10 +22,10 @@ _VARIANT = re.compile(r".+[:_-]\d+[:_-][A-Za-z]+[:_/>-][A-Za-z]+(_b\d+)?")
 
 
 class InMemory(PosixPath):
-    """Its name is for messages."""
+    """Data in memory that stands in for a file. Its path is only a name for messages."""
 
     text = b""
-    records: Sequence[tuple[str, bytes]] = ()  # instead, if it holds sequences
+    records: Sequence[tuple[str, bytes]] = ()  # (name, sequence) pairs, in place of `text` if it holds sequences
 
     def open(self, *_: Any, **__: Any) -> Any:
         return BufferedReader(BytesIO(self.text))
@@ -38,10 +38,10 @@ class InMemory(PosixPath):
 
 
 def sequences_input(given: Input, name: str = "sequences") -> Path:
-    """Those without names are numbered from 0."""
+    """Turn sequences in any accepted form into a path to read. Sequences without names are numbered from 0."""
     if _is_file(given, _DNA):
         return Path(given)  # type: ignore[arg-type]
-    if isinstance(given, Mapping) and all(isinstance(each, str) for each in given.values()):
+    if isinstance(given, Mapping) and all(isinstance(value, str) for value in given.values()):
         records = list(given.items())
     elif isinstance(given, Mapping | Frame):
         records = _named_sequences(_frame(given, name), name)
@@ -55,7 +55,7 @@ def sequences_input(given: Input, name: str = "sequences") -> Path:
 
 
 def intervals_input(given: Input, name: str) -> Path:
-    """A string counts from 1, as --region does, and a table from 0."""
+    """Turn intervals in any accepted form into a path to read. Strings are 1-based, like --region; tables 0-based."""
     if _is_file(given, _REGION):
         return Path(given)  # type: ignore[arg-type]
     if (strings := _named_strings(given, _REGION)) is None:
@@ -89,9 +89,9 @@ def _is_file(given: Input, literal: re.Pattern[str]) -> bool:
 
 
 def _named_strings(given: Any, literal: re.Pattern[str]) -> list[tuple[Any, str]] | None:
-    """By a dict's keys or a Series' index, or else by themselves. None for a table."""
+    """Name each string by its dict key or Series index, or else by itself. Return None for a table."""
     if isinstance(given, Mapping):
-        are_literal = all(isinstance(each, str) and literal.fullmatch(each) for each in given.values())
+        are_literal = all(isinstance(value, str) and literal.fullmatch(value) for value in given.values())
         return list(given.items()) if are_literal else None
     if isinstance(given, Series):
         return list(zip(given.index, _strings(given), strict=True))
@@ -123,7 +123,8 @@ def _table(given: Any, name: str) -> InMemory:
 def _named_sequences(frame: Any, name: str) -> list[tuple[Any, str]]:
     titles = {str(title).lower(): title for title in frame.columns}
     column, label = (
-        next((titles[each] for each in own if each in titles), None) for own in (SEQUENCE_TITLES, NAME_TITLES)
+        next((titles[title] for title in choices if title in titles), None)
+        for choices in (SEQUENCE_TITLES, NAME_TITLES)
     )
     if column is None:
         raise UsageError(f"{name} needs a column named sequence. It has {', '.join(titles) or 'none'}.")

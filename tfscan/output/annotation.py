@@ -1,4 +1,4 @@
-"""Peaks by factors, as a table, Matrix Market or AnnData."""
+"""Write a matrix of peaks by factors as a table, Matrix Market or AnnData."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -26,7 +26,7 @@ NUMBERS_AT_ONCE = 30_000
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """A row for each of a file's peaks, in its order."""
+    """A value for each peak and factor, with the peaks in the order of their file."""
 
     chrom: list[str]
     start: Ints
@@ -35,7 +35,7 @@ class Annotation:
     factors: list[str]
     values: Floats  # (peaks, factors); NaN where there is none
     calls: bool  # whether the values are 0 and 1
-    thresholds: Floats  # each factor's, for a call
+    thresholds: Floats  # each factor's threshold for calling a peak bound
     files: dict[str, Path]  # by extension
 
     def to_frame(self) -> "pd.DataFrame":
@@ -53,14 +53,14 @@ class Annotation:
 
 
 def name_files(out: Path) -> dict[str, Path]:
-    """By extension."""
+    """Name the output files for `out`, keyed by extension."""
     kind = "tsv" if out == STDOUT else next((kind for kind in KINDS if out.name.lower().endswith(f".{kind}")), None)
     if kind is None:
         raise UsageError(f"--out must end in {', '.join(f'.{kind}' for kind in KINDS)}, which chooses the format.")
     if kind == "h5ad" and not find_spec("anndata"):
         raise TfscanError("An h5ad file needs anndata. In tfscan's clone, run: pip install '.[anndata]'")
     names = ["rows.tsv", "columns.tsv"] if kind.startswith("mtx") else []
-    return {kind: out} | {each: out.with_name(out.name[: -len(kind)] + each) for each in names}
+    return {kind: out} | {suffix: out.with_name(out.name[: -len(kind)] + suffix) for suffix in names}
 
 
 def write(annotation: Annotation, files: Mapping[str, Path]) -> None:
@@ -72,9 +72,9 @@ def write(annotation: Annotation, files: Mapping[str, Path]) -> None:
             file.writelines(_table(annotation))
         else:
             _write_matrix_market(annotation, file)
-    for each, names in (("rows.tsv", annotation._labels), ("columns.tsv", annotation.factors.copy)):
-        if each in files:
-            files[each].write_text("".join(f"{printable(name)}\n" for name in names()), "utf-8")
+    for suffix, names in (("rows.tsv", annotation._labels), ("columns.tsv", annotation.factors.copy)):
+        if suffix in files:
+            files[suffix].write_text("".join(f"{printable(name)}\n" for name in names()), "utf-8")
 
 
 def _table(annotation: Annotation) -> Iterator[bytes]:
@@ -87,11 +87,11 @@ def _table(annotation: Annotation) -> Iterator[bytes]:
     step = NUMBERS_AT_ONCE // len(annotation.factors) + 1
     for first in range(0, len(annotation.values), step):
         numbers = _number_rows(annotation.values[first : first + step], annotation.calls)
-        yield b"".join(b"%b\t%b\n" % (next(peaks), own) for own in numbers)
+        yield b"".join(b"%b\t%b\n" % (next(peaks), row) for row in numbers)
 
 
 def _number_rows(values: Floats, are_whole: bool) -> list[bytes]:
-    """By way of JSON, whose encoder is several times as fast as Python's own formatting."""
+    """Format rows of numbers by way of JSON, whose encoder is several times as fast as Python's own formatting."""
     if not are_whole:
         scales = 10.0 ** (DIGITS - 1 - np.floor(np.log10(values.astype(float).clip(1e-300))))
         values = np.rint(values * scales) / scales
@@ -100,7 +100,7 @@ def _number_rows(values: Floats, are_whole: bool) -> list[bytes]:
 
 
 def _write_matrix_market(annotation: Annotation, file: Any) -> None:
-    """As coordinates, the only form that R reads."""
+    """Write Matrix Market in coordinate form, the only one that R reads."""
     from scipy.io import mmwrite
     from scipy.sparse import coo_array
 

@@ -1,4 +1,4 @@
-"""What the figures of all commands share, and reports as one HTML file that loads nothing and runs no script."""
+"""Colours and saving for all figures, and reports as one HTML file that loads nothing and runs no script."""
 
 import base64
 import warnings
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from tfscan.core.text import printable
 
-MODEL, MATRIX, CONTENT, FAINT = "#0072b2", "#d55e00", "#666666", "#bbbbbb"  # apart for colour-blind readers too
+MODEL, MATRIX, CONTENT, FAINT = "#0072b2", "#d55e00", "#666666", "#bbbbbb"  # distinct to colour-blind readers too
 OPEN, SEQUENCE = "#009e73", "#56b4e9"
 DOTS_PER_INCH = 130
 
@@ -19,16 +19,16 @@ _LEFT_OUT = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": Non
 
 
 def figure_bytes(figure: Figure, kind: str) -> bytes:
-    """The same for the same figure. Text stays text, for an editor or for a browser's own fonts."""
+    """Render a figure to reproducible bytes. Text stays text, for an editor or for a browser's own fonts."""
     saved, settings = BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "tfscan", "pdf.fonttype": 42}
     with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")  # the tables have any name that the font cannot draw
+        warnings.filterwarnings("ignore", "Glyph")  # a name that the font cannot draw is still in the tables
         figure.savefig(saved, format=kind, dpi=DOTS_PER_INCH, bbox_inches="tight", metadata=_LEFT_OUT.get(kind))
     return saved.getvalue()
 
 
 def render_page(folder: str, pictures: Mapping[str, Figure], **facts: object) -> str:
-    """From the page.html in a folder of the package."""
+    """Render the page.html template in a folder of the package, with the figures embedded."""
     templates = Environment(
         loader=PackageLoader("tfscan", "."),
         autoescape=True,

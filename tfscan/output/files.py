@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def file_stem(name: str) -> str:
-    """A user's text as the start of a file name, which can neither leave its folder nor hide in it."""
+    """Turn a user's text into the stem of a file name that can neither leave its folder nor be hidden in it."""
     stem = re.sub(r"^[.-]|[^\w.+()-]", "_", name)
     return stem.encode()[:LONGEST_STEM].decode(errors="ignore")
 
@@ -36,14 +36,17 @@ def check_figure_format(name: str) -> None:
 
 
 def earlier_figures(witness: Path, stems: Iterable[str], targets: Collection[Path] = ()) -> list[Path]:
-    """In any format, unless they are among the new `targets`. Without the `witness`, such files are someone else's."""
+    """Find an earlier run's figures, in any format, that are not among the new `targets`.
+
+    `witness` is a file that such a run writes. If it is missing, files with these names are someone else's.
+    """
     named = (witness.with_name(f"{stem}.{kind}") for stem in stems for kind in FIGURE_FORMATS)
     return [path for path in named if path.exists() and path not in targets] if witness.exists() else []
 
 
 def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
-    """Refuse, before the work starts, what could not be published after it."""
-    sources = _identities(inputs)  # also, a missing file should not wait for a genome's index
+    """Refuse, before the work starts, output paths that could not be written after it."""
+    sources = _identities(inputs)  # also reports a missing input before a genome is indexed
     if list(targets) == [STDOUT]:
         return
     if any(STDOUT in target.parents for target in targets):
@@ -62,7 +65,7 @@ def check_targets(targets: Sequence[Path], inputs: Sequence[Path], force: bool) 
 
 
 def left_over(earlier: Iterable[Path], inputs: Sequence[Path], force: bool) -> list[Path]:
-    """Those of an earlier run's results that `--force` removes, as they would be taken for the new run's."""
+    """List the earlier results that `--force` will remove, as they would be mistaken for the new run's."""
     sources = _identities(inputs)
     found = [path for path in earlier if path.is_file() and _identity(path) not in sources]
     _refuse_existing(found, force)
@@ -71,7 +74,7 @@ def left_over(earlier: Iterable[Path], inputs: Sequence[Path], force: bool) -> l
 
 @contextmanager
 def staged(targets: Sequence[Path], force: bool, outdated: Sequence[Path] = ()) -> Iterator[dict[Path, Path]]:
-    """Map targets in one folder to temporary paths. If the block succeeds, they are renamed and `outdated` go."""
+    """Map targets in one folder to temporary paths. On success, rename those into place and remove `outdated`."""
     is_stdout = list(targets) == [STDOUT]
     folder = Path(tempfile.gettempdir()) if is_stdout else targets[0].parent
     folder.mkdir(parents=True, exist_ok=True)
@@ -105,7 +108,7 @@ def _print_bytes(path: Path) -> None:
 
 
 def _publish(drafts: Mapping[Path, Path], outdated: Sequence[Path]) -> None:
-    """A JSON file vouches for the files before it, so the old ones go first."""
+    """Rename the drafts into place. A JSON file vouches for the files before it, so old ones are removed first."""
     for path in (*(target for target in list(drafts)[1:] if target.suffix == ".json"), *outdated):
         path.unlink(missing_ok=True)
     for target, draft in drafts.items():
@@ -113,7 +116,7 @@ def _publish(drafts: Mapping[Path, Path], outdated: Sequence[Path]) -> None:
 
 
 def json_bytes(record: object) -> bytes:
-    """Indented, with paths made absolute."""
+    """Encode a record as indented JSON, with paths made absolute."""
     text = msgspec.json.encode(record, enc_hook=lambda path: bytes(path.absolute()).decode(errors="replace"))
     return msgspec.json.format(text) + b"\n"
 

@@ -13,7 +13,7 @@ Row = TypeVar("Row", bound=tuple[Any, ...])
 
 
 class Rows(Iterator[Row]):
-    """Nothing is read or scored until the first is asked for. Only then are the `columns` certain."""
+    """A lazy iterator of rows. Nothing is read or scored, and `columns` may change, until the first is asked for."""
 
     def __init__(self, kind: type[Row], produce: Callable[["Rows[Row]"], Generator[Row, None, None]]) -> None:
         self._types = dict(kind.__annotations__)

@@ -21,13 +21,13 @@ MOST_COMPRESSING_THREADS = 16
 DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
 COMPRESSION_LEVEL = 1  # rounded values get no smaller at a higher one
 
-# A record is given by the genome's number for it.
+# `record` is the chromosome's index in the genome.
 SITE = np.dtype([*((name, np.int64) for name in ("record", "start", "end", "summit")), ("probability", np.float32)])
 Sites = NDArray[np.void]
 
 
 class Match(NamedTuple):
-    site: int  # its place among the sites that it is written with
+    site: int  # an index into the sites that are written with it
     start: int
     strand: str
     p_value: float
@@ -39,12 +39,12 @@ class WriteBins(Protocol):
 
 
 def track_order(lengths: Mapping[str, int]) -> dict[str, int]:
-    """By name, as `LC_ALL=C sort` does, which look-up in a bigWig of many records needs."""
+    """Sort chromosomes by name, as `LC_ALL=C sort` does. Look-up in a bigWig of many chromosomes needs this order."""
     return {record: lengths[record] for record in sorted(lengths)}
 
 
 def rounded(values: Floats) -> Floats:
-    """As a bigWig has them."""
+    """Round values to about three significant digits, as they are written to a bigWig."""
     bits = values.astype(np.float32).view(np.uint32) + np.uint32(1 << DROPPED_BITS - 1)
     return (bits >> DROPPED_BITS << DROPPED_BITS).view(np.float32)
 
@@ -57,7 +57,7 @@ def bigwig_writer(path: Path, lengths: Mapping[str, int], threads: int) -> Itera
     ) as track:
 
         def write(record: str, starts: Ints, width: int, values: Floats) -> None:
-            # Without `missing`, it would drop zeros.
+            # Without `missing`, figwig would drop zeros.
             track.write(record, starts, rounded(values), ends=starts + width, missing=math.nan)
 
         yield write
@@ -75,18 +75,18 @@ def bedgraph_writer(path: Path) -> Iterator[WriteBins]:
 
 
 class SitesWriter:
-    """A file is open only while rows are added, as a scan may have many."""
+    """Writes one factor's sites and motif matches. Files are open only while rows are added: a scan may have many."""
 
     def __init__(self, path: Path, matches_path: Path | None, factor: str, records: Sequence[str]) -> None:
         self._records = records
         self._path, self._matches_path, self.count, self.with_match = path, matches_path, 0, 0
         self._name = printable(factor).replace(" ", "_")  # genome browsers split BED at spaces too
         self._last_match = ("", 0, "")
-        for each in filter(None, [path, matches_path]):
-            each.write_bytes(b"")
+        for output in filter(None, [path, matches_path]):
+            output.write_bytes(b"")
 
     def add(self, sites: Sites, strands: Sequence[str], matches: Iterable[Match]) -> None:
-        """Sites are BED8, with the summit as the thick part."""
+        """Append sites as BED8, with the summit as the thick part, and their matches if there is a file for them."""
         scores = (1000 * sites["probability"].astype(float)).round().astype(int).tolist()
         labels = [f"{self._name}_{number}\t{score}" for number, score in enumerate(scores, self.count + 1)]
         records = [self._records[number] for number in sites["record"].tolist()]
@@ -106,7 +106,7 @@ class SitesWriter:
                 file.writelines(self._match_rows(matches, records, labels))
 
     def _match_rows(self, matches: Iterable[Match], records: Sequence[str], labels: Sequence[str]) -> Iterator[str]:
-        """BED6 with the site's name and score, then the p-value and the bases."""
+        """Format matches as BED6 with their site's name and score, followed by the p-value and the bases."""
         last_site = None
         for site, start, strand, p_value, bases in matches:
             self.with_match += site != last_site

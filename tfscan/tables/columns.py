@@ -21,10 +21,10 @@ _STRETCH = re.compile(r".+:(\d+)-(\d+)")
 @dataclass(frozen=True)
 class Layout:
     name: str
-    kinds: tuple[str, ...]  # of each column; one that is not in TESTS takes any cell
-    first: int = 0  # what the first base of a record is called
-    is_closed: bool = False  # to further columns
-    doubt: str = ""  # why it cannot be told whether there are summits
+    kinds: tuple[str, ...]  # one for each column; a kind that is not in TESTS accepts any cell
+    first: int = 0  # the coordinate of a chromosome's first base: 0 or 1
+    is_closed: bool = False  # whether further columns are ruled out
+    doubt: str = ""  # if the summits are ambiguous, the message that says why
 
     @classmethod
     def of(cls, name: str, kinds: str, first: int = 0) -> Self:
@@ -38,14 +38,14 @@ class Layout:
         return self.column(*SUMMITS)
 
     def in_columns(self, order: Sequence[int]) -> Self:
-        """For a table that has these columns elsewhere, or others between them."""
+        """Move the layout's first columns to the indices in `order`. The remaining columns follow those."""
         moved = dict(zip([*order, *range(max(order) + 1, max(order) + len(self.kinds))], self.kinds, strict=False))
         return replace(self, kinds=tuple(moved.get(column, "-") for column in range(max(moved) + 1)))
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A table in some layout. Positions count from 0, and are NaN where a cell gives none."""
+    """A table interpreted in one layout. Positions are 0-based, and NaN where a cell gives none."""
 
     table: Table
     layout: Layout
@@ -76,7 +76,7 @@ class Reading:
         return SUMMITS[self.layout.kinds[column]](self, column)
 
     def inside(self, positions: Numbers) -> Numbers:
-        """The end itself counts, as it does in ENCODE's own files."""
+        """Replace positions outside their interval by NaN. The end counts as inside, as in ENCODE's own files."""
         return np.where((self.starts <= positions) & (positions <= self.ends), positions, np.nan)
 
 
@@ -85,13 +85,16 @@ def are_ids(table: Table, column: int) -> bool:
 
 
 def may_be_records(table: Table, column: int) -> bool:
-    """Names or small numbers, and so hardly positions."""
+    """Tell whether a column could hold chromosomes: names or small numbers, which are unlikely to be positions."""
     numbers = table.numbers(column)
     return bool((np.isnan(numbers) | ((numbers >= 1) & (numbers < MOST_CHROMOSOMES))).all())
 
 
 def holds_positions(reading: Reading, column: int) -> bool:
-    """In the peak, or after a second record's name as from bedtools. A score may fit a peak at a record's start."""
+    """Tell whether a column mostly holds positions: inside the peak, or after a second chromosome as from bedtools.
+
+    Peaks at a chromosome's start do not count as holding a position, since a score could fall inside them.
+    """
     is_inside = np.isfinite(_position(reading, column)) & (reading.starts > LARGEST_BED_SCORE)
     return bool((is_inside | (reading.table.text(column - 1) == reading.records)).mean() > 0.5)
 
@@ -110,15 +113,17 @@ def _position(reading: Reading, column: int) -> Numbers:
 
 
 def _point(reading: Reading, column: int) -> Numbers:
-    """A thick part of one base."""
+    """Read the summit from a BED thick part that is one base long."""
     starts, ends = reading.table.whole_numbers(column) - reading.layout.first, reading.table.whole_numbers(column + 1)
     return np.where(ends - starts == 1, reading.inside(starts), np.nan)
 
 
 def _stretch(reading: Reading, column: int) -> Numbers:
-    """The middle of chr1:100-120."""
+    """Read the summit as the middle of a region such as chr1:100-120."""
     matches = map(_STRETCH.fullmatch, reading.table.text(column).tolist())
-    return reading.inside(np.array([(float(each[1]) + float(each[2])) // 2 if each else np.nan for each in matches]))
+    return reading.inside(
+        np.array([(float(match[1]) + float(match[2])) // 2 if match else np.nan for match in matches])
+    )
 
 
 def _is_statistic(reading: Reading, column: int) -> Flags:
@@ -128,7 +133,7 @@ def _is_statistic(reading: Reading, column: int) -> Flags:
 
 
 def _is_signal(reading: Reading, column: int) -> Flags:
-    """A statistic, in a column that holds neither a thick part's start nor, from bedtools, a second record."""
+    """Flag statistics, unless the column mostly holds thickStart or, as from bedtools, a second chromosome."""
     table = reading.table
     is_thick = reading.inside(table.whole_numbers(column)) <= reading.inside(table.whole_numbers(column + 1))
     is_other = is_thick | (table.text(column) == reading.records)
@@ -136,14 +141,14 @@ def _is_signal(reading: Reading, column: int) -> Flags:
 
 
 def _is_ranking(reading: Reading, column: int) -> Flags:
-    """Numbers, but not just those of the rows."""
+    """Flag signal values, unless the column just numbers the rows."""
     steps = np.diff(reading.table.numbers(column))
     are_row_numbers = len(steps) > 1 and steps[0] > 0 and (steps == steps[0]).all()
     return _is_signal(reading, column) & (not are_row_numbers)
 
 
 def _is_block_count(reading: Reading, column: int) -> Flags:
-    """The next two columns list as many sizes and starts, and the first block starts at 0."""
+    """Flag BED12 block counts: the next two columns list that many sizes and starts, and the first start is 0."""
     sizes, starts = (np.strings.rstrip(reading.table.text(column + step), ",") for step in (1, 2))
     counts = np.strings.count(sizes, ",") + 1
     are_listed = (reading.table.whole_numbers(column) == counts) & (np.strings.count(starts, ",") + 1 == counts)
@@ -157,13 +162,13 @@ def _has_no_blocks(reading: Reading, column: int) -> Flags:
 
 
 def _is_meant_as_offset(reading: Reading, column: int) -> Flags:
-    """Also half a base, which is then refused. Other fractions are statistics."""
+    """Flag whole numbers, and halves, which are refused later. Other fractions are statistics, not offsets."""
     fits: Flags = reading.table.numbers(column) % 0.5 == 0
     return fits
 
 
 def _is_meant_as_inner_offset(reading: Reading, column: int) -> Flags:
-    """Also a lone position in the peak, which is then refused. Two in a row are another interval."""
+    """Flag summit offsets, and lone positions in the peak, which are refused later. Two in a row are an interval."""
     is_position = np.isfinite(_position(reading, column)) & np.isnan(_position(reading, column - 1))
     return (_gives_summit(reading, column) | is_position) & ~_is_block_count(reading, column)
 
@@ -187,7 +192,7 @@ SUMMITS: dict[str, Callable[[Reading, int], Numbers]] = {
 
 TESTS: dict[str, Callable[[Reading, int], Flags]] = {
     **dict.fromkeys(SUMMITS, _gives_summit),
-    # In a file of just ten columns, an offset that leaves its peak is a fault, and no sign of another layout.
+    # In a file of just ten columns, an offset outside its peak is an error, not a sign of another layout.
     "offset": _is_meant_as_offset,
     "inner_offset": _is_meant_as_inner_offset,
     "blocks": lambda reading, column: _is_block_count(reading, column) | _has_no_blocks(reading, column),

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Intervals:
-    """The rows of a file, in its order. Positions count from 0."""
+    """The intervals of a file, in its order. Positions are 0-based."""
 
     reading: Reading
     starts: Ints
@@ -48,7 +48,7 @@ class Intervals:
         return f"{self.path}: {len(self):,} {rows}, read as {layout.name}{' (1-based)' * layout.first}"
 
     def summits(self) -> Ints:
-        """Or midpoints, if the file has none. One line says which."""
+        """Return the peaks' summits, or their midpoints if the file has none, and log which."""
         reading, table, column = self.reading, self.reading.table, self.reading.layout.summit_column
         if reading.layout.doubt:
             raise TfscanError(f"{self.path}: {reading.layout.doubt}")
@@ -81,7 +81,7 @@ class Intervals:
         return summits.clip(0).astype(np.int64)
 
     def strengths(self) -> Numbers:
-        """The signal, or the score if every signal is the same. NaN where there is none."""
+        """Return each peak's signal, or its score if every signal is the same, with NaN where there is none."""
         strengths = np.full(len(self), np.nan)
         for column in (self.reading.layout.column("signal", "ranking"), self.reading.layout.column("score")):
             if column is not None and len(np.unique(strengths)) < 2 and not holds_positions(self.reading, column):
@@ -94,14 +94,14 @@ class Intervals:
         return table.text(len(table.columns) if column is None else column)
 
     def place(self, genome: Genome, may_miss_records: bool = False) -> tuple[dict[str, Ints], Counter[str]]:
-        """The numbers of the rows on each of the genome's records, and how many are left out for each reason.
+        """Group the row indices by the genome's chromosomes, and count the rows left out for each reason.
 
-        `may_miss_records` is for a caller that itself names the records without a row.
+        `may_miss_records` allows few or no names to match, for a caller that itself reports chromosomes without a row.
         """
         if not len(self):
             return {}, Counter()
-        own_names = self.reading.records.tolist()
-        names = dict.fromkeys(own_names)
+        row_names = self.reading.records.tolist()
+        names = dict.fromkeys(row_names)
         matches = match_names(names, genome, str(self.path))
         if not matches:
             if may_miss_records:
@@ -109,7 +109,7 @@ class Intervals:
             raise no_common_name(names, self.path, genome)
         records = sorted(set(matches.values()))
         number_of = {record: number for number, record in enumerate(records)}
-        numbers = np.array([number_of[matches[name]] if name in matches else -1 for name in own_names])
+        numbers = np.array([number_of[matches[name]] if name in matches else -1 for name in row_names])
         lengths = np.array([genome.lengths[record] for record in records])
         is_matched = numbers >= 0
         is_past = is_matched & (self.starts >= lengths[numbers])
@@ -147,7 +147,7 @@ class Intervals:
 
 
 class IntervalFile:
-    """It is read once, since it may be a pipe, and then placed on any number of genomes."""
+    """A file of intervals. It is read once, since it may be a pipe, and can then be placed on many genomes."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lines = path, list(read_lines(path, files.INTERVALS))
@@ -160,7 +160,7 @@ class IntervalFile:
         return self._intervals[odd_names]
 
     def sha256(self) -> str:
-        """Of the file, or of the text that a pipe gave."""
+        """Hash the file, or the text that a pipe gave."""
         return sha256(self.path) if self.path.is_file() else hashlib.sha256("".join(self._lines).encode()).hexdigest()
 
 
@@ -171,7 +171,7 @@ class Regions:
             log.info(f"{intervals.describe('rows')}.")
 
     def on(self, genome: Genome) -> dict[str, Ints]:
-        """The merged spans on each of the genome's records."""
+        """Return the regions as merged spans on each of the genome's chromosomes."""
         intervals = self._file.intervals(genome)
         # A row of no length marks a point, as for an insertion.
         covered = np.column_stack([intervals.starts, np.maximum(intervals.ends, intervals.starts + 1)])
@@ -187,7 +187,7 @@ def describe_counts(counts: Counter[str]) -> str:
 
 
 def _odd_names(genome: Genome) -> frozenset[str]:
-    """Records such as `#1` and `track`, whose rows would be taken for notes."""
+    """Find chromosome names such as `#1` and `track`, whose rows would be mistaken for comments."""
     return frozenset(filter(looks_like_note, genome.lengths))
 
 
@@ -210,7 +210,7 @@ def _parse(path: Path, lines: list[str], odd_names: frozenset[str]) -> Intervals
 
 @dataclass(frozen=True)
 class Peaks:
-    """The peaks of one record, by position, one for each distinct summit."""
+    """The peaks of one chromosome, sorted by position, one for each distinct summit."""
 
     summits: Ints
     strengths: Numbers  # NaN where there is none
@@ -218,7 +218,7 @@ class Peaks:
 
 
 def factor_of(path: Path) -> str:
-    """A file's name, less its extensions."""
+    """Take a factor's name from its peak file's name, by dropping the extensions."""
     name = Path(path.name)
     while name.suffix.lower() in (*PEAK_SUFFIXES, *OTHER_SUFFIXES):
         name = Path(name.stem)
@@ -226,7 +226,7 @@ def factor_of(path: Path) -> str:
 
 
 def read_peaks(path: Path, genome: Genome) -> tuple[dict[str, Peaks], Counter[str]]:
-    """Peaks by record, in order of name, and the number of rows left out for each reason."""
+    """Read peaks by chromosome, in order of name, and count the rows left out for each reason."""
     intervals = read_intervals(path, genome)
     if not intervals:
         raise TfscanError(f"{path} holds no peaks. Give a BED or narrowPeak file with at least one row.")

@@ -1,4 +1,4 @@
-"""What the columns of a table of intervals mean: by its header, or else by a known layout that its rows fit.
+"""Work out what the columns of a table of intervals mean, from its header or a known layout that its rows fit.
 
 A new format is a row in LAYOUTS if it has no header, and otherwise some words in TITLES or a row in SOURCES.
 """
@@ -16,7 +16,7 @@ from tfscan.tables.table import Table, bare_title
 
 LEFT_EDGE = 0.15  # of a peak's width. True summits mostly lie further in.
 FEWEST_TO_TELL = 10  # rows
-SAMPLE = 2000  # rows that choose the layout. If it has summits, every row is then held to it.
+SAMPLE = 2000  # rows used to choose the layout. If it has summits, every row must then fit it.
 
 _BED6 = "chrom start end name score strand"
 _PEAK = f"{_BED6} signal statistic statistic"
@@ -37,7 +37,7 @@ LAYOUTS = [
 ]
 BED = Layout.of("BED", "chrom start end name score")
 
-# In lower case, less punctuation. Of several titles of one kind, the first here is taken, or an interval's leftmost.
+# Titles in lower case, without punctuation. The first listed wins, but for chrom, start and end the leftmost does.
 TITLES = {
     "chrom": "chrom chr chromosome seqnames seqname seqid sequencename chromosomename contig scaffold genoname",
     "start": "chromstart start chrstart peakstart startposition begin genostart",
@@ -53,9 +53,9 @@ TITLES = {
 class Source(NamedTuple):
     name: str
     first: int
-    titles: set[str]  # that it is known by, in lower case
+    titles: set[str]  # the column titles that identify it, in lower case
     summit: tuple[str, str] | None = None  # a title and its kind
-    opens_with: str | None = None  # a title that anyone might use in another column
+    opens_with: str | None = None  # a title that identifies it only in the first column
 
 
 SOURCES = [
@@ -110,7 +110,7 @@ def _unclear_header(table: Table, cause: str) -> TfscanError:
 
 def _has_row_names(sample: Table, column: int, is_announced: bool) -> bool:
     without, shifted = (Reading(sample, BED.in_columns([first])) for first in (column, column + 1))
-    is_index = is_announced or are_ids(sample, column)  # pandas' may repeat
+    is_index = is_announced or are_ids(sample, column)  # a pandas index may repeat values
     if not (is_index and may_be_records(sample, column + 1) and shifted.are_intervals().all()):
         return False
     if is_announced or not without.are_intervals().all():
@@ -129,7 +129,10 @@ def _by_rows(sample: Table, order: Sequence[int], layouts: Sequence[Layout]) -> 
 
 
 def _fits(reading: Reading) -> bool:
-    """Every row must. But where most rows have a summit, the others are faults: midpoints would hide that."""
+    """Tell whether a table fits a layout. Every row must fit, or most rows if the layout has summits.
+
+    The other rows are then reported as errors, which falling back on midpoints would hide.
+    """
     layout, widths, columns = reading.layout, reading.table.widths(), reading.tested_columns()
     if len(reading.table.columns) <= max(columns):
         return False
@@ -138,7 +141,7 @@ def _fits(reading: Reading) -> bool:
     if layout.summit_column is None:
         return bool((fits & is_short_enough).all() and reading.are_intervals().any())
     judges = ~np.isin(reading.table.text(layout.summit_column), NO_VALUE) & is_short_enough
-    if (are_wide := judges & (reading.ends - reading.starts > 1)).any():  # any thick part of one base has one base
+    if (are_wide := judges & (reading.ends - reading.starts > 1)).any():  # a 1-bp row's thick part is always 1 bp
         judges = are_wide
     return bool(2 * fits[judges].sum() > judges.sum())
 
@@ -146,7 +149,9 @@ def _fits(reading: Reading) -> bool:
 def _by_header(sample: Table, titles: list[str]) -> Layout:
     spelled = [title.partition(" (")[0].lstrip("#").lower() for title in titles]
     opening, kinds = next(filter(None, spelled)), _kinds_of(titles)
-    source = next(each for each in SOURCES if each.titles <= set(spelled) and each.opens_with in (None, opening))
+    source = next(
+        source for source in SOURCES if source.titles <= set(spelled) and source.opens_with in (None, opening)
+    )
     chrom, start = kinds.index("chrom"), kinds.index("start")
     if start != chrom + 1 and "start" in _kinds_of(titles[start + 1 :]):
         raise _unclear_header(sample, "several columns are headed as starts")
@@ -173,7 +178,7 @@ def _kinds_of(titles: Sequence[str]) -> list[str]:
 
 
 def _first_by_width(reading: Reading) -> int:
-    """A column of widths shows how a table counts, whoever wrote it."""
+    """Tell 0-based from 1-based starts by the column of widths, if there is one, whichever program wrote it."""
     layout = reading.layout
     if (column := layout.column("width")) is not None:
         firsts = set((reading.table.numbers(column) - (reading.ends - reading.starts) + layout.first).tolist())
@@ -191,11 +196,14 @@ def _with_thick_part(layout: Layout, sample: Table, titles: Sequence[str]) -> La
 
 
 def _with_untitled(layout: Layout, sample: Table, titles: Sequence[str]) -> Layout:
-    """Behind three titles there may be a whole narrowPeak file. R puts its own width and strand between."""
+    """Recognise the columns after the interval by their cells: a whole narrowPeak file may lie behind three titles.
+
+    R puts its own width and strand columns between the interval and the rest.
+    """
     interval = [layout.kinds.index(kind) for kind in _INTERVAL]
     rest = max(interval) + 1
     rest += 2 * (titles[rest : rest + 2] == ["width", "strand"])
-    beds = [replace(each, first=layout.first) for each in LAYOUTS if each.kinds[:3] == _INTERVAL]
+    beds = [replace(known, first=layout.first) for known in LAYOUTS if known.kinds[:3] == _INTERVAL]
     by_rows = _by_rows(sample, [*interval, rest], beds)
     if by_rows.summit_column is not None:
         return by_rows
@@ -207,7 +215,7 @@ def _with_untitled(layout: Layout, sample: Table, titles: Sequence[str]) -> Layo
 
 
 def _summit_kinds(layout: Layout, sample: Table, column: int) -> list[str]:
-    """The different ways in which most rows could give their summits there."""
+    """List the distinct ways, as positions or as offsets, in which the column gives a summit for most rows."""
     found = {kind: SUMMITS[kind](Reading(sample, layout), column) for kind in ("position", "offset")}
     shares = {kind: np.isfinite(summits).mean() for kind, summits in found.items()}
     best = [kind for kind, share in shares.items() if share > 0.5 and share == max(shares.values())]
@@ -222,7 +230,7 @@ def _with_summit(layout: Layout, sample: Table, column: int) -> Layout:
 
 
 def _with_doubts(layout: Layout, sample: Table, titles: Sequence[str], told: bool = False) -> Layout:
-    """Where a title says one thing of a column and its numbers another."""
+    """Set the layout's `doubt` where a column's title and its numbers disagree on whether it holds summits."""
     for column, title in enumerate([] if told else titles):
         hints_at_summit = "summit" in bare_title(title) or bare_title(title) in ("peak", "pointsource")
         if layout.column("offset", "inner_offset") == column:

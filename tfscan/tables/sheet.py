@@ -27,11 +27,11 @@ class Experiment:
     peaks: Path
     cell_type: str | None
     open_chromatin: Path | None
-    withheld: tuple[str, ...]  # records on which it says nothing
+    withheld: tuple[str, ...]  # chromosomes on which it gives no labels
 
 
 def read_sheet(path: Path) -> list[Experiment]:
-    """Files are found from the sheet's own folder. Other columns are passed over."""
+    """Read the experiments. Paths are relative to the sheet's folder, and unknown columns are ignored."""
     lines = list(read_lines(path, SHEET))
     if two_columns := next(filter(None, map(_TWO_TITLES.fullmatch, lines)), None):
         # The table reader takes a lone comma for part of a cell.

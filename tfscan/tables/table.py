@@ -1,4 +1,4 @@
-"""Tables as programs and spreadsheets save them, split into columns of text. What a column means is not known here."""
+"""Split tables, as programs and spreadsheets save them, into columns of text, without interpreting the columns."""
 
 import csv
 import re
@@ -24,7 +24,7 @@ LARGEST_WHOLE_NUMBER = 1 << 48
 
 _BLANK = re.compile(r'[\s,;"]*$')
 _NOTE = re.compile(r'\s*"?(#[^\s"]*|(track|browser)(?=[\s",;]|$))')
-_OPENS_A_ROW = frozenset("cC123456789")  # as most do, which saves trying the two above
+_OPENS_A_ROW = frozenset("cC123456789")  # most rows start so, which saves trying the two patterns above
 _WORD = re.compile(r'"[^"]*"|\S+')
 _SPACED_NUMBERS = re.compile(r'\s*\S+(?: +"?\d\S*\s+"?\d|\s+"?\d\S* +"?\d|\s+\d\S*\s+\d\S* +\S)')
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
@@ -34,7 +34,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 class Table:
     path: Path
     header: list[str]  # empty if there is none
-    lines: Ints  # each row's, from 1
+    lines: Ints  # each row's line number, from 1
     columns: list[Texts]
     _numbers: dict[int, Numbers] = field(default_factory=dict)
 
@@ -42,23 +42,26 @@ class Table:
         return len(self.lines)
 
     def text(self, column: int) -> Texts:
-        """Empty where a row has no such column."""
+        """Return a column's cells, which are empty where a row has no such column."""
         return self.columns[column] if column < len(self.columns) else _texts([""] * len(self))
 
     def numbers(self, column: int) -> Numbers:
-        """NaN where there is none."""
+        """Return a column as numbers, with NaN where a cell holds none."""
         if column not in self._numbers:
             self._numbers[column] = to_numbers(self.text(column))
         return self._numbers[column]
 
     def whole_numbers(self, column: int) -> Numbers:
-        """Also as R and pandas write them: 1e+06, 1000000.0. Not Excel's 1.23E+06, which is rounded."""
+        """Return a column's whole numbers, with NaN for other cells.
+
+        1e+06 and 1000000.0, as R and pandas write them, count. Excel's 1.23E+06 does not, as it is rounded.
+        """
         numbers, is_exact = self.numbers(column), np.strings.find(self.text(column), "E+") != len("1.23")
         is_whole = (numbers == numbers.round()) & (abs(numbers) < LARGEST_WHOLE_NUMBER)
         return np.where(is_whole & is_exact, numbers, np.nan)
 
     def widths(self) -> Ints:
-        """Of each row, up to its last cell that is not empty."""
+        """Count each row's cells, up to the last that is not empty."""
         widths = np.zeros(len(self), np.int64)
         for number, column in enumerate(self.columns, 1):
             widths[column != ""] = number
@@ -69,7 +72,7 @@ class Table:
         return Table(self.path, self.header, self.lines[::step], [column[::step] for column in self.columns])
 
     def require(self, fits: Flags, fault: Callable[[int], str]) -> None:
-        """`fault` describes the first row that does not fit."""
+        """Raise unless every row fits. `fault` describes the first row that does not."""
         if not fits.all():
             row = int(fits.argmin())
             raise TfscanError(f"{self.path}, line {self.lines[row]}: {fault(row)}")
@@ -78,9 +81,10 @@ class Table:
 def read_table(
     path: Path, lines: Sequence[str], is_header: Callable[[list[str]], bool], row_names: Container[str] = ()
 ) -> Table:
-    """A header is a first line without a number, or one that `is_header` knows, if only in a comment or under a title.
+    """Split lines into a table, with its header if it has one.
 
-    Lines that start with `#`, `track` or `browser` are notes, unless that word is one of `row_names`.
+    A header is a first line without a number, or one that `is_header` accepts, even in a comment or under a title.
+    Lines that start with `#`, `track` or `browser` are comments, unless that word is one of `row_names`.
     """
     rows = [
         number
@@ -97,7 +101,7 @@ def read_table(
 
 
 def bare_title(title: str) -> str:
-    """In lower case, less punctuation and any remark in brackets."""
+    """Put a column title in lower case, without punctuation or any remark in brackets."""
     return re.sub(r" \(.*|[\W_]", "", title).lower()
 
 
@@ -106,7 +110,7 @@ def uncommented(header: str) -> str:
 
 
 def note_word(line: str) -> str | None:
-    """The word by which the line would be taken for a note."""
+    """Return the opening word that makes the line look like a comment, or None."""
     return None if line[:1] in _OPENS_A_ROW or not (note := _NOTE.match(line)) else note[1]
 
 
@@ -119,7 +123,7 @@ def to_numbers(texts: Texts) -> Numbers:
         return texts.astype(float)
     except ValueError:
         cells = texts.tolist()
-    # A spreadsheet's commas part thousands if they do so throughout the column, and else begin the decimals.
+    # A spreadsheet's commas separate thousands if they do so throughout the column, and are otherwise decimal commas.
     point = "" if all(_THOUSANDS.fullmatch(cell) for cell in cells if "," in cell) else "."
     numbers = {cell: _number(cell.replace(",", point)) for cell in set(cells)}
     return np.array([numbers[cell] for cell in cells])
@@ -138,10 +142,10 @@ def _find_header(lines: Sequence[str], rows: Sequence[int], is_header: Callable[
     for number in rows[:MOST_TITLE_LINES]:
         if is_header(cells := cells_of(lines[number])):
             return number
-        if _count_numbers(cells) > 1:  # a row, and no title
+        if _count_numbers(cells) > 1:  # a row of data, so no header follows
             break
     first = cells_of(lines[rows[0]])
-    counted = list(map(str, range(len(first))))  # pandas' own titles
+    counted = list(map(str, range(len(first))))  # pandas' default column titles
     if len(first) > 1 and (not _count_numbers(first) or first in (counted, ["", *counted[:-1]])):
         return rows[0]
     for number in reversed(range(rows[0])):
@@ -156,14 +160,14 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _delimiter(line: str) -> str:
-    """Spaces count as tabs."""
+    """Guess a line's delimiter. A line separated by spaces counts as separated by tabs."""
     mark = max(";,", key=line.count)
     has_spaced_number = re.search(r"\s\d+\s+\d", re.sub(r'"[^"]*"', "", line))
     return "\t" if "\t" in line or line.count(mark) < 2 or has_spaced_number else mark
 
 
 def _with_tabs(line: str, titles: int) -> str:
-    """Where tabs part all the columns, a cell may hold spaces or be empty."""
+    """Turn separating spaces into tabs. If tabs separate all the columns already, cells may hold spaces or be empty."""
     if " " in line and ("\t" not in line or (line.count("\t") + 1 != titles and _SPACED_NUMBERS.match(line))):
         return "\t".join(_WORD.findall(line))
     return line
@@ -179,12 +183,12 @@ def _columns(path: Path, lines: Sequence[str], rows: Sequence[int], titles: int)
     delimiter = _delimiter(lines[rows[0]]) if rows else "\t"
     blocks = []
     for first in range(0, len(rows), ROWS_AT_ONCE):
-        own = rows[first : first + ROWS_AT_ONCE]
-        texts = [lines[row] for row in own]
+        batch = rows[first : first + ROWS_AT_ONCE]
+        texts = [lines[row] for row in batch]
         has_spaces = _has_spaces("".join(texts), delimiter)
         if has_spaces and delimiter == "\t":
             texts = [_with_tabs(text, titles) for text in texts]
-        cells = zip_longest(*_split(path, texts, own, delimiter), fillvalue="")
+        cells = zip_longest(*_split(path, texts, batch, delimiter), fillvalue="")
         blocks.append(
             [_texts(map(str.strip, column) if has_spaces else column) for column in islice(cells, MOST_COLUMNS)]
         )
@@ -194,7 +198,7 @@ def _columns(path: Path, lines: Sequence[str], rows: Sequence[int], titles: int)
 
 
 def _has_spaces(text: str, delimiter: str) -> bool:
-    """Or may have, in its cells."""
+    """Tell whether any cell in the text may hold whitespace."""
     return not text.isascii() or any(mark in text for mark in ' "\t\v\f\x1c\x1d\x1e\x1f' if mark != delimiter)
 
 
