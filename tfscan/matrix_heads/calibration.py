@@ -14,26 +14,26 @@ from tfscan.models.library import FOLDER
 from tfscan.pwm.matrix import Pwm, log_odds
 
 FILE = FOLDER / "matrix_join.json"
-PRIOR = 1e-3  # of windows that are bound, which is about the library's median
+PRIOR = 1e-3  # the share of windows taken to be bound, which is about the bundled factors' median
 USUAL_INFORMATION = 14  # bits
 FITTED_INFORMATION = (7, 24)
-CLEAR_PVALUE = 1e-5  # of the match from which a lone matrix has a site, unless `--match-p` says otherwise
+CLEAR_PVALUE = 1e-5  # a matrix used alone calls a site at this p-value, unless `--match-p` says otherwise
 
 
 def log_information(information: float) -> float:
-    """Against the usual, and within what the library's matrices have."""
+    """Return the log of a matrix's information relative to the usual, clipped to the range that was fitted."""
     return math.log(min(max(information, FITTED_INFORMATION[0]), FITTED_INFORMATION[1]) / USUAL_INFORMATION)
 
 
 class Traits(NamedTuple):
-    """What a matrix's calibration depends on."""
+    """The properties of a matrix that its calibration depends on."""
 
     information: float
     gain: float  # what a clear match adds to a window's score
     # These tell how high a joined matrix's general score is at its matches.
-    similarity: float = 0  # of the heads in that score
+    similarity: float = 0  # the mean similarity to the matrix of the heads in that score
     gc: float = 0
-    cpg: float = 0  # the number that a site is expected to hold
+    cpg: float = 0  # the expected number of CpGs in a site
 
     @property
     def top_terms(self) -> list[float]:
@@ -48,14 +48,14 @@ class Curves(Struct, frozen=True):
 
     top_weights: list[float]
     plain: Calibration
-    slope_power: float  # of the information
-    intercept_shift: float  # for each unit of its logarithm
+    slope_power: float  # the slope scales with this power of the information
+    intercept_shift: float  # added to the intercept for each unit of log information
     ranked: OpenCalibration
     unranked: OpenCalibration
     open_sites: float  # the threshold with open chromatin
 
     def top(self, traits: Traits) -> float:
-        """The score that about the prior's share of windows reach."""
+        """Estimate the score that the top windows reach, where their share of all windows is the prior."""
         return sum(weight * term for weight, term in zip(self.top_weights, traits.top_terms, strict=True))
 
     def calibration(self, traits: Traits) -> Calibration:
@@ -69,7 +69,7 @@ class Join(Struct, frozen=True):
     """A joined matrix's score is the general score, plus a weight times -log10 p of the window's best match."""
 
     usual_weight: float
-    power: float  # of the information, by which the weight grows
+    power: float  # the weight grows with this power of the information
 
     def weight(self, information: float) -> float:
         return self.usual_weight * math.exp(self.power * log_information(information))
@@ -85,7 +85,7 @@ class MatrixFit(Struct, frozen=True):
     library_sha256: str
     join: Join
     joined: Curves
-    alone: Curves  # whose score is the bits by which the best match is above chance
+    alone: Curves  # for a matrix used alone, whose score is the bits by which the best match is above chance
 
 
 def lone_traits(pwm: Pwm) -> Traits:
@@ -93,7 +93,7 @@ def lone_traits(pwm: Pwm) -> Traits:
 
 
 def lone_threshold(pwm: Pwm, calibration: Calibration, pvalue: float) -> float:
-    """The probability from which a lone matrix has a site, if that takes a match with this p-value."""
+    """Return the probability threshold at which a matrix used alone calls matches with this p-value as sites."""
     bits = bits_above_chance(pwm, pvalue)
     return calibration.probability(max(bits - rounding_bits(pwm), bits / 2))  # a window without any match scores 0
 

@@ -1,4 +1,4 @@
-"""The matrices that `--matrix` stands for."""
+"""Resolve `--matrix` arguments (files, JASPAR IDs, factor names or groups of species) to matrices."""
 
 import logging
 import os
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Chosen:
     motif: Motif  # with the name that its results get
     source: str  # a release of JASPAR, or a file
-    known: jaspar.Entry | None  # by its ID
+    known: jaspar.Entry | None  # the JASPAR matrix with the same ID
     is_named: bool = False  # the user gave its ID or name, and not just its file or its group of species
     is_one_of_all: bool = False  # it came with a whole group of JASPAR
 
@@ -47,36 +47,36 @@ class Chosen:
 
     @property
     def names(self) -> list[str]:
-        """All that its factor may be called, and each half of a dimer."""
+        """Every name that the matrix's factor may have, including each half of a dimer."""
         return [*self.titles, *re.findall("[A-Za-z0-9]+", " ".join(self.titles))]
 
 
 def choose_matrices(given: Sequence[File], heads: Sequence[str] = ()) -> list[Chosen]:
-    """Each matrix once, in order. With `heads`, a file or a group gives only the matrices of those names or IDs."""
-    found = [each for one in given for each in _found(os.fspath(one))]
+    """Return each given matrix once, in order. `heads` picks matrices from a file or a group by name or ID."""
+    found = [choice for argument in given for choice in _found(os.fspath(argument))]
     distinct: dict[object, Chosen] = {}
-    for each in _picked(found, heads) if heads else found:
-        key = each.motif.id, each.motif.name.casefold(), each.motif.counts.tobytes()
+    for choice in _picked(found, heads) if heads else found:
+        key = choice.motif.id, choice.motif.name.casefold(), choice.motif.counts.tobytes()
         if key not in distinct or distinct[key].is_one_of_all:
-            distinct[key] = each
+            distinct[key] = choice
     chosen = list(distinct.values())
     if len(chosen) > MOST_IN_A_RUN:
         raise TfscanError(
             f"These are {len(chosen):,} matrices. Give at most {MOST_IN_A_RUN:,} to a run, or pick some with --head."
         )
-    if vague := [each.motif.id for each in chosen if each.own_motif.pwm.information < LEAST_INFORMATION]:
+    if vague := [choice.motif.id for choice in chosen if choice.own_motif.pwm.information < LEAST_INFORMATION]:
         fault = f"{a_few(vague)}: under {LEAST_INFORMATION} bits of information, so any DNA would match"
         if len(vague) == len(chosen):
             raise TfscanError(f"{fault}. Give counts or probabilities, of a clearer motif.")
         log.warning(f"Leaving out {fault}.")
-    if wide := [each.motif.id for each in chosen if len(each.motif.counts) > WIDEST]:
+    if wide := [choice.motif.id for choice in chosen if len(choice.motif.counts) > WIDEST]:
         log.warning(f"Only the {WIDEST} positions in a row that hold the most information are read of {a_few(wide)}.")
-    return [each for each in chosen if each.own_motif.pwm.information >= LEAST_INFORMATION]
+    return [choice for choice in chosen if choice.own_motif.pwm.information >= LEAST_INFORMATION]
 
 
 def distinct_names(motifs: Sequence[Motif], taken: Collection[str]) -> list[str]:
-    """Each motif's name, with its ID if another has that name too, and then with a number."""
-    used, names = Counter(name.casefold() for name in (*taken, *(each.name for each in motifs))), []
+    """Give each motif a unique name: its own, with its ID added if that is shared, and then a number if needed."""
+    used, names = Counter(name.casefold() for name in (*taken, *(motif.name for motif in motifs))), []
     seen = {name.casefold() for name in taken}
     for motif in motifs:
         is_plain = used[motif.name.casefold()] == 1 or motif.id == motif.name
@@ -92,18 +92,18 @@ def distinct_names(motifs: Sequence[Motif], taken: Collection[str]) -> list[str]
 def _picked(found: Sequence[Chosen], heads: Sequence[str]) -> list[Chosen]:
     wanted = {factor_key(jaspar_name(name)): name for name in heads if name.lower() != ALL}
     picked, met = [], set[str]()
-    for each in found:
-        labels = [*each.titles, each.motif.id, each.motif.id.partition(".")[0]]
+    for choice in found:
+        labels = [*choice.titles, choice.motif.id, choice.motif.id.partition(".")[0]]
         keys = wanted.keys() & {factor_key(jaspar_name(label)) for label in labels}
         met |= keys
-        if keys and each.is_one_of_all:
-            picked.append(_named(each, wanted[min(keys)]))
-        elif keys or each.is_named or ALL in map(str.lower, heads):
-            picked.append(each)
+        if keys and choice.is_one_of_all:
+            picked.append(_named(choice, wanted[min(keys)]))
+        elif keys or choice.is_named or ALL in map(str.lower, heads):
+            picked.append(choice)
     if unknown := [name for key, name in wanted.items() if key not in met]:
-        names = list(dict.fromkeys(each.motif.name for each in found))
+        names = list(dict.fromkeys(choice.motif.name for choice in found))
         raise TfscanError(f"--head: no matrix is named {with_guesses(unknown, names)}. --matrix gave {a_few(names)}.")
-    if all(each.is_named for each in found):
+    if all(choice.is_named for choice in found):
         raise UsageError("--head picks from a --matrix file or group. These matrices are named already: leave it out.")
     return picked
 
@@ -112,18 +112,18 @@ def _found(given: str) -> list[Chosen]:
     parts = [given] if _is_file(given) else [part.strip() for part in given.split(",") if part.strip()]
     if not parts:
         raise UsageError("--matrix is empty. Give a JASPAR ID, a factor's name or a file of matrices.")
-    return [each for part in parts for each in (_from_file(part) if _is_file(part) else _from_jaspar(part))]
+    return [choice for part in parts for choice in (_from_file(part) if _is_file(part) else _from_jaspar(part))]
 
 
 def _is_file(given: str) -> bool:
-    """A folder of results may have a factor's name."""
+    """Whether the argument is a file. A folder does not count, since a results folder may have a factor's name."""
     return os.path.lexists(given) and not Path(given).is_dir()
 
 
 def _from_file(given: str) -> list[Chosen]:
-    """A matrix without a name gets the file's."""
+    """Read a file's matrices. One without a name is named after the file."""
     stem = printable(Path(given.removesuffix(".gz")).stem)
-    motifs = [Motif(stem, stem, each.counts) if each.name == UNNAMED else each for each in read_motifs(Path(given))]
+    motifs = [Motif(stem, stem, motif.counts) if motif.name == UNNAMED else motif for motif in read_motifs(Path(given))]
     return [Chosen(motif, given, _known(motif)) for motif in motifs]
 
 
@@ -135,7 +135,7 @@ def _from_jaspar(name: str) -> list[Chosen]:
 
 
 def _named(chosen: Chosen, given: str) -> Chosen:
-    """JASPAR writes a mouse matrix's name as Gata3, which should not rename the results of a user who wrote GATA3."""
+    """Mark a matrix as named by the user, and keep the user's case: GATA3 should not become JASPAR's mouse Gata3."""
     name = given if given.casefold() == chosen.motif.name.casefold() else chosen.motif.name
     return replace(chosen, motif=replace(chosen.motif, name=name), is_named=True, is_one_of_all=False)
 
@@ -150,7 +150,7 @@ def _by_name(name: str) -> jaspar.Entry:
         raise _not_in_core(name)
     first, *others = found
     if first.group != jaspar.VERTEBRATES:
-        if any(each.group != first.group for each in others):
+        if any(entry.group != first.group for entry in others):
             raise TfscanError(f"JASPAR has factors named {name} in several groups. Give one's ID: {_listed(found)}.")
         log.warning(f"JASPAR has no vertebrate factor named {name}. {first.id} is one of {first.group}.")
     if others:
@@ -181,7 +181,7 @@ def _listed(entries: Sequence[jaspar.Entry]) -> str:
 
 
 def _known(motif: Motif) -> jaspar.Entry | None:
-    """JASPAR's own files have its IDs, in whichever format. A matrix that is unlike its ID's finds its family anew."""
+    """Find the JASPAR entry for a motif's ID. If the two matrices are not alike, clear the family to find it anew."""
     identifier = re.match(jaspar.JASPAR_ID, motif.id)
     entry = jaspar.latest_version(identifier[0]) if identifier else None
     is_edited = entry and similarity(motif.counts, entry.counts) < SAME_FAMILY

@@ -16,17 +16,17 @@ from tfscan.networks.config import GATES, SCREEN_GATE_WIDTH, SharedSizes
 from tfscan.pwm.matrix import Pwm
 from tfscan.pwm.similarity import MotifStack
 
-# A head counts for exp(this * the similarity of its learned motif to the matrix), as like motifs are bound in like DNA.
+# A head's weight is exp(this * its learned motif's similarity to the matrix): similar motifs are bound in similar DNA.
 SIMILARITY_WEIGHT = 8
 
 
 class GeneralScore(NamedTuple):
-    shares: Numbers  # of each bundled head, in the order of `library_heads`
-    similarity: float  # of the heads' motifs to the matrix, on average by those shares
+    shares: Numbers  # each bundled head's weight, in the order of `library_heads`
+    similarity: float  # the weighted mean similarity of the heads' motifs to the matrix
 
 
 def general_score(pwm: Pwm, names: Iterable[str]) -> GeneralScore:
-    """It leaves out the heads of the factors with these names, and those of their close relatives."""
+    """Weight the bundled heads for a matrix, leaving out the factors with these names and their close relatives."""
     heads, keys = library_heads(), set(map(factor_key, names))
     keys |= {factor_key(relative) for key in keys & heads.keys() for relative in heads[key].relatives}
     similarities = _learned_motifs().similarities(pwm.counts).astype(float)
@@ -36,7 +36,7 @@ def general_score(pwm: Pwm, names: Iterable[str]) -> GeneralScore:
 
 
 def general_network(scores: Sequence[GeneralScore]) -> TrainedNetwork:
-    """The library's network with an output for each general score. Its gates are open, as matches do the screening."""
+    """Give the bundled network an output for each general score. Its gates are open, as matches do the screening."""
     library, outputs, count = library_network(), [head.output or 0 for head in library_heads().values()], len(scores)
     assert isinstance(library.sizes, SharedSizes)
     changed = {

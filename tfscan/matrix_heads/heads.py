@@ -34,27 +34,27 @@ from tfscan.models.own_motif import OwnMotif
 from tfscan.pwm.jaspar import VERTEBRATES
 
 SCORES = ALONE, JOINED = "alone", "joined"
-PER_NETWORK = 224  # more would crowd the cache, and these fill whole vectors
+PER_NETWORK = 224  # matrices per network: more would crowd the CPU cache, and this many fill whole SIMD vectors
 
 
 @checked
 def matrix_models(
     matrix: File | Sequence[File], score: str = ALONE, beside: Sequence[Model] = (), head: str | Sequence[str] = ()
 ) -> list[Model]:
-    """Those that `--matrix`, `--matrix-score` and `--head` choose. None gets the name of a model `beside` them."""
+    """Make the models that `--matrix`, `--matrix-score` and `--head` choose. Their names avoid those in `beside`."""
     if score not in SCORES:
         raise UsageError(f"--matrix-score {score!r} is not available. Choose from: {', '.join(SCORES)}.")
     given = [matrix] if isinstance(matrix, str | os.PathLike) else matrix
     chosen = choose_matrices(given, split_names([head] if isinstance(head, str) else head))
-    return models_of(chosen, score, bundled_fit(), [each.card.factor for each in beside])
+    return models_of(chosen, score, bundled_fit(), [model.card.factor for model in beside])
 
 
 def models_of(chosen: Sequence[Chosen], score: str, fit: MatrixFit, taken: Collection[str] = ()) -> list[Model]:
-    names = distinct_names([each.motif for each in chosen], taken)
+    names = distinct_names([choice.motif for choice in chosen], taken)
     if score == JOINED:
-        generals = [general_score(each.own_motif.pwm, each.names) for each in chosen]
+        generals = [general_score(choice.own_motif.pwm, choice.names) for choice in chosen]
         network = general_network(generals)
-        return [_model(names[at], each, network, at, generals[at], fit) for at, each in enumerate(chosen)]
+        return [_model(names[at], choice, network, at, generals[at], fit) for at, choice in enumerate(chosen)]
     models, numbers = {}, sorted(range(len(chosen)), key=lambda number: len(chosen[number].own_motif.pwm))
     for _, alike in groupby(numbers, lambda number: taps_for(chosen[number].own_motif.pwm)):
         for group in batched(alike, lambda _: 1, PER_NETWORK):
@@ -79,7 +79,7 @@ def _model(
 
 
 def _head(name: str, output: int, motif: OwnMotif, general: GeneralScore | None, fit: MatrixFit) -> Head:
-    """What is held out from the library is held out from this head too."""
+    """Make a matrix's head. It holds out the same regions as the bundled library."""
     library, pwm = next(iter(library_heads().values())), motif.pwm
     if general:
         curves, traits = fit.joined, fit.join.traits(pwm, general.similarity)
@@ -89,10 +89,10 @@ def _head(name: str, output: int, motif: OwnMotif, general: GeneralScore | None,
         curves, calibration = fit.alone, fit.alone.calibration(lone_traits(pwm))
         sites = lone_threshold(pwm, calibration, CLEAR_PVALUE)
     unranked, ranked = (
-        ChromatinFit(each.after(calibration.slope, calibration.intercept), curves.open_sites, [], None, None)
-        for each in (curves.unranked, curves.ranked)
+        ChromatinFit(curve.after(calibration.slope, calibration.intercept), curves.open_sites, [], None, None)
+        for curve in (curves.unranked, curves.ranked)
     )
-    # The library tells open DNA from other, and so can check the peaks' assembly, only in vertebrates.
+    # Only in vertebrates can the library tell open DNA from closed, and so check the peaks' assembly.
     assert library.chromatin
     open_dna_ahead = library.chromatin.open_dna_ahead if general or motif.group == VERTEBRATES else 0.5
     return Head(

@@ -1,6 +1,6 @@
 """Motif matrices as a shared network, so that every engine can run them.
 
-A matrix is a first filter. Its head is a screen that reads that filter's best match, behind a gate that never opens.
+Each matrix is a first-layer filter. Its head is a screen that reads the filter's best match, and its gate never opens.
 """
 
 import math
@@ -14,23 +14,23 @@ from tfscan.networks.config import GATES, TABLE_STEPS, VECTORS, SharedSizes
 from tfscan.pwm.matrix import STEPS_PER_BIT, Pwm, log_odds, word_losses
 
 K, TABLE_STEP = 3, 2
-USUAL_TAPS, MOST_TAPS = 8, 13  # k-mers that a filter reads. Only a wide matrix pays for the more
+USUAL_TAPS, MOST_TAPS = 8, 13  # k-mers that a filter reads. Only wide matrices pay for the larger number
 WIDEST = K * MOST_TAPS
 BYTE_LEVELS = 254
 
 
 def bits_above_chance(pwm: Pwm, pvalue: float) -> float:
-    """The score of a lone matrix in a window whose best match just reaches this p-value."""
+    """Return the score of a matrix used alone, in a window whose best match just reaches this p-value."""
     return pwm.match_score(pvalue) / STEPS_PER_BIT - chance_bits(pwm)
 
 
 def chance_bits(pwm: Pwm) -> float:
-    """The score that a window's best word reaches by chance. A poorer word counts as none."""
+    """Return the bits that a window's best word reaches by chance. A poorer word counts as no match."""
     return min((pwm.best_score + 1 - len(pwm.tail)) / STEPS_PER_BIT, _best_bits(pwm) - 1)
 
 
 def rounding_bits(pwm: Pwm) -> float:
-    """What rounding its filter's tables may take from a match: over two standard deviations of that error."""
+    """Return the bits that a match may lose to the rounding of tables: over two standard deviations of that error."""
     return 1.3 * math.sqrt(len(pwm) / K) / _steps_per_bit(pwm) + 2 / STEPS_PER_BIT
 
 
@@ -39,7 +39,7 @@ def taps_for(pwm: Pwm) -> int:
 
 
 def network_alone(pwms: Sequence[Pwm]) -> TrainedNetwork:
-    """Each output is the bits by which a matrix's best match is above chance. All must need the same taps."""
+    """Make a network that scores each matrix's best match in bits above chance. All must need equally many taps."""
     count, (taps,) = len(pwms), set(map(taps_for, pwms))
     sizes = SharedSizes(K, K, 4**K, (count, 1), (taps, 1), dense=1, table_step=TABLE_STEP, outputs=count)
     steps_per_bit = np.array([_steps_per_bit(pwm) for pwm in pwms])
@@ -57,7 +57,7 @@ def network_alone(pwms: Sequence[Pwm]) -> TrainedNetwork:
 
 
 def _steps_per_bit(pwm: Pwm) -> float:
-    """Each filter is scaled so that its outputs fit a byte."""
+    """Return the scale at which the outputs of a matrix's filter fit in a byte."""
     return BYTE_LEVELS * TABLE_STEP / (_best_bits(pwm) - chance_bits(pwm))
 
 
@@ -66,8 +66,8 @@ def _best_bits(pwm: Pwm) -> float:
 
 
 def _losses(pwm: Pwm) -> Numbers:
-    """(k-mers, taps): the bits that each loses against the best, with the matrix in the middle of the filter."""
-    # An odd width lies off the middle, which must not depend on the strand that the matrix was given on.
+    """Return the bits that each k-mer loses against the best: (k-mers, taps). The matrix is centred in the filter."""
+    # A matrix may lie half a base off centre. To which side must not depend on the strand that it was given on.
     odds = log_odds(max(pwm.counts, pwm.counts[::-1, ::-1], key=np.ndarray.tolist))
     spare = K * taps_for(pwm) - len(odds)
     return word_losses(np.pad(odds, [(spare // 2, spare - spare // 2), (0, 0)]), K).T.astype(float)

@@ -18,8 +18,9 @@ STEPS_PER_DECADE = 10
 
 
 class OpenCalibration(Struct, frozen=True, forbid_unknown_fields=True):
-    """ceiling * P(the sequence fits) * P(it is open enough), both logistic. A better site needs less openness.
+    """A calibration with accessibility: ceiling * P(the sequence fits) * P(the chromatin is open enough).
 
+    Both terms are logistic, and a better site needs less accessibility.
     In one logistic curve, a tandem repeat full of motifs would outvote closed chromatin.
     """
 
@@ -32,7 +33,7 @@ class OpenCalibration(Struct, frozen=True, forbid_unknown_fields=True):
     depth_weight: Weight
 
     def after(self, slope: float, intercept: float) -> "OpenCalibration":
-        """The same curves, for scores that must first go through this straight line."""
+        """Return the same curves, for scores that must first be mapped to `slope * score + intercept`."""
         return replace(
             self,
             slope=self.slope * slope,
@@ -42,7 +43,7 @@ class OpenCalibration(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def logits(self, scores: Floats, pull: Floats) -> Floats:
-        """`pull` is the weighted sum of each window's features."""
+        """Turn scores into calibrated logits. `pull` is the weighted sum of each window's accessibility features."""
         if not np.isfinite(scores).all():
             raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
         exact = scores.astype(float)
@@ -55,13 +56,15 @@ class OpenCalibration(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RandomEffects(Struct, frozen=True, forbid_unknown_fields=True):
-    changes: int  # that were drawn
-    # The n-th, from 0, is the size that a share of 10 ** (-n / STEPS_PER_DECADE) of them reach.
+    """The null distribution of variant effects: the absolute effects of random base changes."""
+
+    changes: int  # how many random changes were drawn
+    # sizes[n] is the absolute effect that a share of 10 ** (-n / STEPS_PER_DECADE) of the changes reach.
     sizes: Annotated[list[Annotated[float, Meta(ge=0, le=4)]], Meta(min_length=1, max_length=1000)]
 
     @classmethod
     def of(cls, effects: Floats, shares: Numbers) -> Self:
-        """Each of the effects stands for its share of all changes. The tail ends at the least of those."""
+        """Summarise effects that each stand for a share of all changes. The tail ends at the smallest share."""
         order = np.argsort(-abs(effects))
         steps = int(-STEPS_PER_DECADE * math.log10(shares.min(initial=1)) + 1e-9)
         ranks = np.searchsorted(shares[order].cumsum(), _share(np.arange(1.0, steps + 1)) * (1 - 1e-9))
@@ -72,7 +75,7 @@ class RandomEffects(Struct, frozen=True, forbid_unknown_fields=True):
         return float(_share(np.array(len(self.sizes) - 1)))
 
     def p_values(self, effects: Numbers) -> Numbers:
-        """The share of changes with an effect as large, in either direction."""
+        """Return the share of random changes whose effect is at least as large, in either direction."""
         return _share(np.where(effects == 0, 0, np.interp(abs(effects), self.sizes, np.arange(len(self.sizes)))))
 
 

@@ -1,7 +1,7 @@
 """What a model file says of each factor: how it is scored, what it learned from, and how well it did.
 
 Released files must keep opening. So a new field needs a default, and anything that changes a score needs a new
-format version. Unknown fields are ignored, except in the sizes and the calibrations.
+format version. Unknown fields are ignored, except in the network configs and the calibrations.
 """
 
 import math
@@ -20,9 +20,9 @@ from tfscan.models.calibration import OpenCalibration, RandomEffects
 from tfscan.networks.config import ARCHITECTURES, Gate, Sizes
 from tfscan.pwm.matrix import Pwm
 
-LARGEST_FACTOR = 1e6  # of a calibration, whose numbers lie near 1 or 10
+LARGEST_FACTOR = 1e6  # bounds a calibration's slope and intercept, which usually lie near 1 or 10
 KNEE_REACH = 5
-# The kinds of baseline, with which their names begin.
+# The kinds of baseline. A baseline's name begins with its kind.
 MATRIX_BASELINE = "matrix"
 CONTENT_BASELINE = "GC and CpG"
 OTHERS_BASELINE = "other heads"
@@ -52,13 +52,13 @@ class Calibration(Struct, frozen=True, forbid_unknown_fields=True):
         return 1 / (1 + math.exp(-self.logits(np.array([score], np.float32)).item()))
 
     def score_below(self, logit: float) -> float:
-        """One a little under every score that reaches this logit."""
+        """Return a score that is slightly lower than every score whose calibrated logit reaches `logit`."""
         scores = ((np.arange(-50, 50, 0.05) - self.intercept) / self.slope).astype(np.float32)
         return float(scores[self.logits(scores) < logit].max(initial=-np.inf))
 
 
 def calibrated(scores: Floats, *terms: float | Numbers) -> Floats:
-    """By a Calibration's `terms`, which may differ from score to score."""
+    """Turn scores into logits with a Calibration's `terms`, each a single number or one for each score."""
     slope, intercept, ceiling, knee, flattening = terms
     with np.errstate(all="ignore"):
         linear = np.asarray(slope, np.float32) * scores + np.asarray(intercept, np.float32)
@@ -74,7 +74,7 @@ class OperatingPoint(Struct, frozen=True):
     probability: Probability
     precision: Probability
     recall: Probability
-    least_precision: Probability | None = None  # its one-sided 90% lower bound
+    least_precision: Probability | None = None  # the precision's one-sided 90% lower bound
 
     @property
     def promise(self) -> float:
@@ -82,11 +82,11 @@ class OperatingPoint(Struct, frozen=True):
 
 
 class Thresholds(Struct, frozen=True):
-    """Probabilities chosen on validation data."""
+    """The probability thresholds that were chosen on validation data."""
 
-    sites: Probability  # with the best F1 at the real rate of binding
-    matched: Probability  # with the best F1 against matched negatives
-    curve: list[OperatingPoint]  # at the real rate, by rising recall
+    sites: Probability  # the threshold with the best F1 at the real rate of binding
+    matched: Probability  # the threshold with the best F1 against matched negatives
+    curve: list[OperatingPoint]  # precision and recall at the real rate of binding, by rising recall
 
 
 class Figures(Struct, frozen=True):
@@ -104,16 +104,16 @@ class HeldOutFigures(Struct, frozen=True):
 
 class Metrics(Struct, frozen=True):
     validation: HeldOutFigures
-    test: HeldOutFigures | None  # a head of a shared network has none if its experiment says too little there
-    baselines: dict[str, Probability] = {}  # their chromosome-wide AUPRC on the test data
+    test: HeldOutFigures | None  # None for a shared network's head whose experiment has too little test data
+    baselines: dict[str, Probability] = {}  # each baseline's chromosome-wide AUPRC on the test data
 
 
 class Specificity(Struct, frozen=True):
-    """Whether a head of a shared network is a model of its own factor, by the validation data."""
+    """How specific a head of a shared network is to its own factor, judged on the validation data."""
 
-    baselines: dict[str, Probability]  # their chromosome-wide AUPRC
-    not_ahead_of: list[str]  # those of them that it is not clearly ahead of
-    relatives: list[str]  # the factors that it cannot be told from
+    baselines: dict[str, Probability]  # each baseline's chromosome-wide AUPRC
+    not_ahead_of: list[str]  # the baselines that the head does not clearly beat
+    relatives: list[str]  # the factors whose sites the head cannot tell from its own
 
 
 class SourceFile(Struct, frozen=True):
@@ -122,34 +122,34 @@ class SourceFile(Struct, frozen=True):
 
 
 class ChromatinFit(Struct, frozen=True):
-    """With its own thresholds, and chromosome-wide figures."""
+    """A calibration that uses accessibility, with its own thresholds and chromosome-wide metrics."""
 
     calibration: OpenCalibration
     sites: Probability
     curve: list[OperatingPoint]
-    validation: Figures | None  # a matrix has none
+    validation: Figures | None  # None for a model made from a matrix
     test: Figures | None
 
 
 class Chromatin(Struct, frozen=True):
     """A head's fits to open chromatin."""
 
-    source: SourceFile | None  # a matrix's fits are to many
+    source: SourceFile | None  # the accessibility peaks; None for a matrix, whose fits come from many files
     open_dna_ahead: Probability  # how often the head's first network scored those peaks above their flanks
     unranked: ChromatinFit
-    ranked: ChromatinFit | None  # none if those peaks had no strengths
+    ranked: ChromatinFit | None  # None if those peaks had no signal values to rank them by
 
 
 class Data(Struct, frozen=True):
-    files: dict[str, SourceFile]  # by option: genome, peaks, blacklist, positives, negatives, motifs
+    files: dict[str, SourceFile]  # keyed by option: genome, peaks, blacklist, positives, negatives, motifs
     negatives: str  # genome, file or dinucleotide shuffles
-    skipped: dict[str, int]  # by reason
+    skipped: dict[str, int]  # how many inputs were skipped, by reason
     cell_type: str | None = None
     assembly: str | None = None
-    experiments: list[str] = []  # a shared network's, of this factor. It is calibrated to the first
+    experiments: list[str] = []  # this factor's experiments in a shared network; it is calibrated to the first
 
 
-RecordedTerritory = dict[str, list[tuple[int, int]]]  # 0-based spans by record
+RecordedTerritory = dict[str, list[tuple[int, int]]]  # 0-based regions by chromosome
 
 
 class Part(Struct, frozen=True):
@@ -198,7 +198,7 @@ class Training(Struct, frozen=True):
 
 
 class MotifRecord(Struct, frozen=True):
-    """The library of a motif-cnn, whose matrices are among the tensors."""
+    """The motif library of a motif-cnn. Its matrices are stored among the network's tensors."""
 
     source: str
     pvalue: Probability
@@ -217,9 +217,9 @@ class JasparMatch(Struct, frozen=True):
 
 class LearnedMotif(Struct, frozen=True):
     counts: Annotated[list[tuple[Count, Count, Count, Count]], Meta(min_length=1, max_length=100)]  # of A, C, G and T
-    threshold: int | None  # a match's least score in hundredths of a bit, or None for a palindrome. Only for the card
-    closest: JasparMatch | None  # unless it is a matrix's own
-    oriented_as: str  # the ID of the matrix that it faces the same way as
+    threshold: int | None  # a match's least score in 1/100 bits, or None for a palindrome; not used in scoring
+    closest: JasparMatch | None  # the most similar JASPAR matrix; None for a model made from a matrix
+    oriented_as: str  # the ID of the matrix whose strand orientation the motif follows
 
     @classmethod
     def of(cls, pwm: Pwm, closest: JasparMatch | None, oriented_as: str) -> Self:
@@ -245,29 +245,29 @@ class LearnedMotif(Struct, frozen=True):
 
 
 class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One factor."""
+    """What a model file stores for one factor: its networks, calibration, training data and metrics."""
 
     factor: Annotated[str, Meta(min_length=1)]
-    networks: list[Count]  # by their places in the file: one, or a screen and then the one behind its gate
-    output: Count | None = None  # which is its own, if its first network is shared
+    networks: list[Count]  # indices into the file's networks: one, or a screen and the one behind its gate
+    output: Count | None = None  # the index of this head's output, if its first network is shared
     gate: Gate | None = None
     calibration: Calibration
     thresholds: Thresholds
-    metrics: Metrics | None  # a matrix has none
+    metrics: Metrics | None  # None for a model made from a matrix
     data: Data
     split: SplitRecord
-    training: Training  # with the history of its last network
+    training: Training  # its history is that of the head's last network
     learned_motif: LearnedMotif | None = None
     specificity: Specificity | None = None
     chromatin: Chromatin | None = None
-    random_effects: RandomEffects | None = None  # in the validation DNA, by the sequence alone
+    random_effects: RandomEffects | None = None  # from the validation DNA, scored without accessibility
 
     @property
     def reads_ranks(self) -> bool:
         return bool(self.chromatin and self.chromatin.ranked)
 
     def chromatin_fit(self, is_ranked: bool) -> ChromatinFit:
-        """For peaks with strengths or without. The head must have fits."""
+        """Return the fit for accessibility peaks with or without signal values. The head must have fits."""
         assert self.chromatin
         return self.chromatin.ranked if is_ranked and self.chromatin.ranked else self.chromatin.unranked
 
@@ -283,9 +283,9 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class MatrixRecord(Struct, frozen=True):
     id: str
     source: str  # a release of JASPAR, or a file
-    group: str | None  # of species, if JASPAR knows it
+    group: str | None  # the group of species, if JASPAR knows it
     information: float  # bits
-    general_heads: int  # how many of the library's make its general score, which is none if it is alone
+    general_heads: int  # how many bundled heads make up its general score; 0 if the matrix is used alone
     match_weight: float = 0  # what a match adds to the general score, for each tenfold fall in its p-value
 
     def describe(self) -> str:
@@ -298,7 +298,7 @@ class Card(Head, frozen=True, kw_only=True):
     format_version: int
     tfscan_version: str
     architecture: str
-    sizes: Sizes  # of its last network
+    sizes: Sizes  # the config of its last network
     screen_sizes: Sizes | None = None
     weights_sha256: str
     motifs: MotifRecord | None = None
@@ -306,7 +306,7 @@ class Card(Head, frozen=True, kw_only=True):
     matrix: MatrixRecord | None = None
 
     def share_seen(self) -> float | None:
-        """Of the peaks given, those that the model learned from. Peaks on N, for one, are lost to it."""
+        """Return the share of the given peaks that the model trained on. Skipped ones, as on N, are in the total."""
         split = self.split
         usable = split.training.positives + split.validation.positives + split.test.positives
         return None if split.by == "random" else split.training.positives / (usable + sum(self.data.skipped.values()))
@@ -353,8 +353,8 @@ def read_sizes(architecture: str, values: Mapping[str, Any]) -> Sizes:
     kind = ARCHITECTURES[architecture]
     names = [field.name for field in fields(kind)]
     if unknown := sorted(values.keys() - names):
-        own = [name for name in names if name not in getattr(kind, "derived", ())]
-        raise UsageError(f"{architecture} has no size named {unknown[0]!r}. It has {', '.join(own)}.")
+        settable = [name for name in names if name not in getattr(kind, "derived", ())]
+        raise UsageError(f"{architecture} has no size named {unknown[0]!r}. It has {', '.join(settable)}.")
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

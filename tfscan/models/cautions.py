@@ -1,4 +1,4 @@
-"""What a user of some heads should know of them."""
+"""Tell the user about the limits of the chosen models, such as weak heads and unvalidated matrices."""
 
 import logging
 from collections.abc import Sequence

@@ -25,11 +25,11 @@ from tfscan.networks.config import ARCHITECTURES, CASCADE, KmerCnnSizes, MotifCn
 
 FORMAT_VERSION = 4
 KEY = "tfscan"
-SCREENED = KmerCnnSizes.architecture  # what --arch calls a shared network without DeepD2V
+SCREENED = KmerCnnSizes.architecture  # the --arch name for running a shared network without DeepD2V
 
 
 class _Preamble(Struct):
-    """What the contents of any version hold."""
+    """The field that every format version has, which is read first."""
 
     format_version: Annotated[int, Meta(ge=1)]
 
@@ -45,16 +45,16 @@ class _Contents(_Preamble):
     tfscan_version: str
     networks: list[_NetworkEntry]
     heads: Annotated[list[Head], Meta(min_length=1)]
-    # The heads whose territories are left out, as they are those of the head before. An assembly's can be megabytes.
+    # The heads whose split regions are omitted because they equal the previous head's. Regions can take megabytes.
     same_territories: list[Annotated[int, Meta(ge=1)]] = []
 
 
 def model_bytes(*models: Model) -> bytes:
-    """A network that several of them share is saved once."""
+    """Serialise models as one model file. A network that several of them share is saved once."""
     networks = list(dict.fromkeys(network for model in models for network in model.networks))
     entries = [
-        _NetworkEntry(each.sizes.architecture, msgspec.to_builtins(each.sizes), each.sha256, each.motifs)
-        for each in networks
+        _NetworkEntry(network.sizes.architecture, msgspec.to_builtins(network.sizes), network.sha256, network.motifs)
+        for network in networks
     ]
     heads, territories = [], [model.card.split.territories for model in models]
     same = [number for number in range(1, len(models)) if territories[number] == territories[number - 1]]
@@ -66,7 +66,9 @@ def model_bytes(*models: Model) -> bytes:
         heads.append(Head(**fields))
     contents = _Contents(FORMAT_VERSION, models[0].card.tfscan_version, entries, heads, same)
     tensors = {
-        f"{number}/{name}": tensor for number, each in enumerate(networks) for name, tensor in each.weights.items()
+        f"{number}/{name}": tensor
+        for number, network in enumerate(networks)
+        for name, tensor in network.weights.items()
     }
     return safetensors.numpy.save(tensors, {KEY: msgspec.json.encode(contents).decode()})
 
@@ -83,7 +85,7 @@ def load_model(path: File) -> Model:
 
 @checked
 def load_models(path: File, arch: str = CASCADE) -> list[Model]:
-    """A model for each factor of a file. `arch` chooses among those of a shared network, as for the bundled ones."""
+    """Read a model for each factor in a file. `arch` chooses among a shared network's heads, as for bundled models."""
     models = read_models(Path(path))
     if reason := why_not_run_as(models, arch):
         raise UsageError(f"{path} {reason}. Leave out --arch, or make a {arch} with `tfscan train --arch {arch}`.")
@@ -91,7 +93,7 @@ def load_models(path: File, arch: str = CASCADE) -> list[Model]:
 
 
 def why_not_run_as(models: Sequence[Model], arch: str) -> str | None:
-    """Why a file's models cannot run as this architecture. The default, cascade, takes any model as it is."""
+    """Say why a file's models cannot run as `arch`, or return None. The default, cascade, takes any model as it is."""
     for card in (model.card for model in models):
         if card.output is not None and arch not in (CASCADE, SCREENED):
             return f"holds a shared network, and runs as {CASCADE} or {SCREENED}"
@@ -101,7 +103,10 @@ def why_not_run_as(models: Sequence[Model], arch: str) -> str | None:
 
 
 def with_architecture(models: Sequence[Model], arch: str) -> list[Model]:
-    """A factor of a shared network may have a second head that ends in DeepD2V. Other models stay as they are."""
+    """Keep the shared network's heads that fit `arch`, and all other models as they are.
+
+    A factor of a shared network may have a second head that ends in DeepD2V, which the cascade prefers.
+    """
     deepened = {model.card.factor for model in models if model.card.gate}
     chosen = []
     for model in models:
@@ -114,7 +119,7 @@ def with_architecture(models: Sequence[Model], arch: str) -> list[Model]:
 
 
 def read_models(path: Path) -> list[Model]:
-    """A model for each head."""
+    """Read and check a model file, and return a model for each of its heads."""
     if path.exists() and not path.is_file():
         raise TfscanError(f"{path} is a folder or a pipe. Give a file that `tfscan train` wrote.")
     path.open("rb").close()  # safetensors' own errors leave out the file's name
@@ -150,7 +155,7 @@ def _fits(head: Head, networks: Sequence[TrainedNetwork]) -> bool:
 
 
 def _read_contents(path: Path, text: str | None) -> tuple[_Contents, list[str]]:
-    """And how the names of each network's tensors start."""
+    """Parse a model file's JSON contents. Also return the prefix of each network's tensor names."""
     if text is None:
         raise TfscanError(f"{path} is not a tfscan model: it has no card. Give a file that `tfscan train` wrote.")
     version = msgspec.json.decode(text, type=_Preamble).format_version
@@ -169,15 +174,17 @@ def _read_contents(path: Path, text: str | None) -> tuple[_Contents, list[str]]:
 def _read_networks(path: Path, file: Any, entries: list[_NetworkEntry], prefixes: list[str]) -> list[TrainedNetwork]:
     sizes = {prefix: _sizes_of(path, entry) for prefix, entry in zip(prefixes, entries, strict=True)}
     stated = {
-        prefix + name: ("F32", shape) for prefix, own in sizes.items() for name, shape in own.weight_shapes().items()
+        prefix + name: ("F32", shape)
+        for prefix, config in sizes.items()
+        for name, shape in config.weight_shapes().items()
     }
     slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
     if {name: (tensor.get_dtype(), tuple(tensor.get_shape())) for name, tensor in slices.items()} != stated:
         raise _corrupt(path, "its tensors do not have the sizes that its card states")
     networks = []
-    for (prefix, own), entry in zip(sizes.items(), entries, strict=True):
-        weights = {name: file.get_tensor(prefix + name) for name in own.weight_shapes()}
-        networks.append(TrainedNetwork(own, weights, entry.motifs))
+    for (prefix, config), entry in zip(sizes.items(), entries, strict=True):
+        weights = {name: file.get_tensor(prefix + name) for name in config.weight_shapes()}
+        networks.append(TrainedNetwork(config, weights, entry.motifs))
         _require_sound(path, networks[-1], entry.weights_sha256)
     return networks
 

@@ -27,14 +27,14 @@ log = logging.getLogger(__name__)
 
 
 def split_names(lists: Sequence[str]) -> list[str]:
-    names = [name.strip() for each in lists for name in each.split(",") if name.strip()]
+    names = [name.strip() for listed in lists for name in listed.split(",") if name.strip()]
     if lists and not names:
         raise UsageError("A factor's name is empty. `tfscan models` lists the names.")
     return names
 
 
 def pick(models: Sequence[Model], names: Sequence[str], files: Sequence[Path] | None) -> list[Model]:
-    """In the order of the names, each once. Without `files`, the models are the bundled ones."""
+    """Pick models by factor name, each once and in the order named. No `files` means that they are bundled."""
     keys, chosen = [factor_key(model.card.factor) for model in models], dict[int, Model]()
     if unknown := [name for name in names if factor_key(name) not in keys and name.lower() != ALL]:
         raise _unknown(unknown, [model.card.factor for model in models], files)
@@ -48,7 +48,7 @@ def pick(models: Sequence[Model], names: Sequence[str], files: Sequence[Path] | 
 
 
 def with_guesses(names: Sequence[str], factors: Sequence[str]) -> str:
-    """Names that were not found, each with the factors that may have been meant."""
+    """List the names that were not found, each with the factors that may have been meant."""
     guesses = {name: " or ".join(suggestions(name, factors)) for name in names}
     return a_few([repr(name) + f" (did you mean {guess}?)" * bool(guess) for name, guess in guesses.items()])
 
@@ -68,23 +68,23 @@ def file_name(factor: str, arch: str) -> str:
 
 
 def deepd2v_factors() -> list[str]:
-    """The bundled factors that have a DeepD2V."""
+    """List the bundled factors that have a DeepD2V model."""
     return sorted(path.name.split(".")[0] for path in FOLDER.glob(file_name("*", "deepd2v")))
 
 
 @checked
 def bundled_models(arch: str | None = None, tf: str | Sequence[str] | None = None) -> list[Model]:
-    """Those that `--tf` and `--arch` choose. Without `tf`, every one, or those of one architecture."""
+    """Return the bundled models that `--tf` and `--arch` choose. Without `tf`, return all, or all of one `arch`."""
     if arch is not None:
         check_bundled(arch)
     if tf is None:
-        every = [model for each in ([arch] if arch else BUNDLED_ARCHITECTURES) for model in _bundled(each)]
+        every = [model for name in ([arch] if arch else BUNDLED_ARCHITECTURES) for model in _bundled(name)]
         return sorted(every, key=lambda model: model.card.factor)
     names = split_names([tf] if isinstance(tf, str) else tf)
     if arch == "deepd2v":
         having = deepd2v_factors()
         chosen = pick(_bundled(CASCADE), names, None)
-        named = [each.card.factor for each in chosen if not each.is_one_of_all]
+        named = [model.card.factor for model in chosen if not model.is_one_of_all]
         if lacking := [factor for factor in named if factor not in having]:
             raise TfscanError(
                 f"No deepd2v is bundled for {a_few(lacking)}. Leave out --arch to use the shared network, or make "
@@ -97,7 +97,7 @@ def bundled_models(arch: str | None = None, tf: str | Sequence[str] | None = Non
 
 @checked
 def bundled_model(tf: str, arch: str = CASCADE) -> Model:
-    """The bundled model of a factor, by its symbol or another common name."""
+    """Return the bundled model of a factor, given its gene symbol or another common name."""
     model, *others = bundled_models(arch, [tf])
     if others:
         raise UsageError(f"{tf!r} names several factors. For a list of models, call `bundled_models(tf=...)`.")
@@ -119,7 +119,7 @@ def _bundled(arch: str) -> list[Model]:
     return with_architecture(_library(), arch)
 
 
-@cache  # also so that models from separate calls share their network
+@cache  # the cache also lets models from separate calls share their network
 def _library() -> list[Model]:
     return _read(LIBRARY)
 

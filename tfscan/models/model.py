@@ -1,4 +1,4 @@
-"""A model in memory: one head, and the networks that it reads. Models of one file share theirs."""
+"""A model in memory: one head, and the networks that it reads. Models from one file share their networks."""
 
 import hashlib
 import math
@@ -17,7 +17,7 @@ from tfscan.models.own_motif import OwnMotif, own_motif_of
 from tfscan.networks.config import CASCADE, SharedSizes, Sizes
 from tfscan.pwm.matrix import MATCH_PVALUE
 
-# A joined matrix's window without a match. It is finite, so that log-odds can be compared, and far below any threshold.
+# A joined matrix's logit where it has no match: finite, so that log-odds can be compared, and far below any threshold.
 UNMATCHED_LOGIT = math.log(1e-4)
 
 
@@ -32,7 +32,7 @@ class TrainedNetwork:
         return hashlib.sha256(b"".join(self.weights[name].tobytes() for name in sorted(self.weights))).hexdigest()
 
     def only(self, outputs: Sequence[int]) -> "TrainedNetwork":
-        """A shared network with just these outputs. Any other stays as it is."""
+        """Return a shared network cut down to these outputs. Any other network is returned as it is."""
         if not isinstance(self.sizes, SharedSizes):
             return self
         chosen = {name: self.weights[name][list(outputs)] for name in self.sizes.by_output}
@@ -42,11 +42,11 @@ class TrainedNetwork:
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
-    networks: Sequence[TrainedNetwork]  # in the order in which a window meets them
+    networks: Sequence[TrainedNetwork]  # in the order in which they score a window
     path: Path
     is_one_of_all: bool = False  # it was chosen by `all`, and not by its name
     is_bundled: bool = False
-    matrix: OwnMotif | None = None  # what `--matrix` made it from
+    matrix: OwnMotif | None = None  # the matrix that `--matrix` made the model from
     match_p: float = MATCH_PVALUE  # the largest p-value of a match to its own motif
     is_direct: bool = False  # it gives probability 0 to a window without a match
 
@@ -75,9 +75,9 @@ class Model:
     def of_head(
         cls, head: Head, networks: Sequence[TrainedNetwork], path: Path, format_version: int, tfscan_version: str
     ) -> Self:
-        """`networks` are all of the file's."""
-        *screens, last = own = [networks[number] for number in head.networks]
-        joint_sha256 = hashlib.sha256("".join(network.sha256 for network in own).encode()).hexdigest()
+        """Make the model of one head. `networks` lists all of the file's networks, not only this head's."""
+        *screens, last = head_networks = [networks[number] for number in head.networks]
+        joint_sha256 = hashlib.sha256("".join(network.sha256 for network in head_networks).encode()).hexdigest()
         card = Card(
             **asdict(head),
             format_version=format_version,
@@ -89,4 +89,4 @@ class Model:
             motifs=last.motifs,
             also_called=other_names(head.factor),
         )
-        return cls(card, own, path)
+        return cls(card, head_networks, path)

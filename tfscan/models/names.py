@@ -1,4 +1,4 @@
-"""What factors are called."""
+"""The names of transcription factors: gene symbols, their aliases, and suggestions for misspelled names."""
 
 import re
 from collections.abc import Collection
@@ -91,12 +91,12 @@ _SYMBOLS = {_bare(alias): symbol for symbol, aliases in ALSO_CALLED.items() for 
 
 
 def symbol_of(name: str) -> str:
-    """For a name in the table, however it is cased or punctuated (Pu.1, PU1, EGR-1). Others stay as they are."""
+    """Return the gene symbol for a known name in any case or punctuation (Pu.1, PU1, EGR-1), or else the name."""
     return _SYMBOLS.get(_bare(name), name)
 
 
 def factor_key(name: str) -> str:
-    """The same for all names of one factor."""
+    """Return a key that is the same for all names of one factor."""
     return _bare(symbol_of(name)) or name
 
 
@@ -121,8 +121,8 @@ def is_found_by(search: str, factor: str) -> bool:
 
 
 def suggestions(name: str, factors: Collection[str]) -> list[str]:
-    """Those whose names begin so, and else those that are spelled much like it."""
-    owners = {_bare(each): factor for factor in factors for each in (factor, *other_names(factor))}
-    begun = [each for each in owners if each.startswith(_bare(name))]
+    """Suggest the factors with a name that starts with `name`, or failing that, with a similar spelling."""
+    owners = {_bare(alias): factor for factor in factors for alias in (factor, *other_names(factor))}
+    begun = [alias for alias in owners if alias.startswith(_bare(name))]
     close = begun or get_close_matches(_bare(name), owners, MOST_SUGGESTIONS, 0.75)
-    return list(dict.fromkeys(owners[each] for each in close))[:MOST_SUGGESTIONS]
+    return list(dict.fromkeys(owners[alias] for alias in close))[:MOST_SUGGESTIONS]

@@ -1,4 +1,4 @@
-"""A factor's own motif, which is its curated matrix and not what its head learned, and that motif's family."""
+"""A factor's own motif (its curated matrix where there is one, not what its head learned), and that motif's family."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from tfscan.pwm.matrix import Pwm
 from tfscan.pwm.similarity import similarity
 
 LEARNED = "learned"
-RECOGNISED = 0.7  # the similarity from which a learned motif, with its noisy flanks, is taken for a known one
-CLEARLY_CLOSER = 0.1  # in similarity
+RECOGNISED = 0.7  # the least similarity at which a learned motif, with its noisy flanks, counts as a known one
+CLEARLY_CLOSER = 0.1  # the margin in similarity by which one motif is clearly closer than another
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,10 @@ class OwnMotif:
 
 
 def own_motif_of(card: Card, is_bundled: bool) -> OwnMotif | None:
-    """JASPAR's matrix for the factor's name, or else the learned motif, unless a bundled head's is another family's."""
+    """Return the factor's JASPAR matrix, or else its learned motif.
+
+    A bundled head's learned motif is not used if it is recognised as that of another family.
+    """
     learned = card.learned_motif
     if entry := _jaspar_entry(card.factor, learned, is_bundled):
         return OwnMotif.of_entry(entry)
@@ -60,7 +63,7 @@ def own_motif_of(card: Card, is_bundled: bool) -> OwnMotif | None:
 
 
 def families_of(motifs: Sequence[OwnMotif | None]) -> list[str | None]:
-    """A motif that JASPAR lacks joins the nearest family or starts one, which later ones of these can join."""
+    """Return each motif's family. One that JASPAR lacks joins the nearest, or starts one that later motifs can join."""
     families = {motif: motif.known.family for motif in motifs if motif and motif.known and motif.known.family}
     if others := [motif for motif in dict.fromkeys(motifs) if motif and motif not in families]:
         members = jaspar_members()
@@ -73,12 +76,12 @@ def partner_family(card: Card, motif: OwnMotif | None) -> str | None:
     """The family whose motif a head has mostly learned, if that is not the family of its own motif."""
     if card.learned_motif is None or card.matrix or (motif and not motif.known):
         return None
-    own = motif.known if motif else None
-    return _recognised_family(card.learned_motif, own.group if own else jaspar.VERTEBRATES, own)
+    entry = motif.known if motif else None
+    return _recognised_family(card.learned_motif, entry.group if entry else jaspar.VERTEBRATES, entry)
 
 
 def _recognised_family(learned: LearnedMotif, group: str, own: jaspar.Entry | None) -> str | None:
-    """The family that a learned motif is most like, if it is clearly less like the matrix `own` and its family."""
+    """Return the family most like a learned motif, if it is clearly closer than the matrix `own` and its family."""
     members = jaspar_members(group if group in jaspar.GROUPS else None)
     similarities, to_own = members.similarities(learned.pwm.counts), 0.0
     if own:
@@ -88,7 +91,7 @@ def _recognised_family(learned: LearnedMotif, group: str, own: jaspar.Entry | No
 
 
 def _jaspar_entry(factor: str, learned: LearnedMotif | None, is_human: bool) -> jaspar.Entry | None:
-    """A vertebrate's matrix is taken, unless the learned motif shows that another species' namesake is meant."""
+    """Find a factor's JASPAR matrix: a vertebrate's, unless the learned motif points to another species' namesake."""
     by_group: dict[str, jaspar.Entry] = {}
     for entry in [] if is_family(factor) else jaspar.mentioning(jaspar_name(factor)) + jaspar.mentioning(factor):
         by_group.setdefault(entry.group, entry)
@@ -105,10 +108,10 @@ def _jaspar_entry(factor: str, learned: LearnedMotif | None, is_human: bool) -> 
 
 
 def _is_spelled_as(factor: str, entry: jaspar.Entry, has_evidence: bool) -> bool:
-    """Whether a name alone shows that it means this matrix of a species outside the vertebrates.
+    """Whether the spelling of a factor's name is enough to show that it means this non-vertebrate matrix.
 
     Many names recur: YAP1 is a human protein and an unrelated yeast factor. So against the evidence of a learned motif,
-    only a spelling that no human symbol has will do, such as twi. Without any, a protein's will too, such as Abf1.
+    only a spelling that no human symbol has will do, such as twi. With no learned motif, so will a protein's (Abf1).
     """
     if has_evidence:
         return factor == entry.name and not factor.isupper()

@@ -1,4 +1,4 @@
-"""From motifs and a p-value to the words that sentences are made of."""
+"""Build a motif library, whose patterns are the words of sentences, from motifs and a p-value."""
 
 import logging
 from collections import Counter
@@ -16,7 +16,7 @@ from tfscan.pwm.jaspar import jaspar_core
 from tfscan.pwm.matrix import least_score, log_odds_steps
 
 DEFAULT_PVALUE = 1e-4
-LARGEST_PVALUE = 1e-3  # where JASPAR already gives a window several hundred words
+LARGEST_PVALUE = 1e-3  # at this p-value, JASPAR already gives a window several hundred words
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class MotifLibrary:
     source: str
     pvalue: float
-    patterns: list[str]  # in order of name; a word is a place in this list
+    patterns: list[str]  # sorted by name; a word is an index into this list
     matrices: Matrices
     skipped: int  # matrices that cannot reach the p-value
 
@@ -34,7 +34,7 @@ class MotifLibrary:
 
 
 def load_library(path: Path | None, pvalue: float | None) -> MotifLibrary:
-    """Without a file, it is JASPAR's vertebrate core."""
+    """Load a motif library from a file, or without one, from JASPAR's vertebrate core."""
     pvalue = DEFAULT_PVALUE if pvalue is None else pvalue
     if not 0 < pvalue <= LARGEST_PVALUE:
         raise UsageError(f"--pvalue must be above 0 and at most {LARGEST_PVALUE}, not {pvalue}.")
@@ -61,7 +61,7 @@ def load_library(path: Path | None, pvalue: float | None) -> MotifLibrary:
         log.info(f"Matrices named after one factor are one pattern: {a_few(merged)}.")
     if skipped:
         log.info(f"Skipped {len(skipped):,} too short or too vague for that p-value: {a_few(skipped)}.")
-    widths = np.array([len(each) for each in scores])
-    padded = np.stack([np.pad(each, [(0, widths.max() - len(each)), (0, 0)]) for each in scores])
+    widths = np.array([len(matrix) for matrix in scores])
+    padded = np.stack([np.pad(matrix, [(0, widths.max() - len(matrix)), (0, 0)]) for matrix in scores])
     matrices = Matrices(padded, widths, np.array(thresholds), numbers)
     return MotifLibrary(source, pvalue, patterns.tolist(), matrices, len(skipped))

@@ -8,13 +8,13 @@ import numpy as np
 
 from tfscan.core.arrays import Floats, Ints
 
-PREFIX = "motif_"  # of their tensors' names
+PREFIX = "motif_"  # starts the names of the library's tensors in a model file
 MOST_MATRICES = 10_000
 
 
 @dataclass(frozen=True)
 class Matrices:
-    """Scores are whole numbers, so a sum is the same in any order, and so on either strand."""
+    """A library's matrices. Scores are integers, so a sum is the same in any order, and so on either strand."""
 
     scores: Ints  # (matrices, widest, ACGT), in steps, with zeros past a matrix's width
     widths: Ints
@@ -29,7 +29,7 @@ class Matrices:
         return {PREFIX + name: values.astype(np.float32) for name, values in vars(self).items()}
 
     def are_valid(self, patterns: int) -> bool:
-        """Whether each has a width within its tensor, and one of that many patterns."""
+        """Whether every matrix has a width that fits the scores tensor, and a pattern index below `patterns`."""
         has_width = (self.widths >= 1) & (self.widths <= self.scores.shape[1])
         return bool((has_width & (self.patterns >= 0) & (self.patterns < patterns)).all())
 

@@ -28,18 +28,18 @@ MATCHES_PER_MERGE = 1 << 20  # a simple repeat has thousands in each window
 
 @dataclass(frozen=True)
 class Sentences:
-    """End to end. All but `lengths` have an entry for each word."""
+    """The sentences of many windows, concatenated. Every array but `lengths` has an entry for each word."""
 
     lengths: Ints
     patterns: NDArray[np.int16]
-    firsts: NDArray[np.uint8]  # from the window's start
+    firsts: NDArray[np.uint8]  # each word's start, counted from its window's start
     ends: NDArray[np.uint8]
 
     @classmethod
     def from_matches(cls, count: int, windows: Ints, patterns: Ints, firsts: Ints, ends: Ints) -> Self:
-        """From the matches of `count` windows, in any order."""
+        """Build the sentences of `count` windows from their matches, which may come in any order."""
         keys = np.sort(((windows << PATTERN_BITS | patterns) << PLACE_BITS | firsts) << PLACE_BITS | ends)
-        # On one line, each window's patterns lie far apart, so a single pass merges them all.
+        # Each (window, pattern) pair gets its own range of one axis, so a single pass merges all overlapping matches.
         origins, firsts = keys >> 2 * PLACE_BITS << PLACE_BITS, keys >> PLACE_BITS
         reach = np.maximum.accumulate(origins | _low(keys, PLACE_BITS))
         opens = np.ones(len(keys), bool)
@@ -68,18 +68,18 @@ class Sentences:
         return len(self.lengths)
 
     def windows(self) -> Ints:
-        """Which each word belongs to."""
+        """Return the index of the window that each word belongs to."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def lists(self) -> list[list[int]]:
-        return [each.tolist() for each in np.split(self.patterns, self.lengths.cumsum())[:-1]]
+        return [sentence.tolist() for sentence in np.split(self.patterns, self.lengths.cumsum())[:-1]]
 
     def other_strand(self) -> Self:
         firsts, ends = (WINDOW - places.astype(np.int64) for places in (self.ends, self.firsts))
         return self._ordered(len(self), self.windows(), self.patterns.astype(np.int64), firsts, ends)
 
     def frames(self, slots: int, blank: int) -> NDArray[np.int16]:
-        """(windows, slots) words. The window's middle is the frame's, and what does not fit falls off the ends."""
+        """Return (windows, slots) words, centred on each window's middle. Words that do not fit fall off the ends."""
         windows = self.windows()
         middles = self.lengths.cumsum() - self.lengths + self._on_the_left()
         places = np.arange(len(windows)) - middles[windows] + slots // 2
@@ -89,7 +89,7 @@ class Sentences:
         return frames
 
     def slots_needed(self) -> Ints:
-        """For each to fit its frame whole."""
+        """Return how many slots each sentence needs to fit its frame whole."""
         left = self._on_the_left()
         slots: Ints = 2 * np.maximum(left, self.lengths - left)
         return slots
@@ -107,10 +107,10 @@ class Matcher:
         self._threads = threads
         scores, thresholds, patterns = zip(*matrices.both_strands(), strict=True)
         self._searches = lay_out(scores, thresholds)
-        self._widths, self._patterns = np.array([len(each) for each in scores]), np.array(patterns)
+        self._widths, self._patterns = np.array([len(matrix) for matrix in scores]), np.array(patterns)
 
     def sentences(self, bases: Bases, starts: Ints) -> Sentences:
-        """Of scorable windows. Where they overlap, their bases are searched once."""
+        """Return the sentences of scorable windows. Bases that windows share are searched once."""
         searches = np.split(starts, range(WINDOWS_PER_SEARCH, len(starts), WINDOWS_PER_SEARCH))
         found = ordered_map(lambda own: list(self._search(bases, own)), searches, self._threads)
         return Sentences.join([part for parts in found for part in parts])
@@ -123,11 +123,13 @@ class Matcher:
         places, searches = np.divmod(np.sort(found.starts * len(self._widths) + found.searches), len(self._widths))
         nearby = np.searchsorted(places, starts[:, None] + np.array([0, dna.WINDOW]))
         counts = nearby[:, 1] - nearby[:, 0]
-        for own in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(counts.cumsum() // MATCHES_PER_MERGE)) + 1):
-            matches, windows = spans.positions(nearby[own]), np.repeat(np.arange(len(own)), counts[own])
-            firsts, found_by = places[matches] - starts[own][windows], searches[matches]
+        for batch in np.split(
+            np.arange(len(starts)), np.flatnonzero(np.diff(counts.cumsum() // MATCHES_PER_MERGE)) + 1
+        ):
+            matches, windows = spans.positions(nearby[batch]), np.repeat(np.arange(len(batch)), counts[batch])
+            firsts, found_by = places[matches] - starts[batch][windows], searches[matches]
             ends = firsts + self._widths[found_by]
             inside = ends <= dna.WINDOW
             yield Sentences.from_matches(
-                len(own), windows[inside], self._patterns[found_by[inside]], firsts[inside], ends[inside]
+                len(batch), windows[inside], self._patterns[found_by[inside]], firsts[inside], ends[inside]
             )

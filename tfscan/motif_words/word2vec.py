@@ -16,14 +16,14 @@ def kmer_vectors(corpus: list[list[int]], vocabulary: int, dimensions: int, seed
 
 
 def motif_vectors(corpus: list[list[int]], vocabulary: int, dimensions: int, seed: int) -> Floats:
-    """Common words are not thinned out: a factor's own motif is the commonest."""
+    """Learn motif vectors by skip-gram. Common words are not downsampled: a factor's own motif is the commonest."""
     if len(words := set(chain.from_iterable(corpus))) < 2:  # a softmax needs a choice
         return np.outer([word in words for word in range(vocabulary)], np.ones(dimensions)).astype(np.float32)
     return _train(corpus, vocabulary, dimensions, seed, sg=1, hs=1, negative=0, sample=0)
 
 
 def _train(corpus: list[list[int]], vocabulary: int, dimensions: int, seed: int, **method: int) -> Floats:
-    """(vocabulary, dimensions). A word that never occurs gets zeros."""
+    """Train word2vec and return (vocabulary, dimensions) vectors. A word that never occurs gets zeros."""
     model = Word2Vec(
         [list(map(str, sentence)) for sentence in corpus],  # gensim would take whole numbers for ranks
         vector_size=dimensions,

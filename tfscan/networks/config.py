@@ -1,4 +1,4 @@
-"""The settings of each architecture and what follows from them, free of torch."""
+"""Each architecture's config and the shapes that follow from it. This module does not import torch."""
 
 import math
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ COMBINED = 4 * WINDOW  # a window, its complement, its reverse and its reverse c
 LARGEST_LAYER = 1024
 LARGEST_K = 6
 TABLE_STEPS = 256  # a first layer of tables is rounded to this many steps per unit
-LARGEST_BIAS = 2**15  # of a shared network's first layer, in those steps
+LARGEST_BIAS = 2**15  # bounds the bias of a shared network's first layer, in those steps
 VECTORS = "embedding.weight"
-GATES = "gate_starts"  # of a shared network: the score of each screen from which its gate opens
+GATES = "gate_starts"  # a shared network's tensor of the screen score at which each output's gate starts to open
 SCREEN_GATE_WIDTH = 0.5
 
 Shapes = dict[str, tuple[int, ...]]  # the tensors of a model file, named as in the PyTorch definition
@@ -23,7 +23,7 @@ Shapes = dict[str, tuple[int, ...]]  # the tensors of a model file, named as in 
 
 @dataclass(frozen=True)
 class DeepD2VSizes:
-    """The defaults are Table 1 of the paper. `filters` and `kernels` have an entry for each block."""
+    """DeepD2V's config, with Table 1 of the paper as defaults. `filters` and `kernels` have an entry per block."""
 
     architecture: ClassVar[str] = "deepd2v"
 
@@ -51,12 +51,12 @@ class DeepD2VSizes:
 
     @property
     def words(self) -> int:
-        """K-mers in the combined strand."""
+        """The number of k-mers in the combined strand."""
         return (COMBINED - self.k) // self.kmer_stride + 1
 
     @property
     def block_positions(self) -> list[int]:
-        """How many leave each block."""
+        """The number of positions in the output of each block."""
         lengths = [self.words]
         for kernel in self.kernels:
             lengths.append((lengths[-1] - kernel + 1) // self.pool)
@@ -64,12 +64,12 @@ class DeepD2VSizes:
 
     @property
     def steps(self) -> int:
-        """Positions that reach the LSTM."""
+        """The number of positions that reach the LSTM."""
         return self.block_positions[-1]
 
     @property
     def widest_activation(self) -> int:
-        """At most this many numbers in one layer, for both strands of a window."""
+        """An upper bound on the number of values in one layer, for both strands of a window."""
         return 2 * self.words * max(*self.filters, self.lstm, self.kernels[0] // 2)
 
     def describe(self) -> str:
@@ -86,7 +86,10 @@ class DeepD2VSizes:
 
 @dataclass(frozen=True)
 class TableSizes:
-    """At every base, a first filter reads `kernels[0]` k-mers that lie `kmer_stride` apart."""
+    """The config of a network whose first layer is lookup tables.
+
+    At every base, a first-layer filter reads `kernels[0]` k-mers that lie `kmer_stride` apart.
+    """
 
     architecture: ClassVar[str]
     derived: ClassVar[tuple[str, ...]] = ("table_step",)
@@ -117,7 +120,7 @@ class TableSizes:
 
     @property
     def positions(self) -> int:
-        """Where in a window the first filters fit."""
+        """The number of positions in a window at which a first-layer filter fits."""
         return WINDOW - self.k + 1 - (self.kernels[0] - 1) * self.kmer_stride
 
     @property
@@ -126,17 +129,17 @@ class TableSizes:
 
     @property
     def tap_offsets(self) -> list[int]:
-        """The k-mers that the first position reads. Positions that fill no pool are dropped from both ends."""
+        """The offsets of the k-mers that the first position reads. Positions in no pool are dropped from both ends."""
         return [self.positions % self.pool // 2 + tap * self.kmer_stride for tap in range(self.kernels[0])]
 
     @property
     def largest_entry(self) -> int:
-        """Of a table, in steps, so that no sum overflows 16 bits."""
+        """The largest table entry, in steps, with which no sum overflows 16 bits."""
         return (2**15 - 1) // self.kernels[0] // self.table_step * self.table_step
 
     @property
     def widest_activation(self) -> int:
-        """At most this many numbers in one layer, for both strands of a window."""
+        """An upper bound on the number of values in one layer, for both strands of a window."""
         return 2 * self.positions * max(*self.filters, self.kernels[0])
 
     def describe(self) -> str:
@@ -177,7 +180,7 @@ class SharedSizes(TableSizes):
 
     @property
     def taper(self) -> list[float]:
-        """What each pool counts for. A site at a window's edge is more its neighbour's."""
+        """The weight of each pool. The outer two count half, as a site there belongs more to the next window."""
         return [0.5 if number in (0, self.pools - 1) else 1 for number in range(self.pools)]
 
     def describe(self) -> str:
@@ -199,15 +202,15 @@ class SharedSizes(TableSizes):
 
 @dataclass(frozen=True)
 class MotifCnnSizes:
-    """The first four follow from the motif library and the training windows."""
+    """The config of motif-cnn. Its first four fields follow from the motif library and the training windows."""
 
     architecture: ClassVar[str] = "motif-cnn"
     derived: ClassVar[tuple[str, ...]] = ("matrices", "widest", "patterns", "positions")
 
     matrices: int = 1
-    widest: int = 1  # bases in a matrix
+    widest: int = 1  # the width of the widest matrix, in bases
     patterns: int = 1
-    positions: int = 1  # that leave the last block
+    positions: int = 1  # in the output of the last block
     embedding: int = 200
     filters: tuple[int, ...] = (32, 32, 32)
     kernels: tuple[int, ...] = (3, 3, 3)
@@ -228,12 +231,12 @@ class MotifCnnSizes:
 
     @property
     def slots(self) -> int:
-        """Words that the network reads."""
+        """The number of words that the network reads."""
         return self.positions * self.slots_per_position
 
     @property
     def blank(self) -> int:
-        """The word that fills up a short sentence."""
+        """The word that pads a short sentence."""
         return self.patterns
 
     @property
@@ -246,7 +249,7 @@ class MotifCnnSizes:
 
     @property
     def widest_activation(self) -> int:
-        """At most this many numbers in one layer, for both strands of a window."""
+        """An upper bound on the number of values in one layer, for both strands of a window."""
         return 2 * self.slots * max(*self.filters, self.kernels[0])
 
     def describe(self) -> str:
@@ -272,11 +275,14 @@ NETWORKS = {CASCADE: ("kmer-cnn", "deepd2v"), **{name: (name,) for name in ARCHI
 
 @dataclass(frozen=True)
 class Gate:
-    """As the screen's score rises from `start` by `width`, a cascade's goes from it to the mean of both networks'."""
+    """The gate between the two networks of a cascade.
+
+    As the screen's score rises from `start` by `width`, the cascade's moves from that score to the mean of both.
+    """
 
     start: float
     width: float
-    share: float  # of unbound windows that passed it, when it was set
+    share: float  # the share of unbound windows that passed the gate when it was set
     shift: float = 0.0  # added to the second network's score, to put it on the first's scale
 
     def __post_init__(self) -> None:

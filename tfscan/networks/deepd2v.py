@@ -9,7 +9,7 @@ from tfscan.networks.network import Network, kmer_numbers
 
 
 def combined_strand(windows: Tensor) -> Tensor:
-    """(batch, 200) bases to (batch, 800): as given, complement, reverse, reverse complement."""
+    """Extend (batch, 200) bases to (batch, 800): as given, complement, reverse, reverse complement."""
     reverse = windows.flip(1)
     return torch.cat([windows, 3 - windows, reverse, 3 - reverse], dim=1)
 
@@ -27,14 +27,14 @@ class DeepD2V(Network[DeepD2VSizes]):
         return kmer_numbers(combined_strand(windows), sizes.k)[:, :: sizes.kmer_stride]
 
     def convolve(self, windows: Tensor) -> Tensor:
-        """(batch, 200) bases to (batch, steps, filters) features."""
+        """Turn (batch, 200) bases into (batch, steps, filters) features."""
         features: Tensor = self.embedding(self.sentences(windows, self.sizes)).transpose(1, 2)
         for convolution in self.convolutions:
             features = functional.max_pool1d(convolution(features).relu(), self.sizes.pool)
         return features.transpose(1, 2)
 
     def recur(self, features: Tensor) -> Tensor:
-        """(batch, steps, filters) to the last state of each direction, side by side."""
+        """Run the LSTM over (batch, steps, filters) features, and join the last state of each direction."""
         _, (last_states, _) = self.lstm(features)
         return torch.cat([last_states[0], last_states[1]], dim=1)
 

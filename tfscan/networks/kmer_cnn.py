@@ -13,20 +13,20 @@ OwnTableSizes = TypeVar("OwnTableSizes", KmerCnnSizes, SharedSizes)
 
 
 def rounded(exact: Tensor, most_steps: int, step: int = 1) -> Tensor:
-    """To whole multiples of so many steps. Gradients pass as if nothing were rounded."""
+    """Round to multiples of `step` table steps, within `most_steps` of 0. Gradients pass as if nothing were rounded."""
     steps = ((exact.detach() * TABLE_STEPS / step).round() * step).clamp(-most_steps, most_steps)
     return steps / TABLE_STEPS + (exact - exact.detach())
 
 
 class TableNetwork(Network[OwnTableSizes]):
-    """Its first layer is a sum of look-ups, on both strands."""
+    """A network whose first layer is a sum of table look-ups, on both strands."""
 
     @staticmethod
     def sentences(windows: Tensor, sizes: TableSizes) -> Tensor:
         return kmer_numbers(both_strands(windows), sizes.k)
 
     def tables(self) -> Tensor:
-        """What each tap of the first convolution makes of each k-mer's vector: (taps, 4**k, filters).
+        """Return what each tap (kernel position) of the first convolution adds for each k-mer: (taps, 4**k, filters).
 
         Entries are rounded so that their sums are exact in 16-bit integers. In float64, no two machines round
         them differently.
@@ -36,7 +36,7 @@ class TableNetwork(Network[OwnTableSizes]):
         return rounded(exact, limit, self.sizes.table_step).to(weight.dtype)
 
     def best_matches(self, words: Tensor) -> Tensor:
-        """(strands, words) to each filter's best sum in each pool: (strands, filters, pools)."""
+        """Turn (strands, words) k-mers into each filter's best sum in each pool: (strands, filters, pools)."""
         sizes = self.sizes
         sums = torch.stack(
             [
@@ -66,6 +66,6 @@ class KmerCnn(TableNetwork[KmerCnnSizes]):
         return logits[:, 0]
 
     def score(self, windows: Tensor) -> Tensor:
-        """It reads both strands anyway."""
+        """Score windows in one forward pass, which already reads both strands."""
         logits: Tensor = self(windows)
         return logits

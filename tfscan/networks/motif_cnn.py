@@ -31,12 +31,12 @@ class MotifCnn(Network[MotifCnnSizes]):
         return Matcher(Matrices.from_tensors(self.weights()))
 
     def vectors(self) -> Tensor:
-        """After dropout. A word loses the same features all through a batch, so that training can fold them too."""
+        """Return the word vectors after dropout. One mask serves a whole batch, so training can fold them too."""
         vectors: Tensor = self.dropout(self.embedding.weight)
         return vectors
 
     def convolve(self, frames: Tensor) -> Tensor:
-        """(sentences, slots) words to (sentences, filters, positions) features."""
+        """Turn (sentences, slots) words into (sentences, filters, positions) features."""
         features = functional.embedding(frames, self.vectors()).transpose(1, 2)
         for convolution, kernel in zip(self.convolutions, self.sizes.kernels, strict=True):
             features = convolution(functional.pad(features, margins(kernel)))
@@ -53,5 +53,5 @@ class MotifCnn(Network[MotifCnnSizes]):
 
 
 def margins(kernel: int) -> tuple[int, int]:
-    """The zeros before and after a sentence that keep its length through a convolution."""
+    """Return how many zeros before and after a sentence keep its length through a convolution."""
     return kernel // 2, (kernel - 1) // 2

@@ -11,7 +11,7 @@ from tfscan.networks.config import Gate, OwnSizes
 
 
 def kmer_numbers(bases: Tensor, k: int) -> Tensor:
-    """Each k-mer of (batch, length) bases, read as a number in base 4."""
+    """Encode each k-mer of (batch, length) bases as a number in base 4."""
     count = bases.shape[1] - k + 1
     numbers = bases[:, :count].int()
     for place in range(1, k):
@@ -20,12 +20,12 @@ def kmer_numbers(bases: Tensor, k: int) -> Tensor:
 
 
 def both_strands(windows: Tensor) -> Tensor:
-    """(batch, 200) bases, and below them their reverse complements."""
+    """Stack (batch, 200) bases on top of their reverse complements."""
     return torch.cat([windows, 3 - windows.flip(1)])
 
 
 class Network(nn.Module, Generic[OwnSizes]):
-    """Fixed word vectors, and convolutions over them. Calling one gives the logits that training fits."""
+    """The base of all networks: fixed word vectors and convolutions. A call gives the logits that training fits."""
 
     def __init__(self, sizes: OwnSizes) -> None:
         super().__init__()
@@ -46,13 +46,13 @@ class Network(nn.Module, Generic[OwnSizes]):
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     def score(self, windows: Tensor) -> Tensor:
-        """One logit for each window, which is the same for its reverse complement: the mean of its two strands'."""
+        """Return each window's mean logit over both strands, so that its reverse complement scores the same."""
         logits: Tensor = self(both_strands(windows))
         return logits.view(2, -1).mean(dim=0)
 
 
 def through_gate(screened: Tensor, full: Tensor, start: Tensor | float, width: float) -> Tensor:
-    """Where the gate is shut, `full` counts for nothing. So the fast paths do not compute it there."""
+    """Blend the screen's and the full score. Where the gate is shut `full` has no weight, so fast paths skip it."""
     return screened + ((screened - start) / width).clamp(0, 1) * (full - screened)
 
 

@@ -10,7 +10,10 @@ from tfscan.networks.network import through_gate
 
 
 class SharedNetwork(TableNetwork[SharedSizes]):
-    """The other strand only turns the pools round, and no later step can tell which way they run."""
+    """One network with an output for each of many factors.
+
+    Both strands score the same: the other one only reverses the order of the pools, which no later step can detect.
+    """
 
     taper: Tensor
     gate_starts: Tensor
@@ -28,7 +31,7 @@ class SharedNetwork(TableNetwork[SharedSizes]):
         self.register_buffer("taper", torch.tensor(sizes.taper)[:, None], persistent=False)
 
     def pools(self, windows: Tensor) -> Tensor:
-        """(windows, pools, filters): each filter's best match on either strand. Their sums are exact."""
+        """Return each filter's best match on either strand: (windows, pools, filters). Sums of these are exact."""
         forward, reverse = self.best_matches(self.sentences(windows, self.sizes)).transpose(1, 2).chunk(2)
         return self.either_strand(forward, reverse.flip(1))
 
@@ -37,12 +40,12 @@ class SharedNetwork(TableNetwork[SharedSizes]):
         return (torch.maximum(forward, reverse) + bias).relu()
 
     def matches(self, pools: Tensor) -> Tensor:
-        """Each filter's maximum, and then each one's mean, which is taken as a quarter of its sum."""
+        """Return each filter's maximum over the tapered pools, then its mean, taken as a quarter of their sum."""
         tapered = pools * self.taper
         return torch.cat([tapered.max(dim=1).values, tapered.sum(dim=1) / 4], dim=1)
 
     def features(self, pools: Tensor, matches: Tensor) -> Tensor:
-        """What the outputs read: the last layer, and the first filters' maxima."""
+        """Return the input of the output layer: the last hidden layer, and the first-layer filters' maxima."""
         mixer = self.convolutions[1].get_parameter
         mixed = functional.linear(pools, mixer("weight")[..., 0], mixer("bias")).relu()
         padded = functional.pad(mixed, (0, 0, 1, 1))
@@ -53,13 +56,13 @@ class SharedNetwork(TableNetwork[SharedSizes]):
         return torch.cat([self.dropout(hidden), matches[:, : pools.shape[2]]], dim=1)
 
     def forward(self, windows: Tensor) -> Tensor:
-        """(windows, outputs), without the screens."""
+        """Return (windows, outputs) logits of the full network, without the screens."""
         pools = self.pools(windows)
         logits: Tensor = self.output(self.features(pools, self.matches(pools)))
         return logits
 
     def score(self, windows: Tensor) -> Tensor:
-        """(outputs, windows). Where all gates are shut, the fast paths run only the filters that the screens read."""
+        """Return (outputs, windows) scores. Where all gates are shut, fast paths run only the screens' filters."""
         pools = self.pools(windows)
         return self.refined(self.screened(self.matches(pools)), pools).T
 
@@ -72,5 +75,5 @@ class SharedNetwork(TableNetwork[SharedSizes]):
 
 
 def _in_float64(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    """The order of a product's sums depends on how many outputs it has, and must not show in a score."""
+    """Apply a layer in float64, so that the order of its sums, which varies with the outputs, cannot change a score."""
     return functional.linear(inputs.double(), layer.weight.double(), layer.bias.double()).to(inputs.dtype)

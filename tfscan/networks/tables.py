@@ -20,7 +20,7 @@ Array = TypeVar("Array", bound=Any)  # numpy for scanning; torch, with gradients
 
 @dataclass(frozen=True)
 class Folding:
-    """The output at base p is the sum, over the tables, of table[the word at p + that table's offset]."""
+    """DeepD2V's first layer as tables. Its output at base p sums table[the word at p + its offset] over the tables."""
 
     sizes: DeepD2VSizes
     longest_word: int = 6
@@ -39,7 +39,7 @@ class Folding:
 
     @property
     def first_taps(self) -> list[int]:
-        """The last table steps back to end with the kernel, so that no word reads past it."""
+        """The first tap of each table. The last table is moved back so that no word reads past the kernel's end."""
         kernel, taps = self.sizes.kernels[0], self.taps_per_table
         return [min(first, kernel - taps) for first in range(0, kernel, taps)]
 
@@ -48,7 +48,7 @@ class Folding:
         return [tap * self.sizes.kmer_stride for tap in self.first_taps]
 
     def tables(self, vectors: Array, weight: Array, bias: Array) -> list[Array]:
-        """From (4**k, embedding) vectors and a Conv1d's parameters, tables of (4**word_length, filters)."""
+        """Fold (4**k, embedding) vectors and a Conv1d's parameters into tables of (4**word_length, filters)."""
         filters, overlap = len(bias), 4 ** (self.sizes.k - 1)
         by_tap = vectors @ weight.swapaxes(0, 2)
         tables = []
@@ -62,23 +62,23 @@ class Folding:
         return tables
 
     def stacked_tables(self, weights: Mapping[str, Floats]) -> Floats:
-        """From a model file's weights: (tables, 4**word_length, filters)."""
+        """Fold a model file's weights into one array of (tables, 4**word_length, filters)."""
         names = ("embedding.weight", "convolutions.0.weight", "convolutions.0.bias")
         return np.stack(self.tables(*(weights[name] for name in names)))
 
 
 def rounded_tables(sizes: TableSizes, weights: Mapping[str, Floats]) -> NDArray[np.int16]:
-    """The first layer of kmer-cnn or a shared network: (taps, k-mers, filters), in steps."""
+    """Return the first layer of kmer-cnn or a shared network as tables: (taps, k-mers, filters), in steps."""
     exact = weights["embedding.weight"].astype(float) @ weights["convolutions.0.weight"].astype(float).T
     steps = (exact * TABLE_STEPS / sizes.table_step).round() * sizes.table_step
     return np.asarray(steps.clip(-sizes.largest_entry, sizes.largest_entry), np.int16)
 
 
 def highest_outputs(tables: NDArray[np.int16], bias: Floats) -> Floats:
-    """What each filter gives on its best bases, or more where its taps overlap. All is in steps."""
+    """Return each filter's highest output, or an upper bound where its taps overlap. All values are in steps."""
     return np.asarray(tables.max(axis=1).sum(axis=0) + bias, np.float32)
 
 
 def fits_bytes(sizes: TableSizes, highest: Floats) -> bool:
-    """Whether a byte can count how far any sum that is not rectified to 0 lies below its filter's highest."""
+    """Whether every sum that survives the ReLU can be stored in a byte, as its distance below its filter's highest."""
     return bool(highest.max() <= np.iinfo(np.uint8).max * sizes.table_step)

@@ -1,4 +1,4 @@
-"""Families of like motifs. JASPAR's matrices have theirs in its table, and any other motif joins one or starts one."""
+"""Families of similar motifs. JASPAR's matrices have theirs in a table, and any other motif joins or starts one."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,9 +10,9 @@ from tfscan.core.arrays import Floats
 from tfscan.pwm import jaspar
 from tfscan.pwm.similarity import Counts, MotifStack
 
-SAME_FAMILY = 0.8  # the similarity to a member from which a motif joins its family
+SAME_FAMILY = 0.8  # a motif joins a family if it is at least this similar to a member
 VERTEBRATE_BONUS = 0.05  # many motifs are shared by all animals or beyond, and are best known by their vertebrate name
-MOST_FOUNDERS = 1000  # that later motifs can join, which keeps the time linear in the number of motifs
+MOST_FOUNDERS = 1000  # new motifs that later ones are compared with; the cap keeps the time linear
 
 
 class Members:
@@ -43,7 +43,7 @@ def jaspar_members(group: str | None = None) -> Members:
 def join_or_start(
     names: Sequence[str], motifs: Sequence[Counts], members: Members, taken: Collection[str]
 ) -> list[str]:
-    """The family of each motif. One that is like no member starts a family with its name, which later ones can join."""
+    """Return each motif's family. One that is like no member starts a family of its name, which later ones can join."""
     families = [members.nearest_family(counts) or "" for counts in motifs]
     novel = [number for number, family in enumerate(families) if not family]
     if not novel:
@@ -59,7 +59,7 @@ def join_or_start(
 
 
 def unused_name(name: str, used: Counter[str]) -> str:
-    """The name, with a number if it has been used before. It is then counted as used."""
+    """Return the name, with a number added if it has been used before, and record the result as used."""
     candidate = name
     while used[candidate]:
         used[name] += 1

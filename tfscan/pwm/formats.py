@@ -17,7 +17,7 @@ from tfscan.inputs import files
 from tfscan.inputs.files import read_lines
 from tfscan.pwm.matrix import Motif
 
-FEWEST_SITES = 20  # that probabilities stand for, as in MEME; with fewer, a pseudocount would swamp them
+FEWEST_SITES = 20  # probabilities count as this many sites, as in MEME; a pseudocount would swamp fewer
 NOT_NAMES = ("MEME", "DREME", "width")  # what older programs write after every motif's ID
 UNNAMED = "motif"
 
@@ -39,7 +39,7 @@ class AmbiguousError(ValueError):
 
 
 class Format(NamedTuple):
-    is_in: Callable[[str], object]  # a file's text, with single spaces between words
+    is_in: Callable[[str], object]  # tests a file's text, which has single spaces between words
     parse: Callable[[list[str]], Matrix]
     needs: str
     start: str = r"\n|.*\n>"  # matches the line before a matrix, a line break, and its first line
@@ -51,7 +51,7 @@ def from_biopython(motif: Any) -> Matrix:
 
 
 def _from_meme(lines: list[str]) -> Matrix:
-    """Biopython's reader rounds to whole sites, and lightmotif's drops a faulty matrix without a word."""
+    """Parse a MEME matrix. Biopython rounds to whole sites, and lightmotif silently drops a faulty matrix."""
     matrix = re.search(r"^letter-probability matrix:(.*)((?:\n-?[\d.].*)+)", "\n".join(lines), re.MULTILINE)
     if not matrix:
         raise ValueError
@@ -64,9 +64,9 @@ def _from_meme(lines: list[str]) -> Matrix:
 
 
 def _from_numbered_rows(lines: list[str]) -> Matrix:
-    """TRANSFAC and CIS-BP. Biopython insists on TRANSFAC's own spacing, which few files keep."""
+    """Parse a TRANSFAC or CIS-BP matrix. Biopython insists on TRANSFAC's own spacing, which few files keep."""
     text = "\n".join(lines)
-    ((bases,),) = (each.groups() for each in _BASE_TITLES.finditer(text))
+    ((bases,),) = (match.groups() for match in _BASE_TITLES.finditer(text))
     rows = [line.split() for line in lines if line[0].isdigit()]
     if [int(row[0]) - int(rows[0][0]) for row in rows] != list(range(len(rows))):
         raise ValueError
@@ -86,7 +86,7 @@ def _from_encode(lines: list[str]) -> Matrix:
 
 
 def _from_homer(lines: list[str]) -> Matrix:
-    """A title is the consensus, then CTCF(Zf)/its source, or 1-CCASYAGR,BestGuess:... for a new motif."""
+    """Parse a HOMER matrix, titled with its consensus and then CTCF(Zf)/source or, if new, 1-CCASYAGR,BestGuess:..."""
     _, _, counts = _from_positions(lines)
     identifier = _titled(lines)[0][1]
     return identifier, re.split("[(/,]", identifier)[0] or identifier, counts
@@ -100,7 +100,7 @@ def _from_positions(lines: list[str]) -> Matrix:
 
 
 def _from_square(lines: list[str]) -> Matrix:
-    """Of four rows of four numbers, the positions are those that add up alike."""
+    """Parse a 4 x 4 matrix. Its positions are the rows or the columns, whichever have equal sums."""
     identifier, name, counts = _from_positions(lines)
     by_rows, by_columns = (np.ptp(sums) <= 0.02 * sums.max() for sums in (counts.sum(axis=1), counts.sum(axis=0)))
     if by_rows == by_columns and (counts != counts.T).any():
@@ -116,7 +116,7 @@ def _from_jaspar(lines: list[str]) -> Matrix:
 
 
 def _titled(lines: list[str]) -> tuple[list[str], list[str]]:
-    """A lone matrix may lack a title."""
+    """Split a matrix into the words of its title and its rows. A file's only matrix may lack a title."""
     return (lines[0][1:].split(), lines[1:]) if lines[0].startswith(">") else ([UNNAMED], lines)
 
 
@@ -126,12 +126,12 @@ def _as_counts(rows: Numbers) -> Numbers:
 
 
 def _is_encode(text: str) -> bool:
-    """JASPAR's rows look like ENCODE's if a matrix has four positions and no brackets."""
+    """Whether the text is in ENCODE's format. A JASPAR matrix with four positions and no brackets looks similar."""
     return bool("".join(_ENCODE_ROW.findall(text)).replace("ACGT", ""))
 
 
 def _heights(text: str) -> set[int]:
-    """How many rows the matrices have, if every row is four bare numbers."""
+    """Return the matrices' numbers of rows if their rows are four bare numbers, or else an empty set."""
     bodies = [re.findall("^[^#\n].*", body, re.MULTILINE) for body in re.split("^>.*", text, flags=re.MULTILINE)]
     are_bare = all(re.fullmatch(_FOUR_NUMBERS, row) for rows in bodies for row in rows[:2])
     return {len(rows) for rows in bodies if rows} if are_bare else set()
@@ -139,7 +139,7 @@ def _heights(text: str) -> set[int]:
 
 _POSITIONS = "four numbers for each position"
 
-# The first that a file shows the signs of is taken.
+# A file is read in the first format whose test it passes.
 FORMATS = [
     Format(_MEME_VERSION.search, _from_meme, f"a letter-probability matrix with {_POSITIONS}", r".*\nMOTIF "),
     Format(_BASE_TITLES.search, _from_numbered_rows, f"{_POSITIONS}, numbered in order", r"\n(?!VV )|//\n|.*\nTF T\d"),
@@ -155,12 +155,12 @@ def read_motifs(path: Path) -> list[Motif]:
     text = "".join(" ".join(line.replace('"', "").split()) + "\n" for line in read_lines(path, files.MOTIFS))
     if PROTEIN.search(text):
         raise TfscanError(f"{path} holds protein motifs. {REMEDY}")
-    own_format, found = next(each for each in FORMATS if each.is_in(text)), []
-    for number, lines in _entries(text, own_format.start):
+    file_format, found = next(candidate for candidate in FORMATS if candidate.is_in(text)), []
+    for number, lines in _entries(text, file_format.start):
         try:
-            motif = Motif(*own_format.parse(lines))
+            motif = Motif(*file_format.parse(lines))
         except Exception as error:  # Biopython raises all kinds, the bare one too
-            fault = error if isinstance(error, AmbiguousError) else f"needs a name and {own_format.needs}"
+            fault = error if isinstance(error, AmbiguousError) else f"needs a name and {file_format.needs}"
             raise TfscanError(f"{path}, line {number}: the matrix here {fault}. {REMEDY}") from error
         counts = motif.counts
         if not (0 < len(counts) <= WINDOW and np.isfinite(counts).all() and counts.min() >= 0 and counts.any()):
@@ -185,7 +185,7 @@ def meme_text(name: str, counts: NDArray[np.integer]) -> str:
 
 
 def _entries(text: str, start: str) -> list[tuple[int, list[str]]]:
-    """Each matrix's first line number, and its lines."""
+    """Split a file's text into matrices, and return the first line number and the lines of each."""
     entries: list[tuple[int, list[str]]] = []
     before = ""
     for number, line in enumerate(text.splitlines(), 1):

@@ -20,7 +20,7 @@ from tfscan.pwm.matrix import Motif
 
 TABLE = Path(__file__).with_name("jaspar.tsv")
 NEWEST_RELEASE = "JASPAR2026"
-FIXED_RELEASE = "JASPAR2020"  # so that figures stay comparable
+FIXED_RELEASE = "JASPAR2020"  # so that metrics stay comparable
 CORE, UNVALIDATED = "CORE", "UNVALIDATED"
 VERTEBRATES = "vertebrates"
 GROUPS = (VERTEBRATES, "insects", "plants", "fungi", "nematodes", "urochordates")
@@ -32,13 +32,13 @@ PREFERRED_MATRICES = {"MA0489"}
 
 
 class Entry(NamedTuple):
-    """A row of the table. All is text, so that reading it adds little to a command's start."""
+    """A row of `jaspar.tsv`. Every field stays text, so that reading the table adds little to start-up time."""
 
     id: str
     name: str
     collection: str
-    group: str  # of species, such as vertebrates, plants or fungi
-    species: str  # NCBI's numbers, with commas between
+    group: str  # the group of species, such as vertebrates, plants or fungi
+    species: str  # NCBI taxonomy IDs, separated by commas
     family: str  # empty if the newest release has no version of the matrix
     counts_text: str  # of A, C, G and T, position after position
     release: str = NEWEST_RELEASE
@@ -67,7 +67,7 @@ def latest_version(identifier: str) -> Entry | None:
 
 
 def by_id(identifier: str) -> Entry | None:
-    """The matrix with this ID, in the newest release that has it. Without a version, it is the latest."""
+    """Find the matrix with this ID in the newest release that has it. An ID without a version means the latest."""
     if not JASPAR_ID.fullmatch(identifier):
         return None
     latest = latest_version(identifier)
@@ -113,14 +113,14 @@ def jaspar_core(group: str | None = None) -> list[Motif]:
 
 
 def fetch(release: str, query: Callable[[Any], list[Any]]) -> list[Entry]:
-    """Query a release's database. What it gives has no family."""
+    """Query a release's database. The entries that it returns have no family."""
     from Bio import BiopythonWarning
     from pyjaspar import jaspardb
 
     from tfscan.pwm.formats import from_biopython
 
     database = jaspardb(release=release)
-    with closing(database.conn), warnings.catch_warnings(category=BiopythonWarning, action="ignore"):  # of no match
+    with closing(database.conn), warnings.catch_warnings(category=BiopythonWarning, action="ignore"):  # for no match
         records = [record for record in query(database) if record is not None]
     found = []
     for record in records:
@@ -132,7 +132,7 @@ def fetch(release: str, query: Callable[[Any], list[Any]]) -> list[Entry]:
 
 
 def _usual_first(entry: Entry) -> tuple[bool, bool, str]:
-    """A human matrix goes before another species', and then the oldest, which is the one that most people use."""
+    """Sort key: PREFERRED_MATRICES first, then human matrices, then the oldest, which most people use."""
     return _base_id(entry.id) not in PREFERRED_MATRICES, HUMAN not in entry.species.split(","), entry.id
 
 
@@ -147,7 +147,7 @@ def _by_base_id() -> dict[str, Entry]:
 
 @cache
 def _by_name() -> dict[str, list[Entry]]:
-    """A dimer is listed under each of its factors too."""
+    """Index the matrices by name. A dimer is also listed under each of its factors."""
     index: dict[str, list[Entry]] = {}
     for entry in entries():
         name = entry.name.casefold()

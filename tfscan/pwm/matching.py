@@ -1,7 +1,7 @@
 """Find where matrices match DNA: one matrix at every base by lightmotif, or many at once by a numba kernel.
 
-A vector holds a byte for each of 64 matrices: what is left of the score that a match may lose. Each three bases take
-their loss from it, rounded down, so no match is missed. The few places with something left are then scored exactly.
+A SIMD vector holds a byte for each of 64 matrices: how much more score a match may lose. Each 3-mer subtracts
+its loss, rounded down, so no match is missed. The few positions with something left are then scored exactly.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,23 +33,23 @@ MATCH_REACH = dna.SUMMIT_REACH  # a match belongs to a window if their centres a
 
 
 class Searches(NamedTuple):
-    """In order of width, so that a group's are about as wide."""
+    """Matrices laid out for the kernel in groups of 64, sorted by width so that those in a group are about as wide."""
 
-    numbers: Ints  # in the order that they were given
+    numbers: Ints  # each search's index in the order that the matrices were given
     scores: Ints  # [search][position][base]
     thresholds: Ints
-    taps: Ints  # that each group needs
+    taps: Ints  # the number of 3-mers that each group reads
     allowances: NDArray[np.uint8]  # [group][lane], with 0 where there is no search
     losses: NDArray[np.uint8]  # [group][tap][word][lane]
 
 
 def lay_out(matrices: Sequence[Ints], thresholds: Sequence[int]) -> Searches:
-    """Of (width, ACGT) scores."""
-    widths = np.array([len(each) for each in matrices])
+    """Lay out matrices of (width, ACGT) scores, with their match thresholds, for the kernel."""
+    widths = np.array([len(matrix) for matrix in matrices])
     numbers, spare, taps = np.argsort(widths, kind="stable"), -len(widths) % CACHE_LINE, -(-widths // K)
     scores, least = np.zeros((len(widths), K * taps.max(), 4), np.int64), np.array(thresholds)[numbers]
-    for own, number in zip(scores, numbers, strict=True):
-        own[: widths[number]] = matrices[number]
+    for padded, number in zip(scores, numbers, strict=True):
+        padded[: widths[number]] = matrices[number]
     allowed = (scores.max(axis=2).sum(axis=1) - least).clip(1)
     losses = (word_losses(scores, K) * (FULL - 1) // allowed[:, None, None]).clip(0, FULL).astype(np.uint8)
 
@@ -62,15 +62,15 @@ def lay_out(matrices: Sequence[Ints], thresholds: Sequence[int]) -> Searches:
 
 
 class Found(NamedTuple):
-    """Matches, in no order."""
+    """The matches that a search found, in no particular order."""
 
     starts: Ints
-    searches: Ints  # by the order in which they were given
+    searches: Ints  # the index of each match's matrix, in the order that the matrices were given
     scores: Ints
 
 
 def find_matches(searches: Searches, bases: Bases, stretches: Ints) -> Found:
-    """The matches that start in these merged spans of known bases. A match may run past the end of its span."""
+    """Find the matches that start in these merged regions without N. A match may run past the end of its region."""
     return Found(*_search(searches, np.ascontiguousarray(bases), np.ascontiguousarray(stretches)).reshape(-1, 3).T)
 
 
@@ -101,7 +101,7 @@ def _search(searches: Searches, bases: Bases, stretches: Ints) -> Ints:
 
 @step
 def _words(bases: Bases, stretches: Ints, widest: int) -> Bases:
-    """The K-mer that starts at each base, in the stretches and `widest` bases beyond. The rest is never read."""
+    """Encode the K-mer at each base of the regions and `widest` bases beyond. The rest is unset, and never read."""
     words = np.empty(len(bases) + widest, np.uint8)
     base, word = address(bases, 0), address(words, 0)
     for stretch in stretches:
@@ -118,7 +118,7 @@ def _words(bases: Bases, stretches: Ints, widest: int) -> Bases:
 
 
 def strand_scores(scores: Ints | Numbers, bases: Bases) -> Iterator[Floats]:
-    """For each strand, the (positions, ACGT) scores of the word that starts at each base; -inf with an N or an end."""
+    """Score the word at each base with a (positions, ACGT) matrix, for each strand; -inf over an N or past the end."""
     sequence = stripe(dna.decode(bases) + "N" * len(scores))
     for strand in (scores, scores[::-1, ::-1]):
         # Left to itself, lightmotif would score an N as 0.
@@ -133,7 +133,7 @@ def match_starts(width: int) -> tuple[int, int]:
 
 class MatchFinder:
     def __init__(self, pwms: Sequence[Pwm], pvalues: Sequence[float]) -> None:
-        """`pvalues` say what a match is, for each matrix."""
+        """`pvalues` gives the largest p-value of a match, for each matrix."""
         thresholds = [pwm.match_score(pvalue) for pwm, pvalue in zip(pwms, pvalues, strict=True)]
         strands = [steps for pwm in pwms for steps in (pwm.steps, pwm.steps[::-1, ::-1])]
         self._searches = lay_out(strands, np.repeat(thresholds, 2).tolist())
@@ -144,7 +144,7 @@ class MatchFinder:
         self._origins = firsts + [pwm.best_score for pwm in pwms]
 
     def strengths(self, bases: Bases, starts: Ints) -> Floats:
-        """(matrices, windows): -log10 p of each window's best match, or 0 if it has none. Windows must be scorable."""
+        """Return -log10 p of each scorable window's best match, or 0 if it has none, as (matrices, windows)."""
         dna.require_inside(bases, starts)
         found, order = find_matches(self._searches, bases, dna.covered_spans(starts)), np.argsort(starts)
         matrices, in_order = found.searches // 2, starts[order]

@@ -15,8 +15,8 @@ from tfscan.pwm.similarity import align
 PSEUDOCOUNT = 0.25
 STEPS_PER_BIT = 100  # scores are whole numbers of steps, so a sum is the same in any order, and on either strand
 MATCH_PVALUE = 2e-4
-CHANCE_PVALUE = 2e-3  # about that of a window's best word in random DNA
-PALINDROME = 0.8  # the similarity to its own reverse complement from which a motif gives no strand
+CHANCE_PVALUE = 2e-3  # about the p-value of a window's best word in random DNA
+PALINDROME = 0.8  # a motif at least this similar to its reverse complement has no strand
 # What a factor's matrices add to its name: CTCF_known1, V$CTCF_01, CTCF.H12CORE.0.P.B
 AFFIXES = re.compile(r"^[A-Z]\$(?=.)|(?<=.)(_|\.H\d\d[A-Z]+\.).*")
 # Motif finders number what they find, and the words before the number are no factor.
@@ -33,7 +33,7 @@ class Motif:
 
     @property
     def pattern(self) -> str:
-        """What the matrices of one factor share."""
+        """The name without its affixes, which all matrices of one factor share."""
         return printable(self.name if NUMBERED.fullmatch(self.name) else AFFIXES.sub("", self.name))
 
 
@@ -60,7 +60,7 @@ class Pwm:
 
     @property
     def consensus(self) -> str:
-        """A base is in lower case unless most sites have it, and n stands where all four are alike."""
+        """The consensus sequence. A base is in lower case unless most sites have it, and n means that all four tie."""
         return "".join(
             "acgtACGT"[row.index(max(row)) + 4 * (2 * max(row) > sum(row))] if max(row) > min(row) else "n"
             for row in self.counts.tolist()
@@ -76,7 +76,7 @@ class Pwm:
 
     @cached_property
     def tail(self) -> Numbers:
-        """The p-values of the best score and of each step below it, down to that of chance."""
+        """The p-values of the best score and of each step below it, until they pass CHANCE_PVALUE."""
         every = tail_pvalues(self.steps)
         return every[: max(int(np.searchsorted(every, CHANCE_PVALUE, "right")), 1)].copy()
 
@@ -96,7 +96,7 @@ class Pwm:
 
 
 def log_odds(counts: NDArray[np.number]) -> Numbers:
-    """Turn (positions, ACGT) counts into scores in bits, against a background of even bases."""
+    """Turn (positions, ACGT) counts into scores in bits, against a uniform background."""
     padded = counts + PSEUDOCOUNT
     odds: Numbers = np.log2(4 * padded / padded.sum(axis=1, keepdims=True))
     return odds
@@ -107,7 +107,7 @@ def log_odds_steps(counts: NDArray[np.number]) -> Ints:
 
 
 def word_losses(scores: NDArray[np.number], k: int) -> NDArray[np.number]:
-    """From (..., positions, ACGT) to (..., positions / k, k-mers): what each word there loses against the best."""
+    """Turn (..., positions, ACGT) scores into each k-mer's loss against the best one: (..., positions / k, k-mers)."""
     by_base = (scores.max(axis=-1, keepdims=True) - scores).reshape(*scores.shape[:-2], -1, k, 4)
     losses: NDArray[np.number] = by_base[..., np.arange(k)[:, None], np.indices([4] * k).reshape(k, -1)].sum(axis=-2)
     return losses

@@ -1,6 +1,6 @@
-"""How alike two motifs are: the correlation of their base shares where they fit best, from about 0 to 1.
+"""Motif similarity: the correlation of two motifs' base frequencies at their best alignment, from about 0 to 1.
 
-Positions that overhang meet even bases, so a half site is only partly like its whole site.
+Overhanging positions are compared with uniform frequencies, so a half site is only partly like its whole site.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ Counts = NDArray[np.number]  # (positions, ACGT)
 
 
 def align(first: Counts, second: Counts) -> tuple[float, int]:
-    """The similarity of two motifs on the strands given, and where the second then starts in the first."""
+    """Return the similarity of two motifs on the strands given, and the second's offset in the first."""
     by_offset = np.correlate(_unit_shares(first), _unit_shares(second), "full")[3::4]
     return float(by_offset.max()), int(by_offset.argmax()) + 1 - len(second)
 
@@ -43,7 +43,7 @@ class MotifStack:
 
 
 def _unit_shares(counts: Counts) -> Numbers:
-    """Each base's share less a quarter, as one vector of length 1 for each motif. Empty positions are 0."""
+    """Flatten each motif's base frequencies, minus 1/4, into a unit vector. Empty positions are 0."""
     totals = counts.sum(axis=-1, keepdims=True)
     centred = ((counts - totals / 4) / np.maximum(totals, 1e-9)).reshape(*counts.shape[:-2], -1)
     shares: Numbers = centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-9)
