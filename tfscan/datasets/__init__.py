@@ -1,1 +1,1 @@
-"""Bound and unbound windows, to learn from and to be judged on."""
+"""Build the bound and unbound windows that models are trained and evaluated on."""

@@ -1,4 +1,4 @@
-"""What training needs, whether it starts from peaks or from sequences, and the checks that it has enough."""
+"""The dataset that training needs, whether from peaks or from sequences, and checks that it is large enough."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class HeldOut:
     test: Examples | None
     survey_validation: Callable[[Engine], Survey]
     survey_test: Callable[[Engine], Survey] | None
-    prior: float | None  # the real share of bound windows, if the surveys are only samples
+    prior: float | None  # the real share of bound windows, if the held-out predictions cover only a sample
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def describe_files(**paths: Path | None) -> dict[str, SourceFile]:
 
 
 def source_file(path: Path, checksum: str) -> SourceFile:
-    """The name only: a model file is passed around, and should not carry its maker's folders."""
+    """Record a file by name only: model files are shared, and should not reveal their maker's folders."""
     return SourceFile(path.name.encode(errors="replace").decode(), checksum)
 
 
@@ -66,7 +66,7 @@ def require_enough(path: Path, what: str, training: int, validation: int, test: 
 
 
 def require_overlap(chromatin: OpenChromatin, experiments: Sequence[Mapping[str, Ints]]) -> None:
-    """Of the experiments, each given by its summits, one that binds open DNA will do."""
+    """Require that at least one experiment, given by its summits, is enriched in the accessible regions."""
     for summits in experiments:
         located = chromatin.locate(list(summits.items()))
         located = located[located != UNKNOWN]

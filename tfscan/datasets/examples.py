@@ -1,4 +1,4 @@
-"""The windows that a model learns from and is judged on."""
+"""The windows that a model is trained and evaluated on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ class Windows:
 
     @classmethod
     def from_padded(cls, rows: Bases) -> Self:
-        """From windows with MAX_SHIFT more bases on each side. A shift stops at the first unknown one."""
+        """Build from rows with MAX_SHIFT extra bases on each side. A shift stops at the first unknown base."""
         flanks = np.stack([rows[:, :MAX_SHIFT][:, ::-1], rows[:, -MAX_SHIFT:]], axis=1)
         slack = np.logical_and.accumulate(flanks < dna.UNKNOWN, axis=2).sum(axis=2, dtype=np.int8)
         return cls(rows.ravel(), np.arange(len(rows)) * rows.shape[1] + MAX_SHIFT, slack)
 
     @classmethod
     def from_bare(cls, rows: Bases) -> Self:
-        """From windows whose flanks are not known. A shift rotates them, which keeps their content."""
+        """Build from rows whose flanks are unknown. A shift rotates the row, which keeps its base composition."""
         return cls.from_padded(np.pad(rows, [(0, 0), (MAX_SHIFT, MAX_SHIFT)], mode="wrap"))
 
     def __len__(self) -> int:
@@ -68,7 +68,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Examples:
-    """One part of a split."""
+    """The positives and negatives of one part of a split: training, validation or test."""
 
     positives: Windows
     negatives: Windows  # a fixed set, matched to the positives

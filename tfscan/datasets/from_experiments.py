@@ -1,4 +1,4 @@
-"""What a shared network learns from and is judged on: many experiments on one genome, with one split."""
+"""Build the dataset of a shared network: many experiments on one genome, with one split."""
 
 import logging
 from collections import Counter
@@ -38,36 +38,38 @@ from tfscan.tables.intervals import Peaks, describe_counts, read_peaks
 from tfscan.tables.sheet import Experiment
 
 CHECKED_BASES = 10_000_000
-SURPRISING_ABSENCE = 20  # peaks that a record would have by its length, and so cannot lack by chance
+SURPRISING_ABSENCE = 20  # a chromosome whose length predicts this many peaks cannot have none by chance
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Source:
-    """An experiment, once read."""
+    """An experiment from the sheet, with its peaks and accessibility loaded."""
 
     experiment: Experiment
     peaks: Mapping[str, Peaks]
-    silent: set[str]  # records on which it says nothing
+    silent: set[str]  # masked chromosomes, on which the experiment gives no labels
     skipped: Counter[str]
     chromatin: OpenChromatin | None
 
     @cached_property
     def summits(self) -> dict[str, Ints]:
-        return {record: own.summits for record, own in self.peaks.items()}
+        return {record: peaks.summits for record, peaks in self.peaks.items()}
 
     def heard(self, territory: Territory) -> Territory:
         return {record: part for record, part in territory.items() if record not in self.silent}
 
     def count(self, territory: Territory) -> int:
-        own = (spans.cover(territory[record], at).sum() for record, at in self.summits.items() if record in territory)
-        return int(sum(own))
+        counts = (
+            spans.cover(territory[record], at).sum() for record, at in self.summits.items() if record in territory
+        )
+        return int(sum(counts))
 
     def can_be_judged_on(self, territory: Territory, genome: Genome, blacklist: Territory) -> bool:
         if self.count(territory) < FEWEST_HELD_OUT:
             return False
-        peaks = {record: own for record, own in self.peaks.items() if record in territory}
+        peaks = {record: on_record for record, on_record in self.peaks.items() if record in territory}
         usable = read_positives(genome, peaks, blacklist, Counter())
         return bool(usable) and len(usable.within(territory)) >= FEWEST_HELD_OUT
 
@@ -79,8 +81,8 @@ class Source:
 @dataclass(frozen=True)
 class Factor:
     name: str
-    sources: list[int]  # the one that it is calibrated to comes first
-    in_open_chromatin: int | None  # the one that gives its fit to that
+    sources: list[int]  # indices of its experiments; the one that it is calibrated to comes first
+    in_open_chromatin: int | None  # index of the experiment used for the fit to accessibility
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,10 @@ class Study:
     factors: list[Factor]
     split: Split
     panel: Panel
-    checked: Panel  # of the validation data, to follow the training by
+    checked: Panel  # labelled validation DNA, for monitoring the training
 
     def held_out(self, number: int, random: np.random.Generator) -> HeldOut:
-        """Of one experiment."""
+        """Build the validation and test data of one experiment."""
         source, split = self.sources[number], self.split
 
         def examples(territory: Territory) -> Examples:
@@ -113,7 +115,7 @@ class Study:
         )
 
     def describe_split(self, number: int) -> tuple[SplitRecord, dict[str, int]]:
-        """For one experiment, and how many of its peaks were skipped for each reason."""
+        """Return one experiment's split, and how many of its peaks were skipped for each reason."""
         source, learned = self.sources[number], len(self.panel.positives[number])
         training, *held_out = map(source.count, self.split.parts)
         skipped = source.skipped + Counter({"without a known window, or in the blacklist": training - learned})
@@ -133,27 +135,29 @@ def read_study(
     withheld = match_names(named, genome, "The withheld records")
     if unknown := sorted(named - withheld.keys()):
         log.warning(f"The sheet withholds {a_few(unknown)}, but {genome.path} has no such record.")
-    open_files = dict.fromkeys(each.open_chromatin for each in experiments if each.open_chromatin)
+    open_files = dict.fromkeys(row.open_chromatin for row in experiments if row.open_chromatin)
     chromatin = {file: OpenChromatinFile(file).on(genome) for file in open_files}
     with progress_bar("Reading peaks", len(experiments), "files") as advance:
         sources = []
         for experiment in experiments:
             sources.append(_read_source(genome, experiment, withheld, chromatin))
             advance(1)
-    for own in chromatin.values():
-        require_overlap(own, [source.summits for source in sources if source.chromatin is own])
+    for accessible in chromatin.values():
+        require_overlap(accessible, [source.summits for source in sources if source.chromatin is accessible])
     open_places = [
-        {at: np.sort(own.on_record(at, genome.lengths[at])[2]) for at in own.origins} for own in chromatin.values()
+        {at: np.sort(accessible.on_record(at, genome.lengths[at])[2]) for at in accessible.origins}
+        for accessible in chromatin.values()
     ]
     records = sorted({record for source in sources for record in source.peaks})
     pooled = {
-        name: np.concatenate([each.peaks[name].summits for each in sources if name in each.peaks]) for name in records
+        name: np.concatenate([source.peaks[name].summits for source in sources if name in source.peaks])
+        for name in records
     }
     split = split_genome(genome, pooled, valid_chroms, test_chroms, len(sources))
     log.info(f"Validation: {a_few(split.validation)}. Test: {a_few(split.test)}.")
 
     allowed = {name: spans.subtract(part, blacklist.get(name, spans.NONE)) for name, part in split.training.items()}
-    summits, silent = [each.summits for each in sources], [each.silent for each in sources]
+    summits, silent = [source.summits for source in sources], [source.silent for source in sources]
     panel = read_panel(genome, allowed, summits, silent, open_places, TRAINING_BASES, random)
     factors = _factors(sources, panel, split.surveyed(split.validation), genome, blacklist)
     checked = read_panel(genome, split.validation, summits, silent, [], CHECKED_BASES, random)
@@ -161,7 +165,7 @@ def read_study(
 
 
 def _require_one_spelling(experiments: Sequence[Experiment]) -> None:
-    """They may be one factor, or two, as a fly's dl and Dl are."""
+    """Refuse two spellings of one factor name: they may be one factor, or two, as the fly's dl and Dl are."""
     spellings: dict[str, str] = {}
     for name in (experiment.factor for experiment in experiments):
         if (other := spellings.setdefault(factor_key(name), name)) != name:
@@ -179,7 +183,7 @@ def _read_source(
     skipped["on a withheld record"] = sum(len(peaks.pop(record).summits) for record in silent & peaks.keys())
     if skipped.total():
         log.warning(f"{experiment.peaks}: skipped {describe_counts(skipped)}.")
-    rate = sum(len(own.summits) for own in peaks.values()) / sum(genome.lengths.values())
+    rate = sum(len(on_record.summits) for on_record in peaks.values()) / sum(genome.lengths.values())
     silent |= {name for name, size in genome.lengths.items() if name not in peaks and rate * size >= SURPRISING_ABSENCE}
     return Source(
         experiment, peaks, silent, skipped, chromatin[experiment.open_chromatin] if experiment.open_chromatin else None
@@ -189,14 +193,14 @@ def _read_source(
 def _factors(
     sources: Sequence[Source], panel: Panel, validation: Territory, genome: Genome, blacklist: Territory
 ) -> list[Factor]:
-    """In the sheet's order."""
+    """Group the experiments by factor, in the sheet's order, and require enough peaks to train and calibrate."""
     rows: dict[str, list[int]] = {}
     for number, source in enumerate(sources):
         rows.setdefault(source.experiment.factor, []).append(number)
     if few := [
-        f"{each.experiment.peaks} has {len(own)}"
-        for each, own in zip(sources, panel.positives, strict=True)
-        if len(own) < FEWEST_TRAINING
+        f"{source.experiment.peaks} has {len(windows)}"
+        for source, windows in zip(sources, panel.positives, strict=True)
+        if len(windows) < FEWEST_TRAINING
     ]:
         raise TfscanError(
             f"Too few usable peaks to learn from, where the least is {FEWEST_TRAINING}: "
@@ -221,8 +225,8 @@ def _factors(
 def _in_open_chromatin(
     sources: Sequence[Source], numbers: Sequence[int], judged: Sequence[int], validation: Territory
 ) -> int | None:
-    """The first of a factor's experiments that can be fitted to its open chromatin. It is a fault if none can."""
-    given = {number: own for number in numbers if (own := sources[number].chromatin) is not None}
+    """Find a factor's first experiment that can be fitted to its accessibility. Raise if some have it but none can."""
+    given = {number: accessible for number in numbers if (accessible := sources[number].chromatin) is not None}
     for number, chromatin in given.items():
         if number in judged and can_be_fitted(chromatin, sources[number].summits, validation):
             return number

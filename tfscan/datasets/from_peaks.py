@@ -64,7 +64,7 @@ def dataset_from_peaks(
     if between := len(positives) - sum(map(len, parts)):
         skipped["at the edge of a held-out block"] = between
         log.info(f"Skipped {between:,} at the edge of a held-out block.")
-    summits = {record: own.summits for record, own in peaks.items()}
+    summits = {record: on_record.summits for record, on_record in peaks.items()}
     if chromatin is not None:
         require_overlap(chromatin, [summits])
         if not can_be_fitted(chromatin, summits, split.surveyed(split.validation)):
@@ -112,19 +112,23 @@ def matched_examples(
     random: np.random.Generator,
     blacklist: Territory | None = None,
 ) -> Examples:
-    """The usable peaks of a territory, and a matched negative for each. Adds the others to `skipped`."""
-    own_peaks = {record: own for record, own in peaks.items() if record in territory}
-    positives = read_positives(genome, own_peaks, blacklist or {}, skipped).within(territory)
+    """Return the usable peaks in some regions, with a matched negative for each. Count unusable peaks in `skipped`."""
+    held_peaks = {record: on_record for record, on_record in peaks.items() if record in territory}
+    positives = read_positives(genome, held_peaks, blacklist or {}, skipped).within(territory)
     background = read_background(genome, unbound_territory(territory, peaks, blacklist or {}), HELD_OUT_BASES, random)
     return Examples(positives.windows, background.matched(positives.strata, 1, random))
 
 
 def unbound_territory(territory: Territory, peaks: Mapping[str, Peaks], blacklist: Territory) -> Territory:
-    """Where negatives may lie. Every peak counts here, also those too weak to train on."""
+    """Return the regions where negatives may lie. All peaks are avoided, even those too weak to train on."""
     unbound = {}
     for record, part in territory.items():
-        own = peaks.get(record)
-        bound = spans.merge(own.extent, own.summits[:, None] + np.array([-HALF, HALF])) if own else spans.NONE
+        record_peaks = peaks.get(record)
+        bound = (
+            spans.merge(record_peaks.extent, record_peaks.summits[:, None] + np.array([-HALF, HALF]))
+            if record_peaks
+            else spans.NONE
+        )
         avoided = spans.merge(spans.widen(bound, PEAK_MARGIN), blacklist.get(record, spans.NONE))
         unbound[record] = spans.subtract(part, avoided)
     return unbound

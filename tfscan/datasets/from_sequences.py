@@ -29,7 +29,7 @@ from tfscan.inputs.files import LONGEST_EXAMPLE
 from tfscan.models.card import Data, Part, SplitRecord
 from tfscan.tables.intervals import Regions, describe_counts
 
-DEFAULT_PRIOR = 0.001  # of windows are bound: about 30,000 sites in a human genome
+DEFAULT_PRIOR = 0.001  # the share of windows that are bound: about 30,000 sites in a human genome
 FEWEST_FOUND = 20
 SHUFFLED_POOL = 100_000
 SEED_LENGTH = 31  # a match of this many bases marks a positive's place in the genome
@@ -68,7 +68,9 @@ def dataset_from_sequences(
         require_enough(negatives_path, "sequences", *map(len, negatives))
         pools = NegativePools(negatives[0], negatives[0])
     elif backgrounds:
-        negatives = [own.matched(strata[part], ratio, random) for own, part in zip(backgrounds, parts, strict=True)]
+        negatives = [
+            source.matched(strata[part], ratio, random) for source, part in zip(backgrounds, parts, strict=True)
+        ]
         pools = backgrounds[0].pools(strata[parts[0]], random)
     else:
         log.info("The negatives are dinucleotide shuffles. For a model that scans well, give --genome too.")
@@ -107,7 +109,7 @@ def dataset_from_sequences(
 
 
 def _read_windows(path: Path, kind: str, seen: set[bytes], skipped: Counter[str]) -> tuple[Bases, Ints]:
-    """Each record's central window and its stratum. A repeated one could land on both sides of the split."""
+    """Read each sequence's central window and GC/repeat stratum. Skip duplicates, which could leak across the split."""
     kept, faults = [], Counter[str]()
     for _, letters in read_records(path, LONGEST_EXAMPLE, "Give a record for each site. A genome goes with --peaks."):
         start = (len(letters) - dna.WINDOW) // 2
@@ -153,7 +155,7 @@ def _shuffles(rows: Bases, count: int, random: np.random.Generator) -> Windows:
 def _unbound_background(
     genome: Genome, positives: Bases, blacklist_path: Path | None, random: np.random.Generator
 ) -> tuple[Background, float]:
-    """The genome less the positives, and the share of its windows that they bind."""
+    """Return background from the genome without the positives, and the share of its windows that are bound."""
     blacklist = Regions(blacklist_path).on(genome) if blacklist_path else {}
     territory = {
         record: spans.subtract(spans.single(0, length), blacklist.get(record, spans.NONE))
@@ -173,9 +175,9 @@ def _unbound_background(
 
 
 class _Finder:
-    """Finds the positives in a stretch of genome, or mining would make negatives of them.
+    """Find the positives in the genome, so that hard-negative mining does not take them for negatives.
 
-    It knows SEED_STEP overlapping seeds from the middle of each, so it need only try every SEED_STEP-th base.
+    It indexes SEED_STEP overlapping seeds from the middle of each positive, so it tries only every SEED_STEP-th base.
     """
 
     FIRST_SEED = (dna.WINDOW - SEED_STEP - SEED_LENGTH) // 2
@@ -187,7 +189,7 @@ class _Finder:
         self.found = np.zeros(len(positives), bool)
 
     def find(self, bases: Bases) -> Ints:
-        """The spans to keep negatives out of."""
+        """Return the spans to keep negatives out of, and mark the positives that were found."""
         probes = bases[: len(bases) // SEED_STEP * SEED_STEP].reshape(-1, SEED_STEP)[:, :SEED_LENGTH]
         numbers = dna.kmer_numbers(probes, SEED_LENGTH)[:, 0]
         nearest = np.searchsorted(self._seeds, numbers).clip(max=len(self._seeds) - 1)

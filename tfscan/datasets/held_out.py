@@ -1,4 +1,4 @@
-"""Score held-out territory from end to end, as a scan would, and label it by the peaks."""
+"""Score held-out regions from end to end, as a scan would, and label the predictions by the peaks."""
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,10 +24,10 @@ UNSCORED = -1e9
 class SurveyedRecord:
     name: str
     summits: Ints
-    windows: Ints  # their numbers on the scan's grid
+    windows: Ints  # window indices on the scan's grid
     scores: Floats
     is_window_bound: Flags
-    bins: Ints  # the numbers of those that count
+    bins: Ints  # indices of the bins that are evaluated
     is_bin_bound: Flags
 
     @classmethod
@@ -37,17 +37,17 @@ class SurveyedRecord:
         return cls(name, summits, windows, scores, is_bound, *label_bins(known_bins, summits))
 
     def best_in_bins(self) -> Floats:
-        own_bins = self.windows * STRIDE // BIN
-        best = np.full(max(own_bins.max(initial=0), self.bins.max(initial=0)) + 1, UNSCORED, np.float32)
-        np.maximum.at(best, own_bins, self.scores)
+        window_bins = self.windows * STRIDE // BIN
+        best = np.full(max(window_bins.max(initial=0), self.bins.max(initial=0)) + 1, UNSCORED, np.float32)
+        np.maximum.at(best, window_bins, self.scores)
         return best[self.bins]
 
 
 @dataclass(frozen=True)
 class Survey:
     windows: Labelled  # true where a summit lies within 50 bp of the centre: for calibration
-    bins: Labelled  # as benchmarks/score_track.py defines them: for the chromosome-wide figures
-    records: Sequence[SurveyedRecord] = ()  # where both lie, in order, unless they are only a sample
+    bins: Labelled  # as benchmarks/score_track.py defines them: for the chromosome-wide metrics
+    records: Sequence[SurveyedRecord] = ()  # the same data by chromosome, in order; empty for a mere sample
 
     @classmethod
     def of(cls, records: Sequence[SurveyedRecord]) -> Self:
@@ -60,9 +60,9 @@ class Survey:
         return self.of(records) if records else None
 
     def rescored(self, scores: Floats) -> Self:
-        """With other scores of the same windows."""
+        """Return a copy with new scores for the same windows."""
         parts = np.split(scores, np.cumsum([len(record.windows) for record in self.records[:-1]], dtype=int))
-        return self.of([replace(record, scores=own) for record, own in zip(self.records, parts, strict=True)])
+        return self.of([replace(record, scores=part) for record, part in zip(self.records, parts, strict=True)])
 
     def places(self) -> Places:
         return [(record.name, grid.window_starts(record.windows, STRIDE)) for record in self.records]
@@ -71,14 +71,19 @@ class Survey:
 def survey(
     genome: Genome, territory: Mapping[str, Ints], summits: Mapping[str, Ints], scorer: Engine | grid.Threads
 ) -> Survey:
-    """`scorer` gives one score for each window."""
+    """Score and label every window and bin of the regions. `scorer` must give one score per window."""
     threads = scorer if isinstance(scorer, grid.Threads) else grid.Threads.of_engine(scorer)
     bin_spans, records = {record: spans.coarsen(part, STRIDE) for record, part in territory.items()}, []
     chunks = grid.score_bins(genome, threads, bin_spans, STRIDE, "Scanning held-out DNA")
     for record, group in groupby(chunks, lambda scored: scored.chunk.record):
-        numbers, scores = map(np.concatenate, zip(*((each.bins, each.scores.ravel()) for each in group), strict=True))
-        own_summits, known = summits.get(record, np.empty(0, np.int64)), known_bins(genome, record, territory[record])
-        records.append(SurveyedRecord.of(record, own_summits, numbers, scores, known))
+        numbers, scores = map(
+            np.concatenate, zip(*((piece.bins, piece.scores.ravel()) for piece in group), strict=True)
+        )
+        record_summits, known = (
+            summits.get(record, np.empty(0, np.int64)),
+            known_bins(genome, record, territory[record]),
+        )
+        records.append(SurveyedRecord.of(record, record_summits, numbers, scores, known))
     return Survey.of(records)
 
 
@@ -89,7 +94,7 @@ def known_bins(genome: Genome, record: str, part: Ints) -> Ints:
 
 
 def label_bins(numbers: Ints, summits: Ints) -> tuple[Ints, Flags]:
-    """A bin that holds a summit is bound. Its neighbours are left out."""
+    """Return the bins to evaluate, with labels. A bin with a summit is bound; its unbound neighbours are dropped."""
     starts = numbers * BIN
     is_bound = _any_between(summits, starts, starts + BIN)
     kept = is_bound | ~_any_between(summits, starts - BIN, starts + 2 * BIN)

@@ -18,26 +18,26 @@ from tfscan.genome.genome import Genome
 
 BOUND, UNBOUND, UNSURE = 1, 0, -1
 UNSURE_REACH = 150  # a summit this near a window's centre may have its site in the window
-RECORD_SPAN = 1 << 40  # a position in the genome is a record's number times this, plus the place in the record
+RECORD_SPAN = 1 << 40  # a genome-wide position is the chromosome's index times this, plus the coordinate on it
 
-Places = Mapping[str, Ints]  # sorted, by record
+Places = Mapping[str, Ints]  # sorted positions, by chromosome
 
 
 @dataclass(frozen=True)
 class Panel:
-    positives: list[Windows]  # of each experiment
+    positives: list[Windows]  # one entry per experiment
     background: Windows  # from random tiles, bound or not
     open: Windows  # on open chromatin, bound or not
-    stretches: Ints  # (n, 2): the position in the genome of each stretch of the bases, and its place among them
+    stretches: Ints  # (n, 2): for each region that was read, its genome-wide position and its offset in the bases
     summits: Ints  # the positions of all experiments' summits, in order
-    owners: Ints  # the experiment of each
-    defaults: NDArray[np.int8]  # (records, experiments): the label far from any summit
+    owners: Ints  # the experiment of each summit
+    defaults: NDArray[np.int8]  # (chromosomes, experiments): the label far from any summit
 
     def rows(self, starts: Ints) -> Bases:
         return dna.windows(self.background.bases, starts)
 
     def labels(self, starts: Ints) -> NDArray[np.int8]:
-        """(windows, experiments)"""
+        """Label each window BOUND, UNBOUND or UNSURE for each experiment. The shape is (windows, experiments)."""
         positions, places = self.stretches[np.searchsorted(self.stretches[:, 1], starts, "right") - 1].T
         centres = positions + starts - places + HALF
         labels: NDArray[np.int8] = self.defaults[centres // RECORD_SPAN]
@@ -56,12 +56,12 @@ def read_panel(
     most_background: int,
     random: np.random.Generator,
 ) -> Panel:
-    """`summits` and the records that are `silent` are each experiment's."""
+    """Read and label the regions' DNA. `summits` and `silent` (masked chromosomes) have one entry per experiment."""
     origins = {record: number * RECORD_SPAN for number, record in enumerate(territory)}
 
     def positions(places: Places) -> Ints:
-        own = [places[record] + origin for record, origin in origins.items() if record in places]
-        return np.concatenate([np.empty(0, np.int64), *own])
+        parts = [places[record] + origin for record, origin in origins.items() if record in places]
+        return np.concatenate([np.empty(0, np.int64), *parts])
 
     by_experiment = list(map(positions, summits))
     every = np.concatenate(by_experiment)
@@ -74,13 +74,13 @@ def read_panel(
     by_position = np.argsort(kept[:, 0])
 
     def around(points: Ints) -> Windows:
-        """All known windows whose centres are within reach of a point."""
-        own = by_position[(np.searchsorted(kept[by_position, 0], points, "right") - 1).clip(0)]
-        first = np.maximum(points - reach + 1, kept[own, 0])
-        last = np.minimum(points - HALF + dna.SUMMIT_REACH, kept[own, 1] - dna.WINDOW)
+        """Return a window per point, whose slack covers all shifts that keep it near the point and on known DNA."""
+        region = by_position[(np.searchsorted(kept[by_position, 0], points, "right") - 1).clip(0)]
+        first = np.maximum(points - reach + 1, kept[region, 0])
+        last = np.minimum(points - HALF + dna.SUMMIT_REACH, kept[region, 1] - dna.WINDOW)
         middle = (first + last) // 2
         slack = np.column_stack([middle - first, last - middle]).astype(np.int8)
-        return Windows(bases, middle - kept[own, 0] + places[own], slack)[first <= last]
+        return Windows(bases, middle - kept[region, 0] + places[region], slack)[first <= last]
 
     rooms = np.column_stack([places, places + lengths - dna.WINDOW + 1])[is_background]
     starts = spans.positions(rooms, STEP)
@@ -94,7 +94,7 @@ def read_panel(
         np.column_stack([kept[:, 0], places]),
         every[order],
         np.repeat(np.arange(len(summits)), list(map(len, by_experiment)))[order],
-        np.array([[UNSURE if record in own else UNBOUND for own in silent] for record in territory], np.int8),
+        np.array([[UNSURE if record in masked else UNBOUND for masked in silent] for record in territory], np.int8),
     )
 
 
@@ -106,7 +106,10 @@ def _read_stretches(
     most_background: int,
     random: np.random.Generator,
 ) -> tuple[Bases, Ints, NDArray[np.bool_]]:
-    """Known DNA end to end: all of some random tiles, and what is `wanted` of the rest. Also the spans of it all."""
+    """Read known DNA: some random tiles in full, as background, and the `wanted` spans of the other tiles.
+
+    Return the concatenated bases, their genome-wide spans, and which of the spans are background.
+    """
     tiles = [(record, tile) for record, part in territory.items() for tile in spans.tiles(part, TILE)]
     sequences, kept, is_background = [], [], []
     background = 0
@@ -117,8 +120,8 @@ def _read_stretches(
             bases = dna.encode(genome.letters(record, first, end))
             usable = spans.subtract(allowed - first, spans.of_runs(bases == dna.UNKNOWN))
             if not (is_whole := background < most_background):
-                own_wanted = spans.clip(wanted, origin + first, origin + end) - origin - first
-                usable = spans.subtract(usable, spans.subtract(usable, own_wanted))
+                wanted_in_tile = spans.clip(wanted, origin + first, origin + end) - origin - first
+                usable = spans.subtract(usable, spans.subtract(usable, wanted_in_tile))
             usable = usable[np.diff(usable)[:, 0] >= dna.WINDOW]
             background += is_whole * spans.total(usable)
             sequences.append(bases[spans.positions(usable)])

@@ -20,8 +20,8 @@ TILE = 200_000
 STEP = 50
 POOL_PER_POSITIVE = 50
 
-GC_BIN = 4  # bases of a window: 2%
-REPEAT_BIN = 20  # 10%
+GC_BIN = 4  # G and C bases per GC bin: 2% of a window
+REPEAT_BIN = 20  # soft-masked bases per repeat bin: 10% of a window
 REPEAT_BINS = dna.WINDOW // REPEAT_BIN + 1
 
 
@@ -29,13 +29,13 @@ REPEAT_BINS = dna.WINDOW // REPEAT_BIN + 1
 class Background:
     windows: Windows
     strata: Ints
-    known_bases: int  # that were read, bound or not
+    known_bases: int  # how many bases other than N were read, bound or not
 
     def __getitem__(self, chosen: Ints) -> Self:
         return replace(self, windows=self.windows[chosen], strata=self.strata[chosen])
 
     def matched(self, strata: Ints, ratio: float, random: np.random.Generator) -> Windows:
-        """`ratio` windows for each of the positives' strata, from the nearest strata where one runs short."""
+        """Draw `ratio` windows per positive from its GC/repeat stratum, or the nearest strata if that runs short."""
         present, sizes = np.unique(self.strata, return_counts=True)
         members = np.split(np.argsort(self.strata, kind="stable"), np.cumsum(sizes)[:-1])
         wanted, positives = np.unique(strata, return_counts=True)
@@ -54,7 +54,7 @@ class Background:
 
 
 def strata_of(letters: bytes, starts: Ints) -> Ints:
-    """A number for each window's GC and repeat content together. Unmasked DNA is matched on GC alone."""
+    """Return each window's stratum: one number for its GC and repeat content. Unmasked DNA is matched on GC alone."""
     bases = dna.encode(letters)
     gc, repeats = (
         _window_sums((bases == 1) | (bases == 2), starts),
@@ -70,7 +70,7 @@ def read_background(
     random: np.random.Generator,
     find_bound: Callable[[Bases], Ints] = lambda _: spans.NONE,
 ) -> Background:
-    """Known sequence from random tiles of `territory`, less the spans that `find_bound` finds in each."""
+    """Read known sequence from random tiles of the regions, without the spans that `find_bound` finds in each tile."""
     tiles = [(record, tile) for record in sorted(territory) for tile in spans.tiles(territory[record], TILE)]
     sequences, starts, slack, strata = [], [], [], []
     kept = known = 0
@@ -111,7 +111,7 @@ def _window_sums(flags: Flags, starts: Ints) -> Ints:
 
 
 def shuffle_dinucleotides(row: Bases, random: np.random.Generator) -> Bases:
-    """A random sequence with the same ends and dinucleotides (the Altschul-Erickson shuffle).
+    """Return a random sequence with the same ends and dinucleotides (the Altschul-Erickson shuffle).
 
     It is a walk that takes each base-to-base step of the original once. The walk cannot get stuck as long as
     each base's last way out leads on to the final base, so those are drawn first and the rest shuffled freely.
@@ -129,7 +129,7 @@ def shuffle_dinucleotides(row: Bases, random: np.random.Generator) -> Bases:
 
 
 def _last_exits_reach(final: int, exits: list[list[int]]) -> bool:
-    """Exits are taken from the end of their list, so the last is at its front."""
+    """Check that each base's last exit leads on to `final`. Exits are popped from the end, so the last is item 0."""
     places = [base for base in range(4) if exits[base]]
     for _ in range(3):
         places = [exits[base][0] for base in places if base != final]

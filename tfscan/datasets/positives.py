@@ -1,4 +1,4 @@
-"""The windows on the summits of peaks."""
+"""Positive examples: windows centred on the summits of peaks."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ PADDED = dna.WINDOW + 2 * MAX_SHIFT
 
 @dataclass(frozen=True)
 class Positives:
-    """The usable peaks of all records, in order of record and position."""
+    """The usable peaks of all chromosomes, in order of chromosome and position."""
 
     records: NDArray[np.str_]
     summits: Ints
@@ -64,7 +64,7 @@ def usable_peaks(
     skipped: Counter[str],
     random: np.random.Generator,
 ) -> Positives:
-    """All of them, or the `top_peaks` strongest. Adds the others to `skipped`."""
+    """Return all usable peaks, or the `top_peaks` strongest. Count the others in `skipped`."""
     positives = read_positives(genome, peaks, blacklist, skipped)
     if top_peaks is not None and top_peaks < len(positives):
         skipped["beyond --top-peaks"] = len(positives) - top_peaks
@@ -75,17 +75,18 @@ def usable_peaks(
 def read_positives(
     genome: Genome, peaks: Mapping[str, Peaks], blacklist: Territory, skipped: Counter[str]
 ) -> Positives:
-    """Centre a window on each summit. Adds to `skipped` those that cannot be used."""
-    records = np.repeat(list(peaks), [len(own.summits) for own in peaks.values()])
-    summits = np.concatenate([own.summits for own in peaks.values()])
+    """Centre a window on each summit. Count the peaks that cannot be used in `skipped`."""
+    records = np.repeat(list(peaks), [len(on_record.summits) for on_record in peaks.values()])
+    summits = np.concatenate([on_record.summits for on_record in peaks.values()])
     letters, strata, faults = [], [], []
-    for record, own in peaks.items():
-        text = b"".join(genome.letters(record, at - PADDED // 2, at + PADDED // 2) for at in own.summits.tolist())
-        starts = np.arange(len(own.summits)) * PADDED + MAX_SHIFT
+    for record, on_record in peaks.items():
+        text = b"".join(genome.letters(record, at - PADDED // 2, at + PADDED // 2) for at in on_record.summits.tolist())
+        starts = np.arange(len(on_record.summits)) * PADDED + MAX_SHIFT
         reasons = {
-            "too near the end of a record": (own.summits < HALF) | (own.summits + HALF > genome.lengths[record]),
+            "too near the end of a record": (on_record.summits < HALF)
+            | (on_record.summits + HALF > genome.lengths[record]),
             "on unknown bases (N)": ~dna.scorable(dna.encode(text), starts),
-            "in the blacklist": spans.cover(blacklist.get(record, spans.NONE), own.summits),
+            "in the blacklist": spans.cover(blacklist.get(record, spans.NONE), on_record.summits),
         }
         fault = np.zeros(len(starts), bool)
         for reason, applies in reasons.items():
@@ -95,7 +96,7 @@ def read_positives(
         strata.append(strata_of(text, starts))
         faults.append(fault)
     padded: Bases = dna.encode(b"".join(letters)).reshape(-1, PADDED)
-    strengths = np.concatenate([own.strengths for own in peaks.values()])
+    strengths = np.concatenate([on_record.strengths for on_record in peaks.values()])
     every = Positives(records, summits, strengths, Windows.from_padded(padded), np.concatenate(strata))
     return every[~np.concatenate(faults)]
 
@@ -106,5 +107,5 @@ def _strongest(positives: Positives, count: int, path: Path, random: np.random.G
             f"{path}: --top-peaks ranks by signal or score, but here those are missing, all alike, or not all "
             "numbers. Head a column `score`, leave the option out, or cut the file to the peaks you want."
         )
-    tie_breaks = random.random(len(positives))  # scores are often capped, and position would favour some records
+    tie_breaks = random.random(len(positives))  # scores are often capped, and file order would favour some chromosomes
     return positives[np.sort(np.lexsort((tie_breaks, -positives.strengths))[:count])]

@@ -1,4 +1,4 @@
-"""Divide a genome into training, validation and test territory."""
+"""Divide a genome into training, validation and test regions."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from tfscan.models.card import Part, RecordedTerritory, SplitRecord
 
 HELD_OUT_SHARE = 0.1  # of the peaks, for validation and again for the test
 ENOUGH_HELD_OUT = 1000  # more peaks than this are better spent on training
-FEW_ON_A_RECORD = 10  # with fewer peaks than this, chance decides which records have any
+FEW_ON_A_RECORD = 10  # with fewer peaks than this, chance decides which contigs have any
 BLOCKS_PER_PART = 10
 BLOCK_GAP = 300  # between training and held-out blocks, so that no windows overlap
 
@@ -31,7 +31,7 @@ class Split:
     training: Territory
     validation: Territory
     test: Territory
-    patchy: set[str]  # held-out records that are mostly N, and so show no real rate of binding
+    patchy: set[str]  # held-out chromosomes that are mostly N, and so show no real rate of binding
 
     @property
     def parts(self) -> tuple[Territory, Territory, Territory]:
@@ -41,13 +41,13 @@ class Split:
         return {record: part for record, part in territory.items() if record not in self.patchy}
 
     def record(self, positives: Sequence[int]) -> SplitRecord:
-        """From how many each part has."""
+        """Describe the split for the model card, given the number of positives in each part."""
         is_in_blocks = (self.validation.keys() | self.test.keys()) & self.training.keys()
         return SplitRecord("blocks" if is_in_blocks else "records", *map(Part, positives, self._recorded))
 
     @cached_property
     def _recorded(self) -> list[RecordedTerritory]:
-        return [{record: list(map(tuple, own.tolist())) for record, own in part.items()} for part in self.parts]
+        return [{record: list(map(tuple, regions.tolist())) for record, regions in part.items()} for part in self.parts]
 
 
 def split_genome(
@@ -57,7 +57,7 @@ def split_genome(
     test_chroms: Sequence[str],
     experiments: int = 1,
 ) -> Split:
-    """Hold out the records named, else records chosen by the experiments' peaks together, else blocks."""
+    """Hold out the named chromosomes, else chromosomes chosen by the experiments' pooled peaks, else blocks."""
     validation = _whole(genome, [find_record(name, genome, "--valid-chrom") for name in valid_chroms])
     test = _whole(genome, [find_record(name, genome, "--test-chrom") for name in test_chroms])
     if both := validation.keys() & test.keys():
@@ -70,10 +70,10 @@ def split_genome(
             "Choose a record that is mostly known sequence."
         )
 
-    counts = {record: len(own) for record, own in summits.items()}
+    counts = {record: len(positions) for record, positions in summits.items()}
     share = min(HELD_OUT_SHARE, experiments * ENOUGH_HELD_OUT / sum(counts.values()))
-    # A long record without peaks may just be missing from the experiment, so it is no evidence of anything.
-    # Among scaffolds, though, those with peaks would overstate the rate of binding many times.
+    # A chromosome without peaks may just be missing from the experiment, so it is no evidence of anything.
+    # In a fragmented assembly, though, using only scaffolds with peaks would overstate binding many times.
     is_fragmented = 2 * sum(count for count in counts.values() if count < FEW_ON_A_RECORD) > sum(counts.values())
     free = sorted((genome.lengths if is_fragmented else counts).keys() - validation.keys() - test.keys())
     in_blocks = []
@@ -102,7 +102,7 @@ def _whole(genome: Genome, records: Sequence[str]) -> Territory:
 
 
 def _choose_records(genome: Genome, peak_counts: Mapping[str, int], target: float) -> list[str]:
-    """Few records, bound at an ordinary rate, with about `target` peaks between them. Empty if there are none.
+    """Choose a few chromosomes with an ordinary peak density and about `target` peaks in all, or none if none suit.
 
     They are picked by length, since picking by their peaks would favour the richest.
     """
@@ -123,7 +123,7 @@ def _choose_records(genome: Genome, peak_counts: Mapping[str, int], target: floa
 
 
 def _deal_blocks(genome: Genome, records: Sequence[str], parts: Sequence[Territory], period: int) -> None:
-    """Give each part one block in every `period`. Blocks start on the 200-bp bins of the chromosome-wide figures."""
+    """Give each part one block in every `period`. Blocks start on the 200-bp bins of the chromosome-wide metrics."""
     if not records:
         raise TfscanError(
             f"{genome.path} has no record to hold out that has peaks and is mostly known sequence. "

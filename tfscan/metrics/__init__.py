@@ -1,1 +1,1 @@
-"""How good scores are, and what they have to beat."""
+"""Measure how good a model's scores are, and compute the baselines that it has to beat."""

@@ -1,7 +1,7 @@
-"""What a model has to beat: a motif matrix, GC with CpG content, and with open chromatin the peaks alone.
+"""The baselines a model has to beat: a motif matrix, GC and CpG content, and accessibility peaks if given.
 
-Both get the benefit of every doubt. A bin is read with each of several margins, the content model is fitted to the
-very data that judges it, and of all the variants the one with the best AUPRC stands.
+Baselines get the benefit of every doubt. Bins are scored with several margins, the content model is fitted to the
+same data that it is evaluated on, and the variant with the best AUPRC is reported.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,8 +25,8 @@ from tfscan.pwm.matrix import Motif, log_odds
 MARGINS = (0, 25, 50, 100)  # as in benchmarks/score_track.py
 CELL = 25  # divides the bin and every margin
 BINS_PER_READ = 5000
-FIRST = 1000  # more than logits, or a matrix's bits, ever differ by
-PEAKS_BASELINE, SEQUENCE_BASELINE = "open peaks", "sequence"  # with which names begin
+FIRST = 1000  # added to rank a bin first: more than logits, or a matrix's bits, ever differ by
+PEAKS_BASELINE, SEQUENCE_BASELINE = "open peaks", "sequence"  # prefixes of the baselines' names
 IN_OPEN_PEAKS = "in open peaks"
 
 
@@ -39,11 +39,11 @@ class Baseline:
 
     @property
     def full_name(self) -> str:
-        """With the matrix's factor, so that a mistyped ID shows."""
+        """The name followed by the matrix's factor, so that a mistyped matrix ID is noticed."""
         return f"{self.name} ({self.motif.name})" if self.motif and self.motif.name != self.motif.id else self.name
 
     def against_matched(self, examples: Examples) -> Labelled:
-        """A window scores its best match, or without a motif by its content."""
+        """Score the matched examples by their best motif match or, without a motif, by GC and CpG content."""
         bases, labels = np.pad(examples.rows(), [(0, 0), (0, 1)], constant_values=dna.UNKNOWN), examples.labels()
         if self.motif:
             return Labelled(match_scores(self.motif, bases.ravel()).reshape(bases.shape).max(axis=1), labels)
@@ -51,7 +51,7 @@ class Baseline:
 
 
 def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[Baseline]:
-    """The best of the matrices, if there are any, and the content model."""
+    """Return the best matrix baseline, if there are motifs, and the best GC and CpG content baseline."""
     bins, labels = {record.name: record.bins for record in survey.records}, survey.bins.labels
     contents = (
         Baseline(CONTENT_BASELINE, _fitted(counts, labels), margin)
@@ -63,7 +63,7 @@ def baselines(genome: Genome, survey: Survey, motifs: Sequence[Motif]) -> list[B
 def matrix_baselines(
     genome: Genome, bins: Mapping[str, Ints], labels: Flags, motifs: Sequence[Motif]
 ) -> list[Baseline]:
-    """The best of them, if there are any, on these bins of each record."""
+    """Return the best matrix baseline on these bins of each chromosome, or an empty list if there are no motifs."""
     return [best_of(matrix_variants(genome, bins, labels, motifs))] if motifs else []
 
 
@@ -80,13 +80,13 @@ def best_of(variants: Iterable[Baseline]) -> Baseline:
 
 
 def match_scores(motif: Motif, bases: Bases) -> Floats:
-    """For each base, the log-odds in bits of the match centred on it, on the better strand."""
+    """Return, for each base, the log-odds in bits of the match centred on it, on the better strand."""
     best: Floats = np.maximum(*strand_scores(log_odds(motif.counts), bases)).clip(UNSCORED)
     return np.pad(best, (len(motif.counts) // 2, 0), constant_values=UNSCORED)[: len(bases)]
 
 
 def _content(bases: Bases) -> Floats:
-    """(2, bases): whether each is G or C, and whether it starts a CpG."""
+    """Flag whether each base is G or C, and whether it starts a CpG. The shape is (2, bases)."""
     is_c, is_g = bases == 1, bases == 2
     return np.stack([is_c | is_g, is_c & np.append(is_g[1:], False)]).astype(np.float32)
 
@@ -100,7 +100,7 @@ def _fitted(counts: Floats, labels: Flags) -> Labelled:
 def _by_margin(
     genome: Genome, by_record: Mapping[str, Ints], per_base: Callable[[Bases], Floats], combine: np.ufunc
 ) -> Iterator[tuple[int, Floats]]:
-    """The values of the bases of each surveyed bin and its margin, combined."""
+    """Yield each margin, with the per-base values combined over every bin widened by that margin."""
     parts: dict[int, list[Floats]] = {margin: [] for margin in MARGINS}
     for record, every in by_record.items():
         for bins in np.split(every, np.flatnonzero(np.diff(every // BINS_PER_READ)) + 1):
@@ -109,24 +109,28 @@ def _by_margin(
             first, end = int(bins[0] - 1) * BIN, int(bins[-1] + 2) * BIN
             values = per_base(dna.encode(genome.letters(record, first, end)))
             cells = combine.reduceat(values, np.arange(0, end - first, CELL), axis=-1)
-            for margin, own in parts.items():
+            for margin, pieces in parts.items():
                 places = (bins * BIN - first + np.arange(-margin, BIN + margin, CELL)[:, None]) // CELL
-                own.append(combine.reduce(cells[..., places], axis=-2))
-    for margin, own in parts.items():
-        yield margin, np.concatenate(own, axis=-1)
+                pieces.append(combine.reduce(cells[..., places], axis=-2))
+    for margin, pieces in parts.items():
+        yield margin, np.concatenate(pieces, axis=-1)
 
 
 def open_baselines(genome: Genome, plain: Survey, motifs: Sequence[Motif], chromatin: OpenChromatin) -> list[Baseline]:
-    """`plain` has the model's logits from the sequence alone. As for other baselines, the best margins stand."""
+    """Return the baselines that use accessibility, each at its best margin. `plain` has the sequence-only logits."""
     labels, bins = plain.bins.labels, {record.name: record.bins for record in plain.records}
-    centres = chromatin.locate([(record, own * BIN + BIN // 2) for record, own in bins.items()])
+    centres = chromatin.locate([(record, numbers * BIN + BIN // 2) for record, numbers in bins.items()])
     strengths = {margin: _strongest_within(chromatin, centres, BIN // 2 + margin) for margin in MARGINS}
     name = f"{PEAKS_BASELINE}' strength" if chromatin.is_ranked else f"{PEAKS_BASELINE} alone"
-    alone = (Baseline(name, Labelled(own, labels), margin) for margin, own in strengths.items())
+    alone = (Baseline(name, Labelled(strength, labels), margin) for margin, strength in strengths.items())
     matrices = [
-        Baseline(f"{each.name} {IN_OPEN_PEAKS}", Labelled(each.bins.scores + FIRST * np.sign(own), labels), each.margin)
-        for each in matrix_variants(genome, bins, labels, motifs)
-        for own in strengths.values()
+        Baseline(
+            f"{matrix.name} {IN_OPEN_PEAKS}",
+            Labelled(matrix.bins.scores + FIRST * np.sign(strength), labels),
+            matrix.margin,
+        )
+        for matrix in matrix_variants(genome, bins, labels, motifs)
+        for strength in strengths.values()
     ]
     return [
         Baseline(f"{SEQUENCE_BASELINE} {IN_OPEN_PEAKS}", filtered(plain, chromatin).bins),
@@ -136,13 +140,13 @@ def open_baselines(genome: Genome, plain: Survey, motifs: Sequence[Motif], chrom
 
 
 def filtered(plain: Survey, chromatin: OpenChromatin) -> Survey:
-    """The track's bins that overlap a peak rank first, as if the others had been left out with --regions."""
+    """Rank first the track's bins that overlap a peak, as if the others had been left out with --regions."""
     centres = chromatin.locate([(record.name, record.windows * STRIDE + STRIDE // 2) for record in plain.records])
     return plain.rescored(plain.windows.scores + FIRST * np.sign(_strongest_within(chromatin, centres, STRIDE // 2)))
 
 
 def _strongest_within(chromatin: OpenChromatin, centres: Ints, reach: int) -> Floats:
-    """From 1 to 2 by the peak's rank, and 0 where there is none."""
+    """Score the strongest peak within `reach` of each centre: from 1 to 2 by its rank, or 0 if there is none."""
     order = np.argsort(centres)
     reached = np.searchsorted(centres[order], [chromatin.starts - reach + 1, chromatin.ends + reach])
     strongest = np.zeros(len(centres), np.float32)

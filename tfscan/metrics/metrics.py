@@ -1,4 +1,4 @@
-"""AUROC, AUPRC and F1, how far they could be from what was measured, and the test for a model at chance."""
+"""AUROC, AUPRC and F1, bootstrap confidence intervals, and the test for a model at chance."""
 
 import math
 
@@ -13,7 +13,7 @@ from tfscan.scoring.scorer import probabilities
 
 LEAST_AUROC = 0.6
 STANDARD_ERRORS = 3
-BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole stretches
+BLOCKS = 200  # neighbouring bins are alike, so the bootstrap draws whole blocks of them
 RESAMPLES = 1000
 AT_ONCE = 100
 
@@ -27,7 +27,7 @@ def auprc(sample: Labelled) -> float:
 
 
 def least_credible_auroc(labels: Flags) -> float:
-    """Below this, a model is useless or may just be lucky (by the Mann-Whitney test's spread)."""
+    """Return the AUROC below which a model is useless or may just be lucky, by the Mann-Whitney standard error."""
     positives, negatives = int(labels.sum()), int((~labels).sum())
     spread_by_chance = math.sqrt((positives + negatives + 1) / (12 * positives * negatives))
     return max(LEAST_AUROC, 0.5 + STANDARD_ERRORS * spread_by_chance)
@@ -39,7 +39,7 @@ def best_f1(sample: Labelled) -> float:
 
 
 def measure(sample: Labelled, threshold: float) -> Figures:
-    """Of calibrated logits."""
+    """Compute the metrics of a sample of calibrated logits. F1 is taken at the probability `threshold`."""
     called = probabilities(sample.scores) >= np.float32(threshold)
     return Figures(
         auroc=round(auroc(sample), 4),
@@ -56,12 +56,15 @@ def f1_of(precision: Floats, recall: Floats) -> Floats:
 
 
 def draw_blocks(random: np.random.Generator) -> Ints:
-    """How often each block is in each resample. Contenders that share these can be compared resample by resample."""
+    """Draw each block's count in each resample. Methods that share the draws can be compared resample by resample."""
     return random.multinomial(BLOCKS, np.full(BLOCKS, 1 / BLOCKS), RESAMPLES)
 
 
 def resampled_auprc(sample: Labelled, draws: Ints) -> NDArray[np.float64]:
-    """Average precision needs only the counts at or above each positive's score, so each block is counted once."""
+    """Compute the AUPRC of each bootstrap resample.
+
+    Average precision needs only the counts at or above each positive's score, so each block is counted once.
+    """
     thresholds = np.unique(-sample.scores[sample.labels])
     levels, blocks = len(thresholds) + 1, draws.shape[1]
     cells = np.arange(len(sample.scores)) * blocks // len(sample.scores) * levels

@@ -1,1 +1,1 @@
-"""From a dataset to a calibrated model."""
+"""Train networks on a dataset, and turn them into calibrated models."""

@@ -25,22 +25,25 @@ from tfscan.networks.config import Gate
 from tfscan.pwm.matrix import Motif
 from tfscan.scoring.scorer import probabilities
 
-LEAST_PASSED = 0.01  # of unbound windows
+LEAST_PASSED = 0.01  # the smallest share of unbound windows that a gate lets through
 MOST_PASSED = 0.5
 PASSED_PER_BOUND = 5
 GATE_WIDTH = 0.5
-SURE_WINDOWS = 2  # as if so many perfect ones were bound, so that a few unlucky sites do not set the ceiling
-CEILINGS = (0.05, 0.99)  # no experiment has sites enough to show a higher one
-MOST_FLATTENING = 0.85  # so that better sites stay apart
+SURE_WINDOWS = 2  # pseudocount of bound, top-scoring windows, so that a few unlucky sites do not set the ceiling
+CEILINGS = (0.05, 0.99)  # limits of the top probability; no experiment has enough sites to show a higher one
+MOST_FLATTENING = 0.85  # below 1, so that better sites still get higher probabilities
 LEVELS = 4096
-BLOCKS = 20  # few, since the share of sites that are bound varies over megabases
+BLOCKS = 20  # for the bootstrap; few, since the share of sites that are bound varies over megabases
 RESAMPLES = 2000
 RISK = 0.1
-LEAST_SPREAD = 1e-3  # of scores, the engines' own tolerance
+LEAST_SPREAD = 1e-3  # the smallest range of scores that is not rounding error: the engines' tolerance
 
 
 def choose_gate(screened: Labelled, prior: float | None, times: float = 1) -> Gate:
-    """Where binding is common, as in a small genome, more windows pass. `times` scales it."""
+    """Choose the cheap score that a window needs to pass the gate.
+
+    Where binding is common, as in a small genome, more windows pass. `times` scales the share that does.
+    """
     rate = float(screened.labels.mean()) if prior is None else prior
     share = min(times * max(PASSED_PER_BOUND * rate, LEAST_PASSED), MOST_PASSED)
     unbound = screened.scores[~screened.labels]
@@ -51,18 +54,21 @@ def choose_gate(screened: Labelled, prior: float | None, times: float = 1) -> Ga
 
 
 def calibrate(sample: Labelled, prior: float | None) -> Calibration:
-    """A sample whose odds must be moved to a prior's cannot show where binding levels off, so its curve does not."""
+    """Fit the curve that turns scores into probabilities.
+
+    With a prior it is a plain logistic curve, since a reweighted sample cannot show where binding levels off.
+    """
     scores = sample.scores.astype(float)
     plain = LogisticRegression(tol=1e-9, solver="newton-cholesky").fit(scores[:, None], sample.labels)
     slope, intercept = float(plain.coef_[0, 0]), float(plain.intercept_[0])
     if prior is not None:
         return Calibration(slope, intercept + math.log(_positive_weight(sample.labels, prior)), prior)
-    # Alike scores are counted together, which makes each try of a curve far cheaper.
+    # Similar scores are binned together, which makes each evaluation of the loss far cheaper.
     bound, edges = np.histogram(scores[sample.labels], LEVELS, (scores.min(), scores.max()))
     unbound, levels = np.histogram(scores[~sample.labels], edges)[0], (edges[1:] + edges[:-1]) / 2
 
     def loss(curve: Numbers) -> float:
-        """Less the log-likelihood, with the plain fit's slight penalty on the slope."""
+        """Return the negative log-likelihood, plus the same slight penalty on the slope as in the plain fit."""
         slope, intercept, ceiling, knee, flattening = curve
         linear = slope * levels + intercept
         logs = math.log(ceiling) + log_expit(linear - flattening * np.logaddexp(0, linear - knee))
@@ -81,7 +87,7 @@ def best_f1_threshold(logits: Labelled, prior: float | None = None) -> float:
 
 
 def operating_points(logits: Labelled, prior: float | None) -> list[OperatingPoint]:
-    """The highest threshold that reaches each 2% of recall. Without a prior, the sample is in the genome's order."""
+    """Find the highest threshold that reaches each 2% of recall. With no prior, `logits` must be in genome order."""
     levels, precision, recall = _curve(logits, prior)
     chosen = np.unique(np.searchsorted(recall, np.linspace(0.02, 1, 50) - 1e-9))
     shares = (precision[chosen], recall[chosen], _least_precisions(logits, levels[chosen], prior))
@@ -90,12 +96,15 @@ def operating_points(logits: Labelled, prior: float | None) -> list[OperatingPoi
 
 
 def _least_precisions(logits: Labelled, levels: Floats, prior: float | None) -> Numbers:
-    """By resampling blocks. But no resample of a few calls that are all right is wrong, so never above the binomial."""
+    """Estimate a lower confidence bound on the precision at each level, by a block bootstrap.
+
+    A bootstrap of a few calls that are all right never shows an error, so the binomial bound caps the result.
+    """
     count = len(logits.labels)
     cells = np.arange(count) * BLOCKS // count * (len(levels) + 1) + np.searchsorted(-levels, -logits.scores)
     hits, misses = (
-        np.bincount(cells[own], minlength=BLOCKS * (len(levels) + 1)).reshape(BLOCKS, -1)[:, :-1].cumsum(axis=1)
-        for own in (logits.labels, ~logits.labels)
+        np.bincount(cells[in_class], minlength=BLOCKS * (len(levels) + 1)).reshape(BLOCKS, -1)[:, :-1].cumsum(axis=1)
+        for in_class in (logits.labels, ~logits.labels)
     )
     least = beta.ppf(RISK, hits.sum(axis=0), misses.sum(axis=0) + 1)
     if prior is not None:  # separate sequences, which have no neighbours
@@ -107,7 +116,7 @@ def _least_precisions(logits: Labelled, levels: Floats, prior: float | None) -> 
 
 
 def _curve(logits: Labelled, prior: float | None) -> tuple[Floats, Floats, Floats]:
-    """Logit, precision and recall, from the highest down. A prior reweights the positives."""
+    """Return logit, precision and recall, from the highest logit down. A prior reweights the positives."""
     weights = None if prior is None else np.where(logits.labels, _positive_weight(logits.labels, prior), 1)
     precision, recall, levels = precision_recall_curve(logits.labels, logits.scores, sample_weight=weights)
     return levels[::-1].astype(np.float32), precision[-2::-1], recall[-2::-1]
@@ -130,7 +139,7 @@ class AtChanceError(TfscanError):
 def assess(
     dataset: HeldOut, engine: Engine, genome: Genome | None, motifs: Sequence[Motif]
 ) -> tuple[Calibration, Thresholds, Metrics]:
-    """Everything is chosen on validation data. The test data can only refuse a model."""
+    """Choose calibration and thresholds on validation data, and measure the model. Test data can only reject it."""
     validation, test = dataset.validation.scored(engine), dataset.test.scored(engine) if dataset.test else None
     _require_skill(Labelled.join([validation, test]) if test else validation)
     survey = dataset.survey_validation(engine)

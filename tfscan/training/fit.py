@@ -32,7 +32,7 @@ def fit(
     step_threads: int,
     random: np.random.Generator,
 ) -> tuple[dict[str, Floats], list[Checkpoint]]:
-    """The trained weights, and the loss and validation AUROC after each round. `fixed` are not trained."""
+    """Train a network; return its weights and each round's loss and validation AUROC. `fixed` tensors stay frozen."""
     history: list[Checkpoint] = []
     with (
         repeatable(Hardware(hardware.device, step_threads), int(random.integers(1 << 62))),
@@ -64,7 +64,7 @@ def fit(
 
 
 def require_finite(weights: Mapping[str, Floats], loss: float, step: int) -> None:
-    if not math.isfinite(loss) or not all(np.isfinite(each).all() for each in weights.values()):
+    if not math.isfinite(loss) or not all(np.isfinite(tensor).all() for tensor in weights.values()):
         raise TfscanError(f"Training reached NaN by step {step:,}, so no model was written. Try another --seed.")
 
 

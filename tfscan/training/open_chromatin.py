@@ -1,4 +1,4 @@
-"""Fit a head to the open chromatin of its experiment's cells, on validation data."""
+"""Calibrate a head to the chromatin accessibility of its experiment's cell type, on validation data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,8 +25,8 @@ from tfscan.models.model import TrainedNetwork
 from tfscan.scoring.grid import read_windows
 from tfscan.training.assess import best_f1_threshold, operating_points
 
-# Where a fit starts, and what a factor with few peaks stays close to: about the mean of the bundled factors'. In order:
-# the ceiling's logit; the slope and intercept of each curve, on the plain calibration's logit; the weights.
+# A fit starts from these values, about the bundled factors' mean, and stays close if it has few peaks. In order:
+# the ceiling's logit; each curve's slope and intercept, on the sequence-only logit; the accessibility weights.
 USUAL = np.array([3.6, 0.4, 0.35, 0.5, -2.8, *[0.9, 1.3, 1.0, 0.6], *[0.85, 0.45, 1.4, 0.65], *[1.0, -0.9, 0.1], -1.0])
 STIFFNESS = np.array([1] * 5 + [3] * (FEATURES + 1))
 # A better sequence, or a nearer or stronger peak, never lowers a probability.
@@ -48,7 +48,7 @@ def versions(peaks: OpenChromatin) -> list[OpenChromatin]:
 
 
 def strongest(peaks: OpenChromatin, share: float) -> OpenChromatin:
-    """Every record stays known, even if it loses all its peaks."""
+    """Keep the strongest `share` of the peaks. A chromosome that loses all its peaks still counts as having data."""
     tie_breaks = peaks.summits % 997  # as good as random, and the same whatever the order of the file
     return peaks[np.sort(np.lexsort((tie_breaks, -peaks.strengths))[: int(share * len(peaks)) + 1])]
 
@@ -76,17 +76,19 @@ class ChromatinFitter:
 
     @cached_property
     def _versions(self) -> dict[bool, list[OpenChromatin]]:
-        """By whether they are ranked. A file without strengths can only give the one fit."""
+        """Group the versions of the peaks by whether they are ranked, which needs a file with strengths."""
         every = versions(self.chromatin)
-        return {False: [each.unranked for each in every]} | ({True: every} if self.chromatin.is_ranked else {})
+        return {False: [version.unranked for version in every]} | ({True: every} if self.chromatin.is_ranked else {})
 
     def fit(
         self, held_out: HeldOut, engine: Engine, plain: Calibration, first: TrainedNetwork, hardware: Hardware
     ) -> Chromatin:
-        """`first` is the head's first network."""
-        validation, test = (self._surveyed(each, engine) for each in (held_out.survey_validation, held_out.survey_test))
+        """Fit the head to accessibility, without and (if possible) with peak ranks. `first` is its first network."""
+        validation, test = (
+            self._surveyed(surveyor, engine) for surveyor in (held_out.survey_validation, held_out.survey_test)
+        )
         assert validation
-        fits = {is_ranked: _fit(own, validation, test, plain) for is_ranked, own in self._versions.items()}
+        fits = {is_ranked: _fit(peak_sets, validation, test, plain) for is_ranked, peak_sets in self._versions.items()}
         if first not in self._open_dna_ahead:
             shares = open_dna_ahead(first, self.chromatin, self.genome, hardware)
             self._open_dna_ahead[first] = round(float(shares.mean()), 3) if len(shares) else 0.5
@@ -94,7 +96,7 @@ class ChromatinFitter:
         return Chromatin(source_file(self.chromatin.path, self.chromatin.sha256), ahead, fits[False], fits.get(True))
 
     def _surveyed(self, surveyor: Callable[[Engine], Survey] | None, engine: Engine) -> "_Surveyed | None":
-        """On the records that have open peaks, if any of those is bound."""
+        """Score the held-out chromosomes that have accessibility peaks. Return None if no bin on them is bound."""
         survey = surveyor(engine).on(self.chromatin.origins) if surveyor else None
         return (
             _Surveyed(survey, *read_windows(self.genome, survey.places()))
@@ -105,19 +107,24 @@ class ChromatinFitter:
 
 @dataclass(frozen=True)
 class _Surveyed:
-    """A survey of a head's scores, with the DNA of its windows."""
+    """A head's held-out predictions, with the DNA of their windows."""
 
     survey: Survey
     bases: Bases
     starts: Ints
 
     def openness(self, chromatin: OpenChromatin, chosen: Ints | None = None) -> Openness:
-        """Of all its windows, or of those with these rising numbers."""
+        """Compute the accessibility features of all windows, or of those at the ascending indices `chosen`."""
         places, first = [], 0
         every = np.arange(len(self.starts)) if chosen is None else chosen
-        for record, own in self.survey.places():
-            places.append((record, own[every[slice(*np.searchsorted(every, [first, first + len(own)]))] - first]))
-            first += len(own)
+        for record, window_starts in self.survey.places():
+            places.append(
+                (
+                    record,
+                    window_starts[every[slice(*np.searchsorted(every, [first, first + len(window_starts)]))] - first],
+                )
+            )
+            first += len(window_starts)
         return openness(chromatin, self.bases, self.starts[every], places)
 
     def bins(self, chromatin: OpenChromatin, calibration: OpenCalibration) -> Labelled:
@@ -128,7 +135,7 @@ class _Surveyed:
 def _fit(
     own: Sequence[OpenChromatin], validation: _Surveyed, test: _Surveyed | None, plain: Calibration
 ) -> ChromatinFit:
-    """To all the versions. The thresholds and figures are those of the first, which is the file itself."""
+    """Fit one calibration to all versions of the peaks. Thresholds and metrics are for the first, the original."""
     calibration = _calibrate(own, validation, plain)
     bins = validation.bins(own[0], calibration)
     sites = best_f1_threshold(bins)
@@ -137,13 +144,13 @@ def _fit(
 
 
 def _calibrate(own: Sequence[OpenChromatin], validation: _Surveyed, plain: Calibration) -> OpenCalibration:
-    """Each bound window counts in every version, and each of a sample of the unbound ones in one."""
+    """Fit the calibration, using each bound window with every version of the peaks, and a sampled unbound with one."""
     scores, labels = validation.survey.windows.scores, validation.survey.windows.labels
     linear = plain.slope * scores.astype(float) + plain.intercept
     chances = _chances(plain.logits(scores), labels, validation.openness(own[0]))
     drawn = np.flatnonzero(~labels & (np.random.default_rng(0).random(len(labels)) < chances))
     parts = [np.union1d(np.flatnonzero(labels), drawn[first :: len(own)]) for first in range(len(own))]
-    features = [validation.openness(each, part).matrix() for each, part in zip(own, parts, strict=True)]
+    features = [validation.openness(version, part).matrix() for version, part in zip(own, parts, strict=True)]
     chosen = np.concatenate(parts)
     weights = np.where(labels[chosen], 1 / len(own), 1 / chances[chosen])
     found = most_likely(linear[chosen], np.vstack(features).astype(float), labels[chosen], weights)
@@ -151,7 +158,7 @@ def _calibrate(own: Sequence[OpenChromatin], validation: _Surveyed, plain: Calib
 
 
 def _chances(logits: Floats, labels: Flags, around: Openness) -> Numbers:
-    """Of being drawn. The windows that may be taken for bound decide the fit, so nearly all of those are."""
+    """Return each window's chance of being sampled. Those that look bound decide the fit, so nearly all are taken."""
     doubt = np.exp(0.6 * logits.astype(float))
     doubt[around.near] *= 1 + 20 * around.features[:, 0]
     chances: Numbers = (doubt * UNBOUND_SAMPLE / doubt[~labels].sum()).clip(1e-3, 1)
@@ -160,7 +167,7 @@ def _chances(logits: Floats, labels: Flags, around: Openness) -> Numbers:
 
 def most_likely(linear: Numbers, features: Numbers, labels: Flags, weights: Numbers) -> OpenCalibration:
     def loss(values: Numbers) -> tuple[float, Numbers]:
-        """And its gradient."""
+        """Return the penalised negative log-likelihood and its gradient."""
         top, slope, intercept, open_slope, open_intercept = values[:5]
         fits, opens = (
             log_expit(slope * linear + intercept),

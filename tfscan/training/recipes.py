@@ -1,4 +1,4 @@
-"""How a network is started, fed and optimised: the paper's way, and a way that is good at scanning."""
+"""Recipes that initialise, feed and optimise a network: the paper's, and one that makes a good scanner."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -29,23 +29,23 @@ class Recipe(Protocol):
 
     steps: int
     steps_per_round: int
-    keeps_best_round: bool  # by validation AUROC; otherwise the last
+    keeps_best_round: bool  # keep the round with the best validation AUROC, rather than the last
 
     def start(self, network: Network[Any], vectors: Floats) -> None: ...
 
     def schedule(self, network: Network[Any]) -> LRScheduler: ...
 
     def batches(self) -> Iterator[Batch]:
-        """At least a round's worth."""
+        """Yield at least enough batches for one round."""
 
     def clip_gradients(self, network: Network[Any]) -> None: ...
 
     def review(self, engine: Engine, steps_done: int) -> None:
-        """Look at the model between rounds."""
+        """Inspect the model between rounds, for example to mine hard negatives."""
 
 
 class PaperRecipe:
-    """As written: Xavier, Adam at 1e-3, batches of 64, 20 epochs over fixed examples, best validation AUROC."""
+    """The paper's recipe: Xavier, Adam at 1e-3, batches of 64, 20 epochs over fixed examples, best validation AUROC."""
 
     BATCH = 64
     EPOCHS = 20
@@ -80,21 +80,21 @@ class PaperRecipe:
 class ScanningRecipe:
     """A scan meets thousands of unbound windows for each bound one, so most of a batch is fresh negatives.
 
-    Beside matched ones there are random windows, and hard ones, drawn as often as the model mistakes them for bound.
+    The negatives are matched windows, random ones, and hard ones, drawn by the model's probability that they are bound.
     """
 
-    POSITIVES = 32  # in a batch; as many again of random and of hard negatives
+    POSITIVES = 32  # per batch; a batch also has this many random negatives and this many hard ones
     MOST_STEPS = 10_000
     FEWEST_STEPS = 2000
     DRAWS_PER_POSITIVE = 80
     ROUNDS = 10
     LEARNING_RATE = 1.2e-2
-    # These two keep the first layer from memorising peaks. They hold up to FEW_PEAKS, and ease off with more.
+    # These two keep the first layer from memorising peaks. They apply in full up to FEW_PEAKS, and weaken with more.
     FIRST_LAYER_DECAY = 10
     MUTATION_RATE = 0.2
     FEW_PEAKS = 500
     LEAST_MUTATION_RATE = 0.06  # however many peaks there are, the hard negatives are few
-    MINED_PER_STEP = 100  # new background windows scored
+    MINED_PER_STEP = 100  # new background windows scored, per step, in the search for hard negatives
     RESCORED_SHARE = 0.2  # the hardest are scored again in the next round
     LONGEST_MEMORY = 60  # LSTM steps
 
@@ -154,7 +154,10 @@ class ScanningRecipe:
 
 
 class MotifRecipe(ScanningRecipe):
-    """Each window has to be searched for matches, so steps are dear. One redrawn base can cost a whole word."""
+    """The recipe for motif-cnn, with fewer steps and fewer mutations.
+
+    Steps are slow, as each window is searched for motif matches, and one mutated base can destroy a whole match.
+    """
 
     MOST_STEPS = 5000
     MINED_PER_STEP = 50
@@ -178,11 +181,11 @@ def trainable(network: nn.Module) -> list[nn.Parameter]:
 
 
 def muon_for(network: nn.Module, first_layer_decay: float) -> Muon:
-    first, *others = (each for each in trainable(network) if each.dim() > 1)
+    first, *others = (weight for weight in trainable(network) if weight.dim() > 1)
     groups = [
         {"params": [first], "weight_decay": first_layer_decay},
         {"params": others, "weight_decay": WEIGHT_DECAY},
-        {"params": [each for each in trainable(network) if each.dim() == 1], "weight_decay": 0},
+        {"params": [weight for weight in trainable(network) if weight.dim() == 1], "weight_decay": 0},
     ]
     return Muon(groups, fused=True)
 
@@ -205,14 +208,14 @@ def start_with_xavier(network: nn.Module) -> None:
 
 
 def start_with_memories(lstm: nn.LSTM, longest: int) -> None:
-    """Only the last state is read, so the units start with memories from one step to the `longest`."""
+    """Set the LSTM's gate biases so that units remember from 1 to `longest` steps, as only the last state is read."""
     keep = torch.linspace(1, longest, lstm.hidden_size).log()
     for name in ("bias_ih_l0", "bias_ih_l0_reverse"):
         lstm.get_parameter(name).data[: 2 * lstm.hidden_size] = torch.cat([-keep, keep])
 
 
 def _even_out(vectors: Floats) -> Floats:
-    """Centre the vectors and halve their spectrum's range, in log terms, so that weak directions learn too."""
+    """Centre the vectors and take the square root of their singular values, so that weak directions learn too."""
     left, spectrum, right = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
     evened: Floats = (left * np.sqrt(spectrum)) @ right
     return evened * np.float32(0.3 / evened.std())

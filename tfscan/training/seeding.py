@@ -1,4 +1,4 @@
-"""Start some first filters from the words that are enriched near summits, rather than from noise."""
+"""Initialise some first-layer filters from words that are enriched near summits, rather than from noise."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -19,7 +19,7 @@ HALF_WORD = 3  # a word is two of these with a gap between, so that the halves o
 GAPS = range(11)
 WORDS = 4 ** (2 * HALF_WORD)
 FLANK = 50  # words are counted between the flanks
-STEADYING_COUNT = 5  # keeps rare words, and the odds from few sites, from standing out by chance
+STEADYING_COUNT = 5  # a pseudocount: keeps rare words, and odds from few sites, from standing out by chance
 BIAS = -1.5  # in standard deviations of a filter's output, so that it starts silent on most DNA
 
 Odds = NDArray[np.float64]  # (positions, ACGT)
@@ -40,12 +40,12 @@ def filter_width(network: Network[Any]) -> int:
 
 
 def set_filters(network: Network[Any], motifs: Iterable[Odds]) -> None:
-    """The first ones, each to a motif of their width."""
+    """Set the leading filters of the first layer to these motifs, which must be as wide as a filter."""
     sizes, first = network.sizes, network.convolutions[0]
     to_weights = np.linalg.pinv(network.embedding.weight.numpy(), 1e-4)
     kmers = np.indices([4] * sizes.k).reshape(sizes.k, -1)
     places = np.arange(sizes.kernels[0])[:, None, None] * sizes.kmer_stride + np.arange(sizes.k)[:, None]
-    share = min(sizes.kmer_stride / sizes.k, 1)  # a base is read by several taps where they overlap
+    share = min(sizes.kmer_stride / sizes.k, 1)  # where k-mers overlap, several kernel positions read the same base
     for number, odds in enumerate(motifs):
         tables = share * odds[places, kmers].sum(axis=1)
         first.get_parameter("weight").data[number] = torch.from_numpy(to_weights @ tables.T)
@@ -53,7 +53,7 @@ def set_filters(network: Network[Any], motifs: Iterable[Odds]) -> None:
 
 
 def enriched_motifs(bound: Bases, unbound: Bases, width: int) -> Iterator[Odds]:
-    """The log-odds around the most enriched word, then around that of the windows without it, and so on."""
+    """Yield a log-odds matrix around the most enriched word, then drop the windows that contain it and repeat."""
     unbound = dna.both_strands(unbound)
     rates = np.array([np.bincount(words.ravel(), minlength=WORDS) + 1 for words in _words(unbound)]) / len(unbound)
     usual = (np.bincount(unbound.ravel(), minlength=4) + 1) / (unbound.size + 4)
@@ -75,6 +75,6 @@ def enriched_motifs(bound: Bases, unbound: Bases, width: int) -> Iterator[Odds]:
 
 
 def _words(rows: Bases) -> list[Ints]:
-    """For each gap, the number of the word at each place."""
+    """Return, for each gap length, the integer code of the gapped word at each position."""
     halves = dna.kmer_numbers(rows[:, FLANK:-FLANK], HALF_WORD)
     return [halves[:, : -HALF_WORD - gap] * 4**HALF_WORD + halves[:, HALF_WORD + gap :] for gap in GAPS]

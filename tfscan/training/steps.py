@@ -20,7 +20,7 @@ CUBLAS_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
 
 
 def take_steps(network: Network[Any], recipe: Recipe, schedule: LRScheduler, count: int) -> Iterator[Tensor]:
-    """Yields each loss, on the device: reading it would make the next step wait."""
+    """Take `count` steps and yield each loss, still on the device: reading it would make the next step wait."""
     device = network.embedding.weight.device
     for rows, labels in islice(recipe.batches(), count):
         logits = network(torch.from_numpy(rows).to(device))
@@ -35,7 +35,7 @@ def take_steps(network: Network[Any], recipe: Recipe, schedule: LRScheduler, cou
 
 @contextmanager
 def repeatable(hardware: Hardware, seed: int) -> Iterator[None]:
-    """Seed torch and fix its order of sums, and leave it as it was for a caller that uses torch too."""
+    """Seed torch and make its sums deterministic, then restore its settings for a caller that uses torch too."""
     on_gpu = hardware.device == "cuda"
     with (
         torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []),
@@ -50,6 +50,6 @@ def repeatable(hardware: Hardware, seed: int) -> Iterator[None]:
             restore.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
             torch.set_deterministic_debug_mode("warn")
             if CUBLAS_WORKSPACE not in os.environ:
-                os.environ[CUBLAS_WORKSPACE] = ":4096:8"  # cuBLAS varies without it
+                os.environ[CUBLAS_WORKSPACE] = ":4096:8"  # cuBLAS is not deterministic without it
                 restore.callback(os.environ.pop, CUBLAS_WORKSPACE)
         yield

@@ -34,7 +34,7 @@ from tfscan.training.vocabulary import prepare_words
 from tfscan.variant_effects.p_values import with_random_effects
 
 FEWEST_STEPS = 20
-# Unless more are asked for. A second speeds a step by a sixth at most, and slows it threefold if its core is busy.
+# The default. A second thread speeds a step by a sixth at most, and slows it threefold if its core is busy.
 STEP_THREADS = 1
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Trainer:
     dataset: Dataset
     genome: Genome | None
     data: Data
-    settings: Training  # as yet without a history
+    settings: Training  # its history is filled in after training
     hardware: Hardware
     random: np.random.Generator
 
@@ -70,9 +70,9 @@ class Trainer:
         return Fitted(TrainedNetwork(sizes, weights, motifs), history)
 
     def model(self, stages: Sequence[Fitted], path: Path) -> Model:
-        """Of one network, or of a screen and the network behind its gate."""
+        """Build a calibrated model from one network, or from a cheap screening network and the one behind its gate."""
         dataset, networks, gate = self.dataset, [stage.network for stage in stages], None
-        *screens, engine = (open_engine(each.sizes, each.weights, self.hardware) for each in networks)
+        *screens, engine = (open_engine(network.sizes, network.weights, self.hardware) for network in networks)
         if screens:
             gate = choose_gate(dataset.survey_validation(screens[0]).windows, dataset.prior)
             engine = GatedEngine(screens[0], {0: Stage(engine, gate)})
@@ -110,6 +110,6 @@ def check_steps_and_notes(steps: int | None, *notes: str | None) -> None:
 
 
 def save(*models: Model, force: bool) -> None:
-    """In the one file that is their path."""
+    """Write the models to one file, at the path that they share."""
     with staged([models[0].path], force) as drafts:
         drafts[models[0].path].write_bytes(model_bytes(*models))

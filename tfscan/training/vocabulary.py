@@ -1,4 +1,4 @@
-"""What a network is given before its training starts: its words, and their vectors."""
+"""Prepare a network's vocabulary (k-mers or motif matches) and its word vectors before training."""
 
 import logging
 import math
@@ -17,7 +17,7 @@ from tfscan.networks.config import LARGEST_LAYER, VECTORS, MotifCnnSizes, Sizes
 
 KMER_WINDOWS = 2000  # about a million words, for a vocabulary of 64
 MOTIF_WINDOWS = 10_000
-WHOLE_SENTENCES = 0.95  # the share that the network's frame is made long enough for
+WHOLE_SENTENCES = 0.95  # the share of windows whose motif matches must all fit in the network's input
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def prepare_words(
     windows: Bases, sizes: Sizes, library: MotifLibrary | None, random: np.random.Generator
 ) -> tuple[Sizes, dict[str, Floats]]:
-    """The sizes, completed, and the tensors that no gradient changes."""
+    """Return the completed network config, and the tensors that stay frozen in training."""
     order, seed = random.permutation(len(windows)), int(random.integers(1 << 31))
     if isinstance(sizes, MotifCnnSizes):
         assert library

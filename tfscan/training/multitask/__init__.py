@@ -1,1 +1,1 @@
-"""Train one shared network on many experiments, and make a head of each factor."""
+"""Train one shared network on many experiments, and make a head for each factor."""

@@ -25,7 +25,7 @@ from tfscan.training.steps import repeatable
 from tfscan.training.vocabulary import prepare_words
 
 WORD_BATCHES = 2
-CHECKED_PEAKS = 60  # of each experiment
+CHECKED_PEAKS = 60  # per experiment, for the validation AUROC after each round
 CHECKED_BACKGROUND = 5000
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 def fit_shared(
     study: Study, sizes: SharedSizes, recipe: SharedRecipe, state: SavedState, hardware: Hardware, seed: int
 ) -> dict[str, Floats]:
-    """Each round draws from its own seed and ends in `state`, so a run that was killed gives the same weights."""
+    """Train the shared network. Each round has its own seed and is saved to `state`, so resuming changes no weight."""
     random, done = np.random.default_rng([seed, 0]), state.history[-1].step if state.history else 0
     with repeatable(hardware, seed):
         network = FoldedShared(sizes)
@@ -67,15 +67,15 @@ def fit_shared(
 
 
 def _mean_auroc(engine: Engine, validation: Panel) -> float:
-    """Of each experiment's peaks against those of the others and the background, on a fixed sample."""
+    """Average each experiment's AUROC, for its peaks against others' peaks and background, on a fixed sample."""
     random = np.random.default_rng(0)
     sources = [
-        *((own, CHECKED_PEAKS) for own in validation.positives if len(own)),
+        *((windows, CHECKED_PEAKS) for windows in validation.positives if len(windows)),
         (validation.background, CHECKED_BACKGROUND),
     ]
     starts = np.concatenate([source.draw_starts(count, random) for source, count in sources])
     scores, labels = score_all(engine, validation.background.bases, starts), validation.labels(starts).T
     samples = [
-        Labelled(own[said != UNSURE], said[said != UNSURE] == BOUND) for own, said in zip(scores, labels, strict=True)
+        Labelled(row[said != UNSURE], said[said != UNSURE] == BOUND) for row, said in zip(scores, labels, strict=True)
     ]
-    return round(float(np.mean([auroc(each) for each in samples if each.labels.any()])), 4)
+    return round(float(np.mean([auroc(sample) for sample in samples if sample.labels.any()])), 4)

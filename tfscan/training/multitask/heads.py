@@ -1,4 +1,4 @@
-"""Make a calibrated model of each factor of a shared network."""
+"""Make a calibrated model for each factor of a shared network."""
 
 import logging
 from collections.abc import Mapping
@@ -33,8 +33,8 @@ from tfscan.training.multitask.screens import unscreened
 from tfscan.training.open_chromatin import ChromatinFitter
 from tfscan.training.seeding import MOST_WINDOWS, sample
 
-PASSED_TIMES = 0.6  # as many windows reach DeepD2V as after kmer-cnn, since a shared network sorts them better
-COMMON_SHARE = 0.9  # of the mean of all heads, which is taken from a head's score to leave what is its own
+PASSED_TIMES = 0.6  # times as many windows reach DeepD2V as after kmer-cnn, since a shared network ranks them better
+COMMON_SHARE = 0.9  # this much of the mean of all heads is subtracted to leave a head's factor-specific score
 
 log = logging.getLogger(__name__)
 
@@ -43,19 +43,19 @@ log = logging.getLogger(__name__)
 class HeadMaker:
     study: Study
     network: TrainedNetwork
-    last_stages: Mapping[str, Model]  # that end in DeepD2V, by the factor's key
+    last_stages: Mapping[str, Model]  # models that end in DeepD2V, by factor key
     data: Data  # what all heads have in common
     training: Training
     hardware: Hardware
     path: Path
 
     def models(self) -> list[Model]:
-        """A factor with a last stage has a second model, which ends in that."""
+        """Make each factor's model. A factor in `last_stages` gets a second one, which ends in its DeepD2V network."""
         factors, models = self.study.factors, []
         with progress_bar("Calibrating", len(factors), "factors") as advance:
             workers = self.hardware.threads if self.hardware.device == "cpu" else 1
-            for own in ordered_map(self._of_factor, range(len(factors)), workers):
-                models += own
+            for factor_models in ordered_map(self._of_factor, range(len(factors)), workers):
+                models += factor_models
                 advance(1)
         if not models:
             raise TfscanError("Every head is near chance, so no model was written. Are the peaks of this assembly?")
@@ -64,7 +64,9 @@ class HeadMaker:
     @cached_property
     def _fitters(self) -> dict[OpenChromatin, ChromatinFitter]:
         every = (source.chromatin for source in self.study.sources)
-        return {own: ChromatinFitter(self.study.genome, own) for own in every if own is not None}
+        return {
+            chromatin: ChromatinFitter(self.study.genome, chromatin) for chromatin in every if chromatin is not None
+        }
 
     def _of_factor(self, number: int) -> list[Model]:
         factor, hardware = self.study.factors[number], Hardware(self.hardware.device, 1)
@@ -84,7 +86,7 @@ class HeadMaker:
         return models
 
     def _motif(self, number: int, engine: Engine) -> LearnedMotif | None:
-        """Learn it from the peaks that are most the head's own: its best of all are often just busy promoters."""
+        """Learn the motif from the peaks most specific to this head: its top peaks are often just busy promoters."""
         factor = self.study.factors[number]
         rows = sample(self.study.panel.positives[factor.sources[0]], MOST_WINDOWS, np.random.default_rng(0))
         every = open_engine(self.network.sizes, unscreened(self.network.weights), Hardware(self.hardware.device, 1))
@@ -93,7 +95,7 @@ class HeadMaker:
         return learn_motif(engine, rows[most_its_own], factor.name)
 
     def _gate(self, held_out: HeldOut, first: Engine, last: Engine) -> Gate:
-        """The two networks saw binding at different rates, which the shift makes up for."""
+        """Choose the gate before the last stage, with a shift since the two networks saw binding at different rates."""
         gate = choose_gate(held_out.survey_validation(first).windows, None, PASSED_TIMES)
         windows = self.study.checked.background
         scores = windows.scores(first)
@@ -127,7 +129,7 @@ class HeadMaker:
                 files=self.data.files | describe_files(peaks=experiment.peaks, deepd2v=last.path if last else None),
                 skipped=skipped,
                 cell_type=experiment.cell_type,
-                experiments=[study.sources[each].describe() for each in factor.sources],
+                experiments=[study.sources[index].describe() for index in factor.sources],
             ),
             split=split,
             training=replace(self.training, history=last.card.training.history) if last else self.training,

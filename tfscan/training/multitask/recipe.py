@@ -1,4 +1,4 @@
-"""How a shared network is started, fed and optimised."""
+"""The recipe that initialises, feeds and optimises a shared network."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,8 +21,8 @@ from tfscan.training.seeding import MOST_WINDOWS, enriched_motifs, filter_width,
 
 # Windows in a batch. Where no open chromatin is given, more are from the background.
 POSITIVES, OPEN, HARD, BACKGROUND = 360, 100, 360, 204
-STEPS_PER_ROOT = 10  # of the number of peaks
-MOST_DRAWS = 30  # of each peak, or the network learns few peaks by heart
+STEPS_PER_ROOT = 10  # steps per square root of the number of peaks
+MOST_DRAWS = 30  # per peak, or the network would memorise a small set of peaks
 FEWEST_STEPS = 100
 LEAST_ROUNDS, LONGEST_ROUND = 10, 400
 LEARNING_RATE = 4e-3
@@ -30,15 +30,15 @@ WARM_UP, COOL_DOWN = 0.03, 0.7  # shares of the steps
 LONGEST_GRADIENT = 0.05
 LEAST_FIRST_LAYER_DECAY = 1.0
 LEAST_MUTATION_RATE = 0.03
-SEEDED_SHARE = 0.4  # of the first filters
+SEEDED_SHARE = 0.4  # the share of first-layer filters that start from enriched words
 QUIET_BIAS, RARE_LOGIT = -0.7, -3
-MINED_PER_STEP = 800  # new background windows scored
+MINED_PER_STEP = 800  # new background windows scored, per step, in the search for hard negatives
 RESCORED_SHARE = 0.2  # the hardest are scored again in the next round
 MINED_AT_ONCE = 20_000
 
 
 class SharedRecipe:
-    """Each window is an example for all experiments. Small ones are drawn more often than their share of the peaks."""
+    """Every window is an example for all experiments. Experiments with few peaks are oversampled."""
 
     def __init__(self, panel: Panel, steps: int | None) -> None:
         self._panel, counts = panel, np.array(list(map(len, panel.positives)))
@@ -51,7 +51,7 @@ class SharedRecipe:
     def start(
         self, network: SharedNetwork, vectors: Floats, factors: Sequence[Sequence[int]], random: np.random.Generator
     ) -> None:
-        """Filters start from the words that set each factor's peaks apart from the others', and from the genome."""
+        """Initialise the network, seeding filters with words enriched in a factor's peaks over all peaks and DNA."""
         start_evenly(network, vectors)
         network.convolutions[0].get_parameter("bias").data[:] = QUIET_BIAS
         network.output.weight.data[:, network.sizes.dense :] /= 10
@@ -62,22 +62,22 @@ class SharedRecipe:
         )
         for experiments in factors:
             bound = [
-                sample(panel.positives[each], MOST_WINDOWS // len(experiments) + 1, random) for each in experiments
+                sample(panel.positives[index], MOST_WINDOWS // len(experiments) + 1, random) for index in experiments
             ]
             motifs = enriched_motifs(np.concatenate(bound), usual, filter_width(network))
             by_factor.append(list(islice(motifs, math.ceil(seeds / len(factors)))))
-        set_filters(network, [each for turn in zip_longest(*by_factor) for each in turn if each is not None][:seeds])
+        set_filters(network, [motif for turn in zip_longest(*by_factor) for motif in turn if motif is not None][:seeds])
 
     def optimiser(self, network: SharedNetwork) -> Muon:
         return muon_for(network, max(ScanningRecipe.FIRST_LAYER_DECAY * self._scarcity**0.75, LEAST_FIRST_LAYER_DECAY))
 
     def positives(self, count: int, random: np.random.Generator) -> Ints:
         counts = random.multinomial(count, self._shares)
-        drawn = [own.draw_starts(each, random) for own, each in zip(self._panel.positives, counts, strict=True)]
+        drawn = [windows.draw_starts(size, random) for windows, size in zip(self._panel.positives, counts, strict=True)]
         return random.permutation(np.concatenate(drawn))
 
     def draw(self, batches: int, hard: Ints, random: np.random.Generator) -> Ints:
-        """(batches, windows) of starts."""
+        """Draw the window starts of several batches, as an array of shape (batches, windows)."""
         background = self._panel.background
         others = (
             (self._panel.open or background, OPEN),
@@ -85,12 +85,14 @@ class SharedRecipe:
             (background, BACKGROUND),
         )
         drawn = [source.draw_starts(count * batches, random) for source, count in others]
-        return np.hstack([each.reshape(batches, -1) for each in (self.positives(POSITIVES * batches, random), *drawn)])
+        return np.hstack(
+            [starts.reshape(batches, -1) for starts in (self.positives(POSITIVES * batches, random), *drawn)]
+        )
 
     def take_steps(
         self, network: SharedNetwork, optimiser: Muon, steps: range, hard: Ints, random: np.random.Generator
     ) -> Iterator[Tensor]:
-        """Yields each loss, on the device: reading it would make the next step wait."""
+        """Take the steps and yield each loss, still on the device: reading it would make the next step wait."""
         device = network.embedding.weight.device
         mutation_rate = max(ScanningRecipe.MUTATION_RATE * self._scarcity**0.5, LEAST_MUTATION_RATE)
         for step, starts in zip(steps, self.draw(len(steps), hard, random), strict=True):
@@ -111,16 +113,16 @@ class SharedRecipe:
             yield loss.detach()
 
     def mine(self, engine: Engine, suspects: Ints, random: np.random.Generator) -> tuple[Ints, Ints]:
-        """The next suspects, and hard windows: those that the network is surest are bound where they are not."""
+        """Return candidates to score again next round, and hard negatives: unbound windows that score as bound."""
         background = self._panel.background
         tried = np.union1d(suspects, random.integers(len(background), size=MINED_PER_STEP * self.steps_per_round))
 
         def mistakes(numbers: Ints) -> NDArray[np.floating]:
             starts = background.starts[numbers]
             chances = probabilities(score_all(engine, background.bases, starts)).T
-            return np.where(self._panel.labels(starts) == UNBOUND, chances**2, 0) + 1e-12  # it may be sure of them all
+            return np.where(self._panel.labels(starts) == UNBOUND, chances**2, 0) + 1e-12  # keeps the sum above 0
 
-        usual = mistakes(random.choice(tried, MINED_AT_ONCE)).mean(axis=0)  # so that each experiment has its share
+        usual = mistakes(random.choice(tried, MINED_AT_ONCE)).mean(axis=0)  # so that all experiments weigh the same
         parts = np.split(tried, range(MINED_AT_ONCE, len(tried), MINED_AT_ONCE))
         hardness = np.concatenate([(mistakes(part) / usual).sum(axis=1, dtype=float) for part in parts]) ** 0.75
         hard = random.choice(tried, 4 * HARD * self.steps_per_round, p=hardness / hardness.sum())

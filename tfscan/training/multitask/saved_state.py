@@ -1,4 +1,4 @@
-"""The state of a training between two rounds, in a file, so that a run that was killed can go on from there."""
+"""Save the state of training between rounds, so that a run that was killed can resume."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ from tfscan.output.files import staged
 
 KEY = "tfscan-progress"
 
-Fingerprint = dict[str, str]  # all that a run's weights depend on, by what a user would call it
+Fingerprint = dict[str, str]  # everything that a run's weights depend on, keyed by the name a user would know
 
 
 class _Notes(msgspec.Struct):
@@ -35,10 +35,10 @@ def _none() -> Ints:
 class SavedState:
     path: Path
     fingerprint: Fingerprint
-    hardware: Hardware  # that took the last step
+    hardware: Hardware  # the hardware that took the last step
     history: list[Checkpoint] = field(default_factory=list)
-    suspects: Ints = field(default_factory=_none)  # background windows, by number, that are worth scoring again
-    hard: Ints = field(default_factory=_none)  # those that the next round draws from
+    suspects: Ints = field(default_factory=_none)  # hard-negative candidates: indices of background windows to rescore
+    hard: Ints = field(default_factory=_none)  # indices of the hard negatives that the next round draws from
 
     def __post_init__(self) -> None:
         if not self.path.exists():
@@ -60,7 +60,7 @@ class SavedState:
         for key, tensor in tensors.items():
             if key.startswith("optimiser/"):
                 _, number, name = key.split("/")
-                state["state"].setdefault(int(number), {"step": torch.zeros(())})[name] = tensor  # Muon counts none
+                state["state"].setdefault(int(number), {"step": torch.zeros(())})[name] = tensor  # Muon saves no step
         optimiser.load_state_dict(state)
 
     def save(self, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:

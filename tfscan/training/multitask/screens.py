@@ -1,4 +1,8 @@
-"""Make a trained shared network ready to scan: an output and a screen for each factor, and a cheaper first layer."""
+"""Make a trained shared network ready to scan: an output and a screen for each factor, and a cheaper first layer.
+
+A screen is a cheap linear estimate of a factor's score, from a few first-layer filters. Only windows whose screen
+passes the gate go through the rest of the network.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,9 +26,9 @@ from tfscan.training.steps import repeatable
 
 COARSEST_STEP = 4
 SCREEN_FILTERS = 32
-PASSED_TIMES = 2  # as many windows pass a screen as the gate of a cascade
+PASSED_TIMES = 2  # a screen passes this many times as many windows as the gate of a cascade
 POOL = 300_000  # background windows
-# A screen learns from its factor's peaks, and from the pool: from so many of each share that scores best.
+# A screen is fitted to its factor's peaks and to the pool. DRAWS maps a top-scoring share of the pool to a sample size.
 PEAKS = 1000
 DRAWS = {1: 2000, 0.1: 3000, 0.007: 2500}
 RIDGE = 1e-3
@@ -32,13 +36,13 @@ BATCH = 500
 
 
 def coarsened(sizes: SharedSizes, weights: Mapping[str, Floats]) -> SharedSizes:
-    """With the finest tables that the CPU can sum in bytes, which is twice as fast, unless those are too coarse."""
+    """Choose the finest table step that lets the CPU sum in bytes, which is twice as fast, unless it is too coarse."""
     choices = (replace(sizes, table_step=step) for step in range(1, COARSEST_STEP + 1))
-    return next((own for own in choices if fits_bytes(own, _highest(own, weights))), sizes)
+    return next((choice for choice in choices if fits_bytes(choice, _highest(choice, weights))), sizes)
 
 
 def pruned(sizes: SharedSizes, weights: Mapping[str, Floats]) -> tuple[SharedSizes, dict[str, Floats]]:
-    """Without the filters that no DNA can wake. Weight decay silences those that training finds no use for."""
+    """Remove first-layer filters that no DNA can activate. Weight decay silences those that training does not use."""
     (first, second), dense = sizes.filters, sizes.dense
     highest = _highest(sizes, weights)
     kept = np.flatnonzero((highest > 0) | (highest == highest.max()))
@@ -61,7 +65,7 @@ def _highest(sizes: SharedSizes, weights: Mapping[str, Floats]) -> Floats:
 def add_screens(
     study: Study, sizes: SharedSizes, weights: Mapping[str, Floats], hardware: Hardware, random: np.random.Generator
 ) -> TrainedNetwork:
-    """A factor's score is the mean of its experiments' logits, and its screen is fitted to that."""
+    """Give each factor one output, the mean of its experiments' logits, and fit a screen and a gate to it."""
     sizes = replace(sizes, outputs=len(study.factors))
     by_factor = {
         name: np.stack([values[factor.sources].mean(axis=0) for factor in study.factors])
@@ -75,7 +79,7 @@ def add_screens(
 
 
 def unscreened(weights: Mapping[str, Floats]) -> dict[str, Floats]:
-    """With screens that read nothing, and gates that are wide open."""
+    """Return the weights with zeroed screens and open gates, so that every window gets the full score."""
     zeros = {name: np.zeros_like(weights[name]) for name in ("screen.weight", "screen.bias")}
     return {**weights, **zeros, GATES: np.full_like(weights[GATES], -1)}
 
@@ -87,7 +91,7 @@ def _fit_screens(
     network = FoldedShared.from_weights(sizes, weights)
 
     def read(starts: Ints) -> tuple[Floats, Floats]:
-        """What the screens can read of some windows, and what they should make of it."""
+        """Return the screens' input features for these windows, and the full scores that they should predict."""
         with repeatable(replace(hardware, device="cpu"), 0):  # with gradients on, it takes the faster first layer
             batches = torch.from_numpy(panel.rows(starts)).split(BATCH)  # type: ignore[no-untyped-call]
             matches = [network.matches(network.pools(batch)).detach() for batch in batches]
@@ -96,21 +100,21 @@ def _fit_screens(
     pool_matches, pool_scores = read(panel.background.draw_starts(min(POOL, len(panel.background)), random))
     terms, biases = np.zeros_like(weights["screen.weight"]), np.zeros_like(weights["screen.bias"])
     for number, factor in enumerate(study.factors):
-        count, own = PEAKS // len(factor.sources) + 1, pool_scores[number]
+        count, factor_scores = PEAKS // len(factor.sources) + 1, pool_scores[number]
         matches, scores = read(
-            np.concatenate([panel.positives[each].draw_starts(count, random) for each in factor.sources])
+            np.concatenate([panel.positives[index].draw_starts(count, random) for index in factor.sources])
         )
-        best_first = np.argsort(-own, kind="stable")
+        best_first = np.argsort(-factor_scores, kind="stable")
         chosen = np.concatenate(
-            [random.choice(best_first[: int(share * len(own)) + 1], n) for share, n in DRAWS.items()]
+            [random.choice(best_first[: int(share * len(factor_scores)) + 1], n) for share, n in DRAWS.items()]
         )
-        inputs, wanted = np.r_[matches, pool_matches[chosen]], np.r_[scores[number], own[chosen]]
+        inputs, wanted = np.r_[matches, pool_matches[chosen]], np.r_[scores[number], factor_scores[chosen]]
         terms[number], biases[number] = sparse_fit(inputs, wanted, SCREEN_FILTERS)
     return terms, biases
 
 
 def sparse_fit(matches: Floats, wanted: Floats, most_filters: int) -> tuple[Numbers, float]:
-    """Least squares on the maxima and means of few filters. Each in turn is the one that lowers the error most."""
+    """Fit least squares to the maxima and means of a few filters, adding in turn the one that cuts the error most."""
     centre, filters = matches.mean(axis=0), matches.shape[1] // 2
     centred = np.column_stack([matches - centre, wanted - wanted.mean()])
     products = (centred.T @ centred).astype(float) / len(wanted) + RIDGE * np.eye(centred.shape[1])
@@ -130,16 +134,17 @@ def sparse_fit(matches: Floats, wanted: Floats, most_filters: int) -> tuple[Numb
 def _set_gates(
     study: Study, sizes: SharedSizes, weights: Mapping[str, Floats], hardware: Hardware
 ) -> tuple[Floats, Floats]:
-    """On validation DNA. Each screen is then moved to agree with the full network, on average, around its gate."""
+    """Choose gates on validation DNA, and shift each screen to match the full network's mean score near its gate."""
     windows, shut = study.checked.background, np.full_like(weights[GATES], np.finfo(np.float32).max)
     screened, full = (
-        windows.scores(open_engine(sizes, own, hardware)) for own in ({**weights, GATES: shut}, unscreened(weights))
+        windows.scores(open_engine(sizes, variant, hardware))
+        for variant in ({**weights, GATES: shut}, unscreened(weights))
     )
     labels, biases, starts = study.checked.labels(windows.starts), weights["screen.bias"].copy(), shut.copy()
     for number, factor in enumerate(study.factors):
-        own = screened[number]
-        gate = choose_gate(Labelled(own, labels[:, factor.sources[0]] == BOUND), None, PASSED_TIMES)
-        nearest = np.argsort(abs(own - gate.start), kind="stable")[: int(gate.share * len(own)) + 1]
-        shift = (full[number] - own)[nearest].mean()
+        screen_scores = screened[number]
+        gate = choose_gate(Labelled(screen_scores, labels[:, factor.sources[0]] == BOUND), None, PASSED_TIMES)
+        nearest = np.argsort(abs(screen_scores - gate.start), kind="stable")[: int(gate.share * len(screen_scores)) + 1]
+        shift = (full[number] - screen_scores)[nearest].mean()
         biases[number], starts[number] = biases[number] + shift, gate.start + shift
     return biases, starts

@@ -1,4 +1,4 @@
-"""Whether each head is a model of its own factor: set it beside its matrix, and beside the other heads."""
+"""Check that each head is specific to its factor, by comparing it with the factor's matrix and the other heads."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,18 +25,18 @@ from tfscan.pwm.jaspar import jaspar_motifs
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities
 
-RELATIVE_SHARE = 0.75  # of their own AUPRCs that two heads reach on each other's peaks, as a geometric mean
+RELATIVE_SHARE = 0.75  # related heads reach this share of each other's AUPRC on the other's peaks (geometric mean)
 
 
 @dataclass(frozen=True)
 class _Tracks:
     """Every model's highest probability in each bin of some held-out DNA."""
 
-    known: Mapping[str, Ints]  # the numbers of the bins, by record
+    known: Mapping[str, Ints]  # bin indices, by chromosome
     values: Floats  # (models, bins)
 
     def labelled(self, source: Source) -> tuple[dict[str, Ints], Ints, Flags]:
-        """The bins that count for an experiment: their numbers by record, their columns, and which are bound."""
+        """Return the bins that count for an experiment: indices by chromosome, columns in `values`, and labels."""
         by_record, columns, labels, first = {}, [], [], 0
         for record, known in self.known.items():
             if record not in source.silent:
@@ -48,18 +48,18 @@ class _Tracks:
 
 
 def with_specificity(models: Sequence[Model], study: Study, hardware: Hardware) -> list[Model]:
-    """The other heads are those without a last stage."""
+    """Add to each model its comparison with its matrix and with the other heads, meaning those with no last stage."""
     scorer, split = Scorer(models, hardware), study.split
     validation, test = (_tracks(study, study.split.surveyed(part), scorer) for part in (split.validation, split.test))
     plain = [number for number, model in enumerate(models) if not model.card.gate]
     sources = [study.sources[study.factors[model.card.output or 0].sources[0]] for model in models]
-    relatives = _relatives([models[each] for each in plain], [sources[each] for each in plain], validation, plain)
+    relatives = _relatives([models[row] for row in plain], [sources[row] for row in plain], validation, plain)
     totals = [tracks.values[plain].sum(axis=0, dtype=float) for tracks in (validation, test)]
 
     def compare(number: int) -> Model:
         card, source = models[number].card, sources[number]
         assert card.metrics
-        own_row = next(each for each in plain if models[each].card.factor == card.factor)
+        own_row = next(row for row in plain if models[row].card.factor == card.factor)
 
         def others(tracks: _Tracks, total: Floats) -> dict[str, Labelled]:
             _, columns, labels = tracks.labelled(source)
@@ -68,7 +68,7 @@ def with_specificity(models: Sequence[Model], study: Study, hardware: Hardware) 
 
         bins, columns, labels = validation.labelled(source)
         matrices = matrix_baselines(study.genome, bins, labels, jaspar_motifs(symbol_of(card.factor)))
-        rivals = {each.name: each.bins for each in matrices} | others(validation, totals[0])
+        rivals = {matrix.name: matrix.bins for matrix in matrices} | others(validation, totals[0])
         not_ahead_of = list(_rivals_not_beaten(Labelled(validation.values[number, columns], labels), rivals))
         tested = others(test, totals[1]) if card.metrics.test else {}
         metrics = structs.replace(card.metrics, baselines=card.metrics.baselines | _auprcs(tested))
@@ -86,9 +86,9 @@ def _tracks(study: Study, territory: Territory, scorer: Scorer) -> _Tracks:
     threads = scorer.threads()
     for done in grid.score_bins(study.genome, threads, bin_spans, STRIDE, "Comparing the heads"):
         numbers, starts = np.unique(done.bins * STRIDE // BIN, return_index=True)
-        own = known[done.chunk.record]
-        if (counts := np.isin(numbers, own)).any():
-            columns = firsts[done.chunk.record] + np.searchsorted(own, numbers[counts])
+        record_bins = known[done.chunk.record]
+        if (counts := np.isin(numbers, record_bins)).any():
+            columns = firsts[done.chunk.record] + np.searchsorted(record_bins, numbers[counts])
             best = probabilities(np.maximum.reduceat(done.scores, starts, axis=1)[:, counts])
             values[:, columns] = np.maximum(values[:, columns], best)
     return _Tracks(known, values)
@@ -99,7 +99,7 @@ def _auprcs(samples: Mapping[str, Labelled]) -> dict[str, float]:
 
 
 def _rivals_not_beaten(own: Labelled, rivals: Mapping[str, Labelled]) -> Iterator[str]:
-    """As `evaluate` judges it: by the 95% interval of the lead."""
+    """Yield the baselines that the head does not beat. As in `evaluate`, use the 95% interval of its AUPRC lead."""
     resample = partial(metrics.resampled_auprc, draws=metrics.draw_blocks(np.random.default_rng(0)))
     own_resamples = resample(own)
     return (name for name, rival in rivals.items() if metrics.interval(own_resamples - resample(rival))[0] <= 0)
@@ -108,15 +108,19 @@ def _rivals_not_beaten(own: Labelled, rivals: Mapping[str, Labelled]) -> Iterato
 def _relatives(
     models: Sequence[Model], sources: Sequence[Source], tracks: _Tracks, rows: Sequence[int]
 ) -> dict[str, list[str]]:
-    """Those that find a factor's peaks nearly as well as its own head does, and the reverse. The closest come first."""
+    """List each factor's relatives, closest first: pairs whose heads find each other's peaks nearly equally well."""
     bound = [columns[labels] for _, columns, labels in map(tracks.labelled, sources)]
     found = np.empty((len(rows), len(rows)))  # (head, experiment)
     for head, row in enumerate(rows):
         ranks = np.argsort(np.argsort(-tracks.values[row], kind="stable")) + 1
-        found[head] = [(np.arange(1, len(own) + 1) / np.sort(ranks[own])).sum() for own in bound]
+        found[head] = [(np.arange(1, len(peak_bins) + 1) / np.sort(ranks[peak_bins])).sum() for peak_bins in bound]
     shares = (found / found.diagonal().clip(1e-9)).clip(max=1)  # or any head would be close to a useless one
     closeness, names = np.sqrt(shares * shares.T), [model.card.factor for model in models]
     return {
-        name: [names[other] for other in np.argsort(-own) if own[other] >= RELATIVE_SHARE and names[other] != name]
-        for name, own in zip(names, closeness, strict=True)
+        name: [
+            names[other]
+            for other in np.argsort(-similarity)
+            if similarity[other] >= RELATIVE_SHARE and names[other] != name
+        ]
+        for name, similarity in zip(names, closeness, strict=True)
     }
