@@ -1,1 +1,1 @@
-"""Options in, one library call, results out."""
+"""The command line: each command reads its options, makes one library call and prints the results."""

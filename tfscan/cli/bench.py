@@ -39,7 +39,7 @@ def bench(
 ) -> None:
     """Time each engine on this machine, with the bundled CTCF models unless others are named."""
     factors, kinds = tf or ([] if model or matrix else ["CTCF"]), [arch] if arch else list(BUNDLED_ARCHITECTURES)
-    models = [each for kind in kinds for each in _bundled(factors, kind, is_asked=bool(arch))]
+    models = [bundled for kind in kinds for bundled in _bundled(factors, kind, is_asked=bool(arch))]
     if model or head or matrix:
         models += choose_models(None, model, head, arch or "cascade", matrix, matrix_score)
     speeds = tfscan.bench(models, stride=stride, threads=threads, device=device)
@@ -58,9 +58,9 @@ def bench(
 
 
 def _bundled(factors: list[str], arch: str, is_asked: bool) -> list[Model]:
-    """Unless it is asked for, deepd2v is left out for the factors that have none."""
+    """Load the factors' bundled models. Factors without a deepd2v model are skipped, unless --arch asked for it."""
     if arch == "deepd2v" and factors and not is_asked:
-        factors = [each.card.factor for each in bundled_models(tf=factors) if each.card.factor in deepd2v_factors()]
+        factors = [model.card.factor for model in bundled_models(tf=factors) if model.card.factor in deepd2v_factors()]
     return bundled_models(arch, factors) if factors else []
 
 

@@ -1,4 +1,4 @@
-"""The models that --tf, --model, --head, --arch and --matrix stand for."""
+"""Load the models that --tf, --model, --head, --arch and --matrix name."""
 
 import logging
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def choose_models(
     check_architecture(arch)
     trained = [model for file in files or [] for model in _from_file(file, arch, may_differ=bool(factors))]
     _refuse_trained_as_bundled(split_names(factors or []), trained)
-    # A name picks from the model files if they have it, and otherwise from the matrices.
+    # A --head name selects from the model files if they have that factor, and otherwise from the matrices.
     names = split_names(heads or [])
     of_matrices = [name for name in names if matrices and not _picks_from(name, trained)]
     if of_models := [name for name in names if name not in of_matrices]:
@@ -44,7 +44,7 @@ def choose_models(
 
 
 def _from_file(file: Path, arch: str, may_differ: bool) -> list[Model]:
-    """Beside --tf, --arch may be meant for the bundled factors only."""
+    """Load a model file as `arch`. With --tf, --arch may be meant for the bundled factors only, so a mismatch warns."""
     if may_differ and (reason := why_not_run_as(models := load_models(file), arch)):
         log.warning(f"--arch {arch} is not used for {file}, which {reason}.")
         return models
@@ -65,7 +65,7 @@ def only_one(models: Sequence[Model]) -> Model:
     model, *others = models
     if others:
         raise UsageError(
-            f"This takes one model at a time, and was given {a_few([each.card.factor for each in models])}. "
+            f"This takes one model at a time, and was given {a_few([given.card.factor for given in models])}. "
             "Give one --tf, one --matrix, or one --model and, if it holds several factors, one --head."
         )
     return model

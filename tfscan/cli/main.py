@@ -53,18 +53,19 @@ def _top_level(
 
 
 def run() -> None:
-    """Typer itself exits with 2 on bad options, and quietly on a closed pipe."""
-    # Collecting among numba's many lasting objects, as it loads and at exit, took a quarter of a short scan.
+    """Run the command line. Typer itself exits with status 2 on bad options, and quietly on a closed pipe."""
+    # Garbage collection over numba's many long-lived objects, on import and at exit, took a quarter of a short scan.
     gc.set_threshold(50_000)
     atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name that the locale lacks should not end a table, nor PYTHONUNBUFFERED cost a system call for each row.
+        # Escape characters that the locale cannot encode, so that they do not cut a table short.
+        # Buffer even under PYTHONUNBUFFERED, which would cost a system call for each row.
         sys.stdout.reconfigure(errors="backslashreplace", write_through=False)
     log = logging.getLogger("tfscan")
     log.setLevel(logging.INFO)
     log.addHandler(LogHandler())
     if not os.environ.get("TFSCAN_TRACEBACK"):
-        for name in ("distributed.client", "distributed.batched"):  # they log tracebacks of what is then raised
+        for name in ("distributed.client", "distributed.batched"):  # Dask logs tracebacks of errors that it also raises
             logging.getLogger(name).disabled = True
     try:
         try:
@@ -79,9 +80,9 @@ def run() -> None:
 
 
 def _flush_stdout() -> None:
-    """Left to Python's exit, a full disk would give a traceback and status 120."""
+    """Flush stdout now: if that were left to Python's exit, a full disk would give a traceback and status 120."""
     try:
-        print(end="", flush=True)  # which allows for a process without a stdout
+        print(end="", flush=True)  # unlike sys.stdout.flush(), this works in a process without a stdout
     except OSError as error:
         with suppress(OSError):
             sys.stdout.close()
@@ -90,7 +91,7 @@ def _flush_stdout() -> None:
 
 
 def _skip_last_collection() -> None:
-    if "triton" not in sys.modules:  # it would print all of its objects as leaks
+    if "triton" not in sys.modules:  # after a freeze, Triton would report all of its objects as leaks
         gc.freeze()
 
 

@@ -1,4 +1,4 @@
-"""What the commands say."""
+"""The consoles and helpers that commands use to print messages, warnings and tables."""
 
 import logging
 import resource
@@ -29,7 +29,7 @@ def say(line: str) -> None:
 
 
 def warn(line: str, style: str | None = None) -> None:
-    """Even under --quiet."""
+    """Print a warning or an error, even under --quiet."""
     (stderr_console() if console.quiet else console).print(printable(line), style=style)
 
 

@@ -19,16 +19,16 @@ from tfscan.models.names import is_found_by, same_factor, suggestions
 from tfscan.models.own_motif import families_of, partner_family
 
 MOST_RELATIVES = 3
-WIDE = 110  # characters, from which the list has room for relatives and other names too
+WIDE = 110  # the terminal width from which the list also has room for relatives and other names
 LISTED_BASELINES = (MATRIX_BASELINE, OTHERS_BASELINE)
-MOST_MATRIX_CARDS = 12  # more are shown as a list
+MOST_MATRIX_CARDS = 12  # more matrices than this are shown as a list, not as cards
 
 
 class Motifs(NamedTuple):
-    """What is shown of a model's motifs."""
+    """The motif families that are shown for a model."""
 
     family: str | None
-    partner: str | None  # the family whose motif the head has mostly learned, if it is another
+    partner: str | None  # the family whose motif the head has mostly learned, if that is not the factor's family
 
 
 def motifs_of(models: Sequence[Model]) -> list[Motifs]:
@@ -37,7 +37,7 @@ def motifs_of(models: Sequence[Model]) -> list[Motifs]:
 
 
 def card_fields(model: Model, motifs: Motifs) -> dict[str, object]:
-    """A card as `--json` prints it."""
+    """Return a model's card as `--json` prints it."""
     motif = model.own_motif
     own_motif = motif and motif.summary() | {"counts": motif.pwm.counts.tolist()}
     fields: dict[str, object] = msgspec.to_builtins(model.card)
@@ -54,7 +54,7 @@ def matrices_table(models: Sequence[Model]) -> Table:
 
 
 def heads_table(models: Sequence[Model], width: int) -> Table:
-    """A row for each head: its family, and how good it is on its test data beside its baselines."""
+    """Build a table with a row for each head: its family, and its test AUPRC beside those of its baselines."""
     cards = [model.card for model in models]
     titles = ["factor", "AUPRC", "matrix", "others", "peaks", "cells", "family", "learned"]
     table = Table(*titles, box=None, pad_edge=False, padding=(0, 0, 0, 1), caption_justify="left")
@@ -164,20 +164,20 @@ def models(
         chosen = choose_models(tf, model, head, arch or "cascade", matrix, matrix_score)
     else:
         chosen = bundled_models(arch if as_json else arch or "cascade")
-    is_whole_file = not head and any([each.path for each in chosen].count(file) > 1 for file in model or [])
-    is_list = is_whole_file or not (tf or model or matrix) or any(each.is_one_of_all for each in chosen)
+    is_whole_file = not head and any([entry.path for entry in chosen].count(file) > 1 for file in model or [])
+    is_list = is_whole_file or not (tf or model or matrix) or any(entry.is_one_of_all for entry in chosen)
     found = _found(chosen, search or "")
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(list(map(card_fields, found, motifs_of(found))))).decode())
-    elif is_list or sum(bool(each.matrix) for each in found) > MOST_MATRIX_CARDS:
-        if heads := [each for each in found if not each.matrix]:
+    elif is_list or sum(bool(entry.matrix) for entry in found) > MOST_MATRIX_CARDS:
+        if heads := [entry for entry in found if not entry.matrix]:
             stdout.print(heads_table(heads, stdout.width))
-        if matrices := [each for each in found if each.matrix]:
+        if matrices := [entry for entry in found if entry.matrix]:
             stdout.print(matrices_table(matrices))
     else:
-        for each, motifs in zip(found, motifs_of(found), strict=True):
-            stdout.print(f"{printable(each.card.factor)} ({each.card.architecture})", style="bold")
-            stdout.print(facts_table(each, motifs), figures_table(each.card), "")
+        for entry, motifs in zip(found, motifs_of(found), strict=True):
+            stdout.print(f"{printable(entry.card.factor)} ({entry.card.architecture})", style="bold")
+            stdout.print(facts_table(entry, motifs), figures_table(entry.card), "")
 
 
 def _found(models: list[Model], search: str) -> list[Model]:

@@ -25,7 +25,7 @@ class Command(TyperCommand):
                 option.metavar = ""  # or the help shows "--force <bool>", as if it took a value
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Left alone, the last of `--peaks a.bed --peaks b.bed` would win without a word."""
+        """Refuse a repeated input option. Otherwise the last of `--peaks a.bed --peaks b.bed` would silently win."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
             if option.name in INPUTS.split() and not option.multiple and given.count(option) > 1:
@@ -33,12 +33,12 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        """Every command takes --quiet, and - for an input that may be a pipe."""
+        """Apply --quiet, which every command takes, and read - as stdin for the inputs that may be a pipe."""
         console.quiet, piped = ctx.params["quiet"], 0
         for name in ctx.params.keys() & MAY_BE_STDIN.split():
             given = ctx.params[name]
             are_several = isinstance(given, tuple | list)
-            paths = [STDIN if str(each) == "-" else each for each in (given if are_several else [given])]
+            paths = [STDIN if str(path) == "-" else path for path in (given if are_several else [given])]
             ctx.params[name] = paths if are_several else paths[0]
             piped += paths.count(STDIN)
         if piped > 1:

@@ -41,17 +41,17 @@ def predict(
     """Score each FASTA record by its best 200-bp window, with flanks beyond its ends, as a table on stdout."""
     models = choose_models(tf, model, head, arch, matrix, matrix_score)
     rows = tfscan.predict(sequences, models, flanks=flanks, threads=threads, device=device)
-    factors = [printable(each.card.factor) for each in models]
+    factors = [printable(chosen.card.factor) for chosen in models]
     with progress_bar("Scoring", None, "sequences", hidden=sys.stdout.isatty()) as advance:
-        for number, own in enumerate(zip(*[rows] * len(models), strict=True)):  # a record's
+        for number, record_rows in enumerate(zip(*[rows] * len(models), strict=True)):  # one row for each model
             if not number:
                 print(*rows.columns, sep="\t")
-            name = printable(own[0].name)
+            name = printable(record_rows[0].name)
             lines = [
                 f"{name}\t{factor}\tNA\tNA\tNA\t{status}\n"
                 if logit is None
                 else f"{name}\t{factor}\t{start}\t{probability:.6g}\t{logit:.5f}\t{status}\n"
-                for factor, (_, _, start, probability, logit, status) in zip(factors, own, strict=True)
+                for factor, (_, _, start, probability, logit, status) in zip(factors, record_rows, strict=True)
             ]
             sys.stdout.write("".join(lines))
             advance(1)

@@ -103,11 +103,11 @@ def scan(
     )
     for (genome, counts), group in groupby(results, lambda result: (result.genome, result.counts)):
         _say_counts(genome, counts)
-        own_results = list(group)
-        if len(own_results) > MOST_LISTED:
-            _say_totals(own_results)
+        genome_results = list(group)
+        if len(genome_results) > MOST_LISTED:
+            _say_totals(genome_results)
             continue
-        for result in own_results:
+        for result in genome_results:
             sites = "1 site" if result.sites == 1 else f"{result.sites:,} sites"
             model_name = f"{result.factor} ({result.architecture})"
             say(f"{model_name}: {sites} with a probability of {result.threshold:.3g} or more.")
@@ -128,7 +128,7 @@ def _say_totals(results: list["ScanResult"]) -> None:
 
 def _say_without_motif(results: list["ScanResult"], whose: str) -> None:
     if results[0].sites_without_motif is not None:
-        count = sum(each.sites_without_motif or 0 for each in results)
+        count = sum(result.sites_without_motif or 0 for result in results)
         say(f"{whose}: {count:,} of those without a match of the motif.")
 
 

@@ -14,12 +14,15 @@ SHOW_CURSOR = b"\x1b[?25h\n"  # a progress bar hides it
 
 
 def stop_on_signals() -> None:
-    """The main thread unwinds. If it is held up, in a library or by its workers, a watcher ends the process."""
+    """Make a signal raise SystemExit in the main thread.
+
+    If that thread is held up, in a library or by its workers, a watcher thread ends the process.
+    """
     heard, tell = os.pipe()
     os.set_blocking(tell, False)
     signal.set_wakeup_fd(tell, warn_on_full_buffer=False)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) != signal.SIG_IGN:  # an ignored signal stays ignored, as nohup expects
             signal.signal(number, _unwind)
     Thread(target=_watch, args=(heard,), daemon=True).start()
 

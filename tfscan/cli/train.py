@@ -121,7 +121,7 @@ def train(
     }
     refuse_first(faults)
     if experiments:
-        # torch's threads would spin while they wait for one whose core is busy.
+        # Otherwise torch's threads would busy-wait for any thread whose core is taken by other work.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         models = tfscan.train_experiments(experiments, out, deepd2v=deepd2v or [], **common)
         console.print(heads_table(models, console.width))

@@ -1,1 +1,1 @@
-"""Fast ways to compute what a model defines."""
+"""Engines: fast CPU and GPU implementations that compute the same scores as a network's definition."""

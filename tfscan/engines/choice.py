@@ -1,4 +1,4 @@
-"""Which engine runs a network. Each is imported only once chosen, so that a scan on the CPU never loads torch."""
+"""Choose the engine that runs a network. Engines are imported only once chosen, so a CPU scan never loads torch."""
 
 import logging
 import timeit
@@ -18,17 +18,17 @@ from tfscan.networks.config import DeepD2VSizes, KmerCnnSizes, KmerSizes, MotifC
 WIDEST_FUSED_LAYER = 32
 WIDEST_FUSED_DENSE = 128
 PROBE_WINDOWS = 64
-PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 that logits keep to
+PROBE_TOLERANCE = 2e-4  # well inside the 1e-3 within which all engines' logits must agree
 TIMED_WINDOWS = 4096
-CLEARLY_SLOWER = 1.5  # times: a close race must not change the engine, and a score's last digits, from run to run
+CLEARLY_SLOWER = 1.5  # a ratio of times; a close race must not change the engine, and so the scores, between runs
 
-_ARE_SLOWER: dict[tuple[Sizes, str], bool] = {}  # training opens an engine in every round
+_ARE_SLOWER: dict[tuple[Sizes, str], bool] = {}  # cached, because training opens an engine in every round
 
 log = logging.getLogger(__name__)
 
 
 def open_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
-    """The fastest."""
+    """Open the fastest engine for this network on this hardware."""
     if hardware.device == "cpu" and isinstance(sizes, KmerCnnSizes):
         from tfscan.engines.cpu.kmer_cnn import KmerCnnCpuEngine
 
@@ -58,7 +58,7 @@ def open_torch_engine(sizes: Sizes, weights: Mapping[str, Floats], hardware: Har
 
 
 def open_fused_engine(sizes: KmerSizes, weights: Mapping[str, Floats], hardware: Hardware) -> Engine:
-    """The Triton engine if, on this very device, it agrees with PyTorch on the CPU and is not slow. Or PyTorch's."""
+    """Open the Triton engine if, on this device, it agrees with PyTorch on the CPU and is not slow; else PyTorch's."""
     bases = np.random.default_rng(0).integers(4, size=PROBE_WINDOWS * WINDOW, dtype=np.uint8)
     starts = np.arange(PROBE_WINDOWS) * WINDOW
     expected = open_torch_engine(sizes, weights, Hardware("cpu", hardware.threads)).scores(bases, starts)
@@ -79,7 +79,10 @@ def open_fused_engine(sizes: KmerSizes, weights: Mapping[str, Floats], hardware:
 
 
 def _is_slower(fused: Engine, sizes: KmerSizes, weights: Mapping[str, Floats], hardware: Hardware) -> bool:
-    """A wide DeepD2V's kernel runs out of registers. The table networks' does less work than PyTorch at any size."""
+    """Whether the Triton kernel is clearly slower than PyTorch, as a wide DeepD2V's is when it runs out of registers.
+
+    The kernel of kmer-cnn and the shared network is not timed: it does less work than PyTorch at any size.
+    """
     if isinstance(sizes, DeepD2VSizes) and (sizes, hardware.device) not in _ARE_SLOWER:
         plain = open_torch_engine(sizes, weights, hardware)
         _ARE_SLOWER[sizes, hardware.device] = _seconds(fused) > CLEARLY_SLOWER * _seconds(plain)
@@ -103,7 +106,7 @@ def fused_engine(sizes: KmerSizes, weights: Mapping[str, Floats], hardware: Hard
     return kinds[sizes.architecture](sizes, weights, hardware.device, hardware.threads)
 
 
-@cache  # training opens an engine in every round
+@cache  # report once, because training opens an engine in every round
 def _report_fallback(cause: str) -> None:
     log.info(f"The fused GPU kernel {cause}, so the torch engine is used.")
 

@@ -1,4 +1,4 @@
-"""One network on one device: bases and window starts in, scores out."""
+"""The engine interface. An engine runs one network on one device, from bases and window starts to scores."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,26 +17,29 @@ class Engine(Protocol):
     windows_per_call: int  # enough to keep one of them busy
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        """One for each window and both its strands, or a shared network's (outputs, windows). All must be scorable."""
+        """Score windows on both strands: (windows,), or (outputs, windows) for a shared network.
+
+        Every window must be scorable.
+        """
 
 
 @runtime_checkable
 class DeviceEngine(Protocol):
-    """One whose work can be joined with another's, without a trip back from the device."""
+    """An engine whose work can be chained with another's, without copying results back from the device."""
 
     def tensor_scores(self, bases: Any, starts: Any) -> Any:
-        """As `scores`, from tensors to a tensor."""
+        """Score windows as `scores` does, but take and return tensors."""
 
     def on_device(self, function: Callable[[Any, Any], Any], bases: Bases, starts: Ints) -> Floats:
-        """What a function like `tensor_scores` makes of some windows."""
+        """Copy windows to the device, run a function like `tensor_scores` on them, and return its result."""
 
 
 def score_all(engine: Engine, bases: Bases, starts: Ints) -> Floats:
-    """`engine.scores` for any number of windows, on all of the engine's workers."""
+    """Run `engine.scores` on any number of windows, in batches spread over all of the engine's workers."""
     batches = np.array_split(starts, max(engine.workers, -(-len(starts) // engine.windows_per_call)))
     return np.concatenate(list(ordered_map(partial(engine.scores, bases), batches, engine.workers)), axis=-1)
 
 
 def score_rows(engine: Engine, rows: Bases) -> Floats:
-    """Of separate (windows, 200) bases."""
+    """Score separate windows, given as a (windows, 200) array of bases."""
     return score_all(engine, rows.ravel(), np.arange(len(rows)) * WINDOW)

@@ -1,4 +1,4 @@
-"""Which device, and how many threads."""
+"""Choose the device and the number of threads."""
 
 import ctypes
 import logging
@@ -27,7 +27,10 @@ class Hardware:
 def choose_hardware(
     device: str = "auto", threads: int | None = None, seat: Callable[[], int] | None = None
 ) -> Hardware:
-    """The GPU is torch's current one. Where processes share several, `seat` chooses one for this thread."""
+    """Resolve --device and --threads.
+
+    The GPU is torch's current one. Where processes share several GPUs, `seat` returns the GPU index for this thread.
+    """
     check_device(device)
     if threads is not None and threads < 1:
         raise UsageError(f"--threads must be 1 or more, not {threads}.")
@@ -52,7 +55,7 @@ def check_device(device: str) -> None:
 
 
 def _has_nvidia_driver() -> bool:
-    """Asks the driver itself, because importing torch takes a second."""
+    """Ask the NVIDIA driver directly whether there is a GPU, because importing torch takes a second."""
     try:
         return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
     except OSError:
@@ -60,16 +63,19 @@ def _has_nvidia_driver() -> bool:
 
 
 def _gpu_fault(seat: Callable[[], int] | None) -> str | None:
-    """A GPU that is too old, full or another process's alone still counts as available, so a kernel is run on it."""
+    """Return why the GPU cannot be used, or None if it can.
+
+    torch calls a GPU available even if it is too old, full or reserved by another process, so a kernel is run on it.
+    """
     import torch
 
     if not torch.cuda.is_available():
         return f"torch {torch.__version__} cannot use it: that needs a CUDA build that suits the driver."
     gpus = torch.cuda.device_count()
-    own = seat() % gpus if seat and gpus > 1 else None
+    gpu_index = seat() % gpus if seat and gpus > 1 else None
     try:
-        if own is not None:
-            torch.cuda.set_device(own)
+        if gpu_index is not None:
+            torch.cuda.set_device(gpu_index)
         torch.ones(8, device="cuda").sum().item()
         free = free_gpu_memory()
     except Exception as error:  # torch raises several kinds
@@ -78,14 +84,17 @@ def _gpu_fault(seat: Callable[[], int] | None) -> str | None:
 
 
 def free_gpu_memory() -> int:
-    """In bytes, with what torch holds in reserve."""
+    """Return the free GPU memory in bytes, including what torch has reserved but is not using."""
     import torch
 
     return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
 
 
 def _allowed_threads() -> int:
-    """Batch systems confine a job by its affinity, which macOS lacks, and containers by a quota of CPU time."""
+    """Count the threads that this process may use.
+
+    Batch systems limit a job by CPU affinity, which macOS lacks, and containers limit it by a quota of CPU time.
+    """
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, *_quotas()]
     with suppress(KeyError, ValueError):
         limits.append(int(os.environ["OMP_NUM_THREADS"].partition(",")[0]))
@@ -93,14 +102,17 @@ def _allowed_threads() -> int:
 
 
 def _quotas() -> Iterator[int]:
-    """In cores, of this process's control groups and those above. Importing joblib for it would slow every start."""
+    """Yield the CPU quotas, in cores, of this process's control groups and their ancestors.
+
+    joblib can read them too, but importing it would slow every start.
+    """
     groups = {Path()}
     with suppress(OSError):
-        own = [Path(line.split(":", 2)[2].lstrip("/")) for line in OWN_CGROUPS.read_text().splitlines()]
-        groups.update(each for group in own for each in (group, *group.parents))
+        process_groups = [Path(line.split(":", 2)[2].lstrip("/")) for line in OWN_CGROUPS.read_text().splitlines()]
+        groups.update(ancestor for group in process_groups for ancestor in (group, *group.parents))
     for group in groups:
         version_1 = [CGROUPS / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period")]
         for files in ([CGROUPS / group / "cpu.max"], version_1):
-            with suppress(OSError, ValueError):  # no quota is "max", or -1
+            with suppress(OSError, ValueError):  # a group without a quota has "max" or -1
                 quota, period = (int(word) for file in files for word in file.read_text().split())
                 yield math.ceil(quota / period)

@@ -1,1 +1,1 @@
-"""Kernels in numba, which need no torch to score."""
+"""CPU engines: numba kernels, which need no torch to score."""

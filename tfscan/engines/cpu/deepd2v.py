@@ -44,16 +44,16 @@ from tfscan.networks.config import COMBINED, DeepD2VSizes
 from tfscan.networks.tables import Folding
 
 GROUP = 4
-SIGMOID_SCALE = -math.log2(math.e)  # the gates' weights are scaled beforehand, to give powers of 2
+SIGMOID_SCALE = -math.log2(math.e)  # the gates' weights are scaled by this beforehand, so exp() becomes a power of 2
 TANH_SCALE = 2 * SIGMOID_SCALE
-SATURATED = 30.0  # as a power of 2; a product of three stays finite
+SATURATED = 30.0  # the largest exponent of 2, at which a product of three such powers stays finite
 ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float32's whole part in the low bits, biased as an exponent is
 
 Sums = tuple[Vector, ...]  # one for each output of a group
-RUN_LENGTHS = (16, 4, 2)  # longer runs share more, and shorter ones fit between gaps
-LONGEST_WORD = 5  # as fast as 6-mer tables, in a third of the cache
+RUN_LENGTHS = (16, 4, 2)  # in windows; longer runs share more work, and shorter ones fit between gaps
+LONGEST_WORD = 5  # 5-mer tables are as fast as 6-mer tables, and take a third of the cache
 
-_PLANNING = Lock()  # or every worker would make the same plan before the first is cached
+_PLANNING = Lock()  # without it, every worker would make the same plan before the first is cached
 
 
 class Network(NamedTuple):
@@ -70,7 +70,7 @@ class Network(NamedTuple):
 
 @step
 def one_plus_exp2(x: Vector) -> Vector:
-    """1 + 2**x, within 3e-6 of it: a whole power, times a minimax polynomial of the rest."""
+    """Approximate 1 + 2**x within 3e-6: 2**round(x) is multiplied by a minimax polynomial of the remainder."""
     x = minimum(maximum(x, splat(-SATURATED)), splat(SATURATED))
     rounded = x + splat(ROUNDER)
     rest = x - (rounded - splat(ROUNDER))
@@ -99,8 +99,8 @@ def accumulate(sums: Sums, weights: Pointer, inputs: Pointer, count: int) -> Sum
 
 @step
 def store_group(out: Pointer, group: int, sums: Sums) -> None:
-    own = ahead(out, group * GROUP * LANES)
-    store(own, 0, sums[0]), store(own, 1, sums[1]), store(own, 2, sums[2]), store(own, 3, sums[3])
+    target = ahead(out, group * GROUP * LANES)
+    store(target, 0, sums[0]), store(target, 1, sums[1]), store(target, 2, sums[2]), store(target, 3, sums[3])
 
 
 @step
@@ -110,7 +110,7 @@ def width(matrix: Floats) -> int:
 
 @step
 def affine(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, out: Pointer) -> None:
-    """Its inputs are the channels of `slots`, end to end."""
+    """Apply a matrix and its biases to the concatenated channels of `slots`."""
     groups, rows, _ = matrix.shape
     channels = (rows - 1) // len(slots)
     for group in range(groups):
@@ -130,7 +130,7 @@ def pool_and_rectify(first: Pointer, second: Pointer, channels: int, out: Pointe
 
 @step
 def read_words(bases: Bases, starts: Ints, word_length: int, strands: Bases, words: Any) -> None:
-    """Fill [base][lane] `words` for both combined strands, end to end."""
+    """Fill [base][lane] `words` with the k-mer number at each base of both combined strands, laid end to end."""
     for lane in range(LANES):
         window = bases[starts[lane] :]
         for place in range(WINDOW):
@@ -152,14 +152,14 @@ def read_words(bases: Bases, starts: Ints, word_length: int, strands: Bases, wor
 
 @step
 def table_rows(table: Pointer, word: Pointer) -> tuple[Vector, ...]:
-    """The rows for two neighbouring bases of two neighbouring lanes."""
+    """Load the table rows for two neighbouring bases in each of two neighbouring lanes."""
     a, b = load_short(table, word[0]), load_short(table, word[LANES])
     return a, b, load_short(table, word[1]), load_short(table, word[LANES + 1])
 
 
 @step
 def look_up(network: Network, words: Pointer, rows: Pointer, out: Pointer) -> None:
-    """The first block. A table row holds channels, so sums are made lane by lane, and then transposed."""
+    """Compute the first block. A table row holds channels, so sums are made lane by lane, and then transposed."""
     parts, tables, vocabulary, _ = network.tables.shape
     offsets = address(network.table_offsets, 0)
     for part in range(parts):
@@ -177,16 +177,18 @@ def look_up(network: Network, words: Pointer, rows: Pointer, out: Pointer) -> No
 
 @step
 def update_units(gates: Pointer, units: int, cells: Pointer, state: Pointer) -> None:
-    """With d = 1 + exp(-x), sigmoid(x) is 1 / d and tanh(x / 2) is (2 - d) / d, so gates can share a division.
+    """Advance the LSTM's cells and state by one step.
 
-    Short loops, because the processor overlaps the long chains of their rounds only if it can see several.
+    With d = 1 + exp(-x), sigmoid(x) is 1 / d and tanh(x / 2) is (2 - d) / d, so gates can share a division.
+    The loops are short because the processor overlaps the long dependency chains of their iterations only if it can
+    see several iterations at once.
     """
     for gate in range(GROUP * units):
         store(gates, gate, one_plus_exp2(load(gates, gate)))
     for unit in range(units):
-        own = ahead(gates, unit * GROUP * LANES)
-        kept, new = load(own, 1), load(own, 2)
-        added = load(own, 0) * new
+        unit_gates = ahead(gates, unit * GROUP * LANES)
+        kept, new = load(unit_gates, 1), load(unit_gates, 2)
+        added = load(unit_gates, 0) * new
         store(cells, unit, multiply_add(load(cells, unit), added, (splat(2.0) - new) * kept) / (added * kept))
     for unit in range(units):
         store(state, unit, one_plus_exp2(load(cells, unit) * splat(TANH_SCALE)))
@@ -197,7 +199,7 @@ def update_units(gates: Pointer, units: int, cells: Pointer, state: Pointer) -> 
 
 @step
 def recur(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, scratch: Pointer, state: Pointer) -> None:
-    """One direction of the LSTM over the features in `slots`. Leaves its last `state`."""
+    """Run one direction of the LSTM over the features in `slots`, and leave its last state in `state`."""
     units, rows, _ = matrix.shape
     channels = rows - 1 - units
     cells, gates = scratch, ahead(scratch, units * LANES)
@@ -214,13 +216,13 @@ def recur(matrix: Floats, memory: Pointer, slots: Ints, slot_floats: int, scratc
 
 @step
 def window_scores(network: Network, memory: Pointer, slots: Ints, states: Pointer, scratch: Pointer) -> Vector:
-    """The mean logit of two strands, whose steps are in `slots`, end to end."""
+    """Return the mean logit of the two strands, whose LSTM inputs are in `slots`, one strand after the other."""
     units, steps, whole, total = network.lstm.shape[1], len(slots) // 2, np.zeros(1, np.int64), splat(0.0)
     for strand in range(2):
-        own = slots[strand * steps : (strand + 1) * steps]
+        inputs = slots[strand * steps : (strand + 1) * steps]
         for direction in range(2):
             state = ahead(states, direction * units * LANES)
-            recur(network.lstm[direction], memory, own[:: 1 - 2 * direction], network.slot_floats, scratch, state)
+            recur(network.lstm[direction], memory, inputs[:: 1 - 2 * direction], network.slot_floats, scratch, state)
         affine(network.dense, states, whole, 0, scratch)
         pool_and_rectify(scratch, scratch, width(network.dense), scratch)
         affine(network.output, scratch, whole, 0, states)
@@ -230,7 +232,7 @@ def window_scores(network: Network, memory: Pointer, slots: Ints, states: Pointe
 
 @entry_point
 def score_runs(network: Network, plan: Plan, bases: Bases, starts: Ints, buffers: tuple[Floats, ...]) -> Floats:
-    """Scores for `starts`, which is [batch][window of the run][lane]."""
+    """Score the windows at `starts`, which is [batch][window of the run][lane], by following the plan."""
     memory, states, scratch = address(buffers[0], 0), address(buffers[1], 0), address(buffers[2], 0)
     code, slot_floats = plan.code, network.slot_floats
     strands = np.empty((2 * COMBINED, LANES), np.uint8)
@@ -295,7 +297,7 @@ class DeepD2VCpuEngine:
 
 
 def _even_runs(starts: Ints, length: int) -> tuple[Ints, int]:
-    """Indices of (a multiple of LANES, length) windows that follow each other at one stride, and that stride."""
+    """Find runs of evenly spaced windows. Return their indices, as (a multiple of LANES, length), and their stride."""
     gaps = np.diff(starts)
     near = gaps[(gaps > 0) & (gaps < dna.WINDOW)]  # windows that do not overlap share nothing
     stride = int(np.bincount(near).argmax()) if len(near) else dna.WINDOW

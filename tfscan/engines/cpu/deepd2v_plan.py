@@ -1,9 +1,9 @@
-"""Which convolutions a run of evenly spaced DeepD2V windows needs, with none of them twice.
+"""Plan the convolutions that a run of evenly spaced DeepD2V windows needs, so that none is computed twice.
 
 A window's two combined strands are the same four segments in opposite order, and the next window's segments are
-these, shifted. So an activation that reads one segment only is known by its layer and its place in the DNA, and is
-shared. One that reads across a join belongs to its window. Either is computed in the same way, so sharing changes
-no bit of a score.
+these, shifted. So an activation that reads only one segment is identified by its layer and its position in the DNA,
+and is shared. One that reads across the join of two segments belongs to its window. Both kinds are computed in the
+same way, so sharing changes no bit of a score.
 """
 
 from collections import Counter
@@ -17,21 +17,21 @@ from tfscan.core.arrays import Ints
 from tfscan.core.dna import WINDOW
 from tfscan.networks.config import COMBINED, DeepD2VSizes
 
-STEP_BASES = 8  # three pools of 2
+STEP_BASES = 8  # bases per LSTM step, after three max-pools of 2
 
 
 class Operation(IntEnum):
-    READ = 0  # a window's words
-    LOOK_UP = 1  # the whole first block, at a place in the two combined strands laid end to end
+    READ = 0  # read a window's k-mers
+    LOOK_UP = 1  # the whole first block, at a position in the two combined strands laid end to end
     SECOND = 2
     POOL_SECOND = 3
     THIRD = 4
     POOL_THIRD = 5
-    RECUR = 6  # from the steps of both strands to the window's score
+    RECUR = 6  # the LSTM and dense layers, from both strands' features to the window's score
 
 
 class Plan(NamedTuple):
-    code: Ints  # for each instruction: operation, place or window, slot written, number of slots read, those slots
+    code: Ints  # for each instruction: operation, position or window, slot written, number of slots read, those slots
     slots: int
 
 
@@ -44,10 +44,10 @@ class _Instruction(NamedTuple):
 @lru_cache(maxsize=32)
 def plan_run(sizes: DeepD2VSizes, windows: int, stride: int) -> Plan:
     instructions = _instructions(sizes, windows, stride)
-    last_reader = {source: number for number, each in enumerate(instructions) for source in each.inputs}
+    last_reader = {source: number for number, step in enumerate(instructions) for source in step.inputs}
     code: list[int] = []
     slot_of: dict[int, int] = {}
-    free: list[int] = []  # the latest is reused first, while it is in cache
+    free: list[int] = []  # the slot freed last is reused first, while it is in cache
     slots = 0
     for number, (operation, where, inputs) in enumerate(instructions):
         if number in last_reader:
@@ -63,11 +63,11 @@ def operations_per_window(sizes: DeepD2VSizes, windows: int, stride: int) -> dic
 
 
 def _instructions(sizes: DeepD2VSizes, windows: int, stride: int) -> list[_Instruction]:
-    """Depth first, so that most activations are read just after they are written."""
+    """List the instructions depth first, so that most activations are read just after they are written."""
     first, second, third = sizes.kernels
     # By layer, from LOOK_UP on: where its inputs start, and how many bases it reads.
     offsets = [range(0), range(0, 2 * second, 2), range(0, 4, 2), range(0, 4 * third, 4), range(0, 8, 4)]
-    reach = np.cumsum([first + sizes.k, *(own[-1] for own in offsets[1:])]).tolist()
+    reach = np.cumsum([first + sizes.k, *(layer_offsets[-1] for layer_offsets in offsets[1:])]).tolist()
     instructions: list[_Instruction] = []
     known: dict[tuple[int, ...], int] = {}
 

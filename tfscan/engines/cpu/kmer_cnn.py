@@ -1,7 +1,7 @@
 """The CPU engine for kmer-cnn: a numba kernel, and the weights laid out for it.
 
-Each strand of a block goes through the same code. Like a pool, the second layer that starts at it is a row that is
-known by its place in the block, so windows that have it in common compute it once.
+Each strand of a block goes through the same code. Like a first-layer pool, each second-layer output is a row that is
+identified by its position in the block, so it is computed once for all windows that have it in common.
 """
 
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class Network(NamedTuple):
 
 class Workspace(NamedTuple):
     first: table_layer.Workspace
-    second_rows: Ints  # by place
+    second_rows: Ints  # for each position, the row of `second` that starts there
     second_inputs: Ints  # [row][tap]
     second: Floats
     summaries: Floats
@@ -41,7 +41,7 @@ class Workspace(NamedTuple):
 
 @step
 def second_layer(network: Network, work: Workspace, places: Ints) -> None:
-    """Fill `second` and `second_rows`."""
+    """Compute the second layer of the windows at `places`, into `second` and `second_rows`."""
     row_at, inputs, pool_rows = (
         address(work.second_rows, 0),
         address(work.second_inputs, 0),
@@ -63,7 +63,10 @@ def second_layer(network: Network, work: Workspace, places: Ints) -> None:
 
 @step
 def summarise(layer: Floats, row_at: Pointer, count: int, pool: int, out: Pointer) -> None:
-    """Raise `out` to the maxima, and then the sums, of a window's rows. The dense layer's weights divide by `count`."""
+    """Take the maxima, and then the sums, of a window's rows, and keep them in `out` where they are higher.
+
+    Sums stand in for means, because the dense layer's weights are already divided by `count`.
+    """
     width = layer.shape[1]
     for part in range(width // LANES):
         best = total = splat(0.0)
@@ -76,7 +79,7 @@ def summarise(layer: Floats, row_at: Pointer, count: int, pool: int, out: Pointe
 
 @entry_point
 def score_windows(network: Network, work: Workspace, bases: Bases, starts: Ints) -> Floats:
-    """For `starts` in rising order."""
+    """Score the windows at `starts`, which must be in ascending order."""
     scores = np.empty(len(starts), np.float32)
     given_places, in_order = np.empty(BLOCK_WINDOWS, np.int64), np.arange(BLOCK_WINDOWS).reshape(-1, 1)
     pool, pools, done = network.first.pool, network.first.pools, 0
@@ -134,7 +137,7 @@ def _workspace(sizes: KmerCnnSizes, network: Network) -> Workspace:
 def _lay_out(sizes: KmerCnnSizes, weights: Mapping[str, Floats]) -> Network:
     first, second = sizes.filters
     by_summary = np.split(weights["dense.weight"].T, np.cumsum([first, first, second]))
-    # The kernel has sums in place of the means, and its first layer counts in the tables' steps.
+    # The kernel has sums in place of the means, and its first layer is in units of 1 / TABLE_STEPS.
     terms = np.array([TABLE_STEPS, TABLE_STEPS * sizes.pools, 1, sizes.pools - sizes.kernels[1] + 1], np.float32)
     return Network(
         table_layer.lay_out(sizes, rounded_tables(sizes, weights), weights["convolutions.0.bias"] * TABLE_STEPS),

@@ -1,6 +1,6 @@
 """DeepD2V's LSTM with gradients, for training on the CPU, where torch's is slow for so few units.
 
-Layout, as in `deepd2v_kernel`: a window in each lane, arrays of [block of LANES windows][step][channel][lane], and a
+Layout, as in `cpu.deepd2v`: a window in each lane, arrays of [block of LANES windows][step][channel][lane], and a
 unit's input, forget, cell and output gates side by side.
 """
 
@@ -18,7 +18,7 @@ from tfscan.engines.cpu.deepd2v import GROUP, SIGMOID_SCALE, Sums, accumulate, o
 
 
 def last_states(lstm: nn.LSTM, features: Tensor) -> Tensor:
-    """(batch, steps, filters) to the last state of each direction, side by side."""
+    """Run the LSTM on (batch, steps, filters) features, and return both directions' last states side by side."""
     batch, states = len(features), []
     in_lanes = functional.pad(features, (0, 0, 0, 0, 0, -batch % LANES))
     in_lanes = in_lanes.reshape(-1, LANES, *features.shape[1:]).permute(0, 2, 3, 1).contiguous()
@@ -32,7 +32,7 @@ def last_states(lstm: nn.LSTM, features: Tensor) -> Tensor:
 
 
 class _Recur(torch.autograd.Function):
-    """One direction. The matrix is [unit][state, features, bias][gate]."""
+    """One direction of the LSTM, with its gradient. The matrix is [unit][state, features, bias][gate]."""
 
     @staticmethod
     def forward(context: Any, matrix: Tensor, features: Tensor) -> Tensor:
@@ -53,7 +53,7 @@ class _Recur(torch.autograd.Function):
         of_inputs = torch.empty(blocks, steps + 1, len(transposed) * GROUP, LANES)
         of_inputs[:, -1, :units] = gradient
         of_matrix = torch.zeros(1, units, rows * GROUP, LANES)
-        _backward(*(each.numpy() for each in (transposed, inputs, gates, cells, of_inputs, of_matrix)))
+        _backward(*(tensor.numpy() for tensor in (transposed, inputs, gates, cells, of_inputs, of_matrix)))
         return of_matrix.sum(dim=3).view(matrix.shape), of_inputs[:, :-1, units : rows - 1]
 
 
@@ -92,15 +92,15 @@ def _add_products(totals: Pointer, factors: Sums, inputs: Pointer, rows: int) ->
 
 @entry_point
 def _forward(matrix: Floats, inputs: Floats, gates: Floats, cells: Floats) -> None:
-    """Fill `gates`, and each next step's cells and state."""
+    """Run the forward pass: fill `gates`, and each next step's cells and state."""
     for block in range(len(gates)):
         for time in range(gates.shape[1]):
             _multiply(matrix, _at(inputs, block, time), _at(gates, block, time))
             for unit in range(len(matrix)):
-                own = ahead(_at(gates, block, time), unit * GROUP * LANES)
-                added, kept = _sigmoid(load(own, 0)), _sigmoid(load(own, 1))
-                new, shown = _tanh(load(own, 2)), _sigmoid(load(own, 3))
-                store_group(own, 0, (added, kept, new, shown))
+                values = ahead(_at(gates, block, time), unit * GROUP * LANES)
+                added, kept = _sigmoid(load(values, 0)), _sigmoid(load(values, 1))
+                new, shown = _tanh(load(values, 2)), _sigmoid(load(values, 3))
+                store_group(values, 0, (added, kept, new, shown))
                 cell = kept * load(_at(cells, block, time), unit) + added * new
                 store(_at(cells, block, time + 1), unit, cell)
                 store(_at(inputs, block, time + 1), unit, shown * _tanh(cell))
@@ -110,15 +110,15 @@ def _forward(matrix: Floats, inputs: Floats, gates: Floats, cells: Floats) -> No
 def _backward(
     transposed: Floats, inputs: Floats, gates: Floats, cells: Floats, of_inputs: Floats, of_matrix: Floats
 ) -> None:
-    """From the gradient of the last state, fill that of each step's inputs, and each lane's share of the matrix's."""
+    """Backpropagate from the last state: fill the gradients of each step's inputs and, lane by lane, of the matrix."""
     units, one = cells.shape[2], splat(1.0)
     of_cells = np.zeros((len(gates), 1, units, LANES), np.float32)
     of_gates = np.empty((1, 1, units * GROUP, LANES), np.float32)
     for block in range(len(gates)):
         for time in range(gates.shape[1] - 1, -1, -1):
             for unit in range(units):
-                own = ahead(_at(gates, block, time), unit * GROUP * LANES)
-                added, kept, new, shown = load(own, 0), load(own, 1), load(own, 2), load(own, 3)
+                values = ahead(_at(gates, block, time), unit * GROUP * LANES)
+                added, kept, new, shown = load(values, 0), load(values, 1), load(values, 2), load(values, 3)
                 squashed = _tanh(load(_at(cells, block, time + 1), unit))
                 of_state = load(_at(of_inputs, block, time + 1), unit)
                 of_cell = load(_at(of_cells, block, 0), unit) + of_state * shown * (one - squashed * squashed)

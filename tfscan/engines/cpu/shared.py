@@ -1,9 +1,12 @@
 """The CPU engine for the shared network: numba kernels, and the weights laid out for them.
 
+Each output has a cheap linear score, its screen. Only windows whose screen passes a gate get the full score.
+
 Layout. Only the given strand is read: the first layer has each filter twice, as [filters][the same, reverse-
-complemented], and the larger counts. Up to the matches, all numbers are whole multiples
-of a fraction of the tables' step, and so exact. A screen reads few filters, so there a vector holds windows, and each
-screen sums just its own terms, in their own order. That is why it is the same beside any other screens.
+complemented], and the larger result counts. Up to the matches (each filter's maximum and sum over a window), all
+numbers are whole multiples of a fraction of the tables' step, and so exact. A screen reads few filters, so there a
+vector holds windows, and each screen sums just its own terms, in a fixed order. That is why a screen's score does not
+depend on which other screens are computed with it.
 """
 
 from collections.abc import Mapping
@@ -40,17 +43,19 @@ from tfscan.engines.cpu.table_layer import BLOCK_WINDOWS, first_layer, pack_bloc
 from tfscan.networks.config import GATES, LARGEST_BIAS, SCREEN_GATE_WIDTH, TABLE_STEPS, SharedSizes
 from tfscan.networks.tables import rounded_tables
 
-# What the kernel's maxima and sums of the first layer are multiples of the definition's.
+# The kernel's first-layer maxima and sums are this many times those of the network's definition.
 MATCH_SCALES = (TABLE_STEPS, 4 * TABLE_STEPS)
-NEARLY_ALL = 0.8  # of the filters: the rest then cost less than the first layer again for the windows that pass
+# If the screens read more than this share of the filters, computing the rest too costs less than running the first
+# layer again for the windows that pass.
+NEARLY_ALL = 0.8
 
 
 class Screens(NamedTuple):
     first: table_layer.Layer
-    has_all_filters: bool  # then the windows that pass need no first layer of their own
+    has_all_filters: bool  # if so, the first layer is not computed again for the windows that pass
     taper: Floats
     bias: Floats
-    ends: Ints  # of each screen's terms
+    ends: Ints  # where each screen's terms end in `inputs` and `weights`
     inputs: Ints  # the match that each term reads
     weights: Floats
     gate_starts: Floats
@@ -60,8 +65,8 @@ class Screens(NamedTuple):
 class ScreenWorkspace(NamedTuple):
     first: table_layer.Workspace
     matches: Floats  # [window][maxima, then sums], for LANES windows
-    square: Floats  # SHORT by SHORT of them
-    by_match: Floats  # the same, as [match][window]
+    square: Floats  # a SHORT by SHORT tile of the matches, to be transposed
+    by_match: Floats  # the matches, as [match][window]
 
 
 class Network(NamedTuple):
@@ -71,16 +76,16 @@ class Network(NamedTuple):
     pairs: Floats
     dense: Floats
     residual: Floats
-    output: Floats  # [output][hidden, then the first filters' maxima], as few are needed for any one window
+    output: Floats  # [output][hidden, then the first filters' maxima], as any one window needs few outputs
     output_bias: Floats
 
 
 class Workspace(NamedTuple):
-    first: table_layer.Workspace  # the screens' own, if their layer is the whole network's
-    mixed_rows: Ints  # by a pool's row: its row in the next two, if a window that passed has that pool
+    first: table_layer.Workspace  # shared with the screens, if they have all the filters
+    mixed_rows: Ints  # for each pool, its row in `merged` and `mixed`, or -1 if no window that passed has it
     merged: Floats
     mixed: Floats
-    with_neighbours: Floats  # [window and pool][its own, then its neighbours' sum]
+    with_neighbours: Floats  # [window and pool][the pool, then its neighbours' sum]
     pairs: Floats
     summaries: Floats  # [window][the matches, then the pairs' maxima and sums]
     hidden: Floats
@@ -89,7 +94,10 @@ class Workspace(NamedTuple):
 
 @step
 def fill_pools(layer: table_layer.Layer, work: table_layer.Workspace, bases: Bases, starts: Ints, places: Ints) -> int:
-    """For as many windows as a block holds. `places` get those of their first pools."""
+    """Compute the pools of as many windows as a block holds, and return how many windows that is.
+
+    `places` receives the position of each window's first pool.
+    """
     count = pack_block(bases, starts, work.strand, places)
     read_words(work.strand[: places[count - 1] + WINDOW], False, layer.k, work.words)
     places[:count] += layer.margin
@@ -122,7 +130,7 @@ def turn_matches(work: ScreenWorkspace) -> None:
 
 @step
 def screen_block(screens: Screens, work: ScreenWorkspace, places: Ints, scores: Floats, done: int) -> None:
-    """It runs on past the block's last window, to a multiple of LANES."""
+    """Compute every screen for a block of windows. It runs on past the last window, to a multiple of LANES."""
     by_match, inputs, weights = address(work.by_match, 0), address(screens.inputs, 0), address(screens.weights, 0)
     for first in range(0, len(places), LANES):
         for lane, place in enumerate(places[first : first + LANES]):
@@ -141,12 +149,12 @@ def screen_block(screens: Screens, work: ScreenWorkspace, places: Ints, scores: 
 
 @step
 def passing(screens: Screens, scores: Floats, first: int, count: int) -> Ints:
-    """Which of these windows pass any gate, counted from the first."""
+    """Return the indices, counted from `first`, of the windows that pass any output's gate."""
     passes = np.zeros(count, np.bool_)
     for screen, start in enumerate(screens.gate_starts):
-        own = scores[screen, first : first + count]
+        screened = scores[screen, first : first + count]
         for window in range(count):
-            passes[window] |= own[window] > start
+            passes[window] |= screened[window] > start
     return np.flatnonzero(passes)
 
 
@@ -187,7 +195,10 @@ def pair_pools(network: Network, work: Workspace, places: Ints, in_order: Ints) 
 
 @step
 def summarise_pairs(pairs: Floats, first_row: int, pools: int, out: Pointer) -> None:
-    """Each is summed twice, once with its mirror image, so that the order is the same on both strands."""
+    """Take the maxima and sums of a window's rows of `pairs`.
+
+    Each row is added together with its mirror image, and so twice, to make the order the same on both strands.
+    """
     parts, rows = pairs.shape[1] // LANES, address(pairs, first_row * pairs.shape[1])
     for part in range(parts):
         best = total = splat(0.0)
@@ -210,11 +221,11 @@ def full_score(network: Network, work: Workspace, row: int, output: int) -> floa
     return score
 
 
-@entry_point  # it is called from two places, and would be compiled twice as a step
+@entry_point  # it has two callers, and would be compiled twice as a step
 def open_gates(
     screens: Screens, network: Network, work: Workspace, places: Ints, windows: Ints, scores: Floats
 ) -> None:
-    """Score these `windows` in full, from the pools at their `places`, and take their `scores` through the gates."""
+    """Blend the cheap and the full score of `windows` that passed a gate, using the pools at their `places`."""
     layer, width, in_order = network.first, work.summaries.shape[1], np.arange(len(work.pairs)).reshape(-1, 1)
     mix_pools(network, work, places)
     pair_pools(network, work, places, in_order)
@@ -225,18 +236,18 @@ def open_gates(
     product(network.dense, work.summaries, in_order, len(places), 0.0, work.hidden)
     sparse_product(network.residual, work.hidden, len(places), work.residual)
     for output, start in enumerate(screens.gate_starts):
-        own = scores[output]
+        logits = scores[output]
         for row, window in enumerate(windows):
-            if own[window] > start:
-                opening = min((own[window] - start) / screens.gate_width, 1)
-                own[window] += opening * (full_score(network, work, row, output) - own[window])
+            if logits[window] > start:
+                opening = min((logits[window] - start) / screens.gate_width, 1)
+                logits[window] += opening * (full_score(network, work, row, output) - logits[window])
 
 
 @entry_point
 def score_windows(
     screens: Screens, screen_work: ScreenWorkspace, network: Network, work: Workspace, bases: Bases, starts: Ints
 ) -> Floats:
-    """(outputs, windows and LANES more of no meaning), for `starts` in rising order."""
+    """Score windows at ascending `starts`, as (outputs, windows + LANES). The last LANES columns are meaningless."""
     scores = np.empty((len(screens.bias), len(starts) + LANES), np.float32)
     places, done = np.empty(BLOCK_WINDOWS, np.int64), 0
     while done < len(starts):
@@ -257,7 +268,7 @@ def score_windows(
 
 class SharedCpuEngine:
     name = "numba"
-    windows_per_call = 32768  # so that those behind a later gate fill its kernel's lanes
+    windows_per_call = 32768  # so many that those which pass a later stage's gate fill its kernel's lanes
 
     def __init__(self, sizes: SharedSizes, weights: Mapping[str, Floats], threads: int) -> None:
         self.workers = threads
@@ -291,7 +302,7 @@ def _on_both_strands(sizes: SharedSizes, tables: NDArray[np.int16], bias: Floats
 def _lay_out_screens(
     sizes: SharedSizes, weights: Mapping[str, Floats], tables: NDArray[np.int16], bias: Floats
 ) -> Screens:
-    """With only the filters that some screen reads, unless those are nearly all."""
+    """Lay out the screens with only the filters that some screen reads, or with all if they read nearly all."""
     terms = weights["screen.weight"].reshape(sizes.outputs, 2, -1) / np.array(MATCH_SCALES, np.float32)[:, None]
     is_read = np.count_nonzero(terms, axis=(0, 1)) > 0
     is_read[0] |= not is_read.any()  # a layer needs a filter
@@ -315,7 +326,7 @@ def _lay_out(sizes: SharedSizes, weights: Mapping[str, Floats], first: table_lay
     (filters, second), dense = sizes.filters, sizes.dense
 
     def matrix(name: str, widths: list[int], scales: list[int]) -> Floats:
-        """Whose inputs come in parts, each some multiple of the definition's."""
+        """Lay out a layer whose inputs come in parts, each `scales` times as large as in the network's definition."""
         parts = np.split(weights[f"{name}.weight"].reshape(-1, sum(widths)).T, np.cumsum(widths)[:-1])
         return matrix_of(
             weights[f"{name}.bias"], *(part / np.float32(scale) for part, scale in zip(parts, scales, strict=True))
@@ -336,7 +347,9 @@ def _lay_out(sizes: SharedSizes, weights: Mapping[str, Floats], first: table_lay
 def _screen_workspace(screens: Screens) -> ScreenWorkspace:
     matches = len(screens.first.highest)
     shapes = [(LANES, matches), (SHORT, SHORT), (matches, LANES)]
-    return ScreenWorkspace(table_layer.workspace(screens.first), *(aligned_zeros(each, np.float32) for each in shapes))
+    return ScreenWorkspace(
+        table_layer.workspace(screens.first), *(aligned_zeros(shape, np.float32) for shape in shapes)
+    )
 
 
 def _workspace(network: Network, first: table_layer.Workspace) -> Workspace:

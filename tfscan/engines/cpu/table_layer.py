@@ -2,11 +2,12 @@
 
 Layout. A vector holds channels. Windows are taken a block at a time, and their bases are packed together without the
 gaps. The layer is summed once for each base, for so few channels at a time that their tables fit in the first-level
-cache. A table holds how far each k-mer falls short of the tap's best. A sum of those that overflows would be rectified
-to 0 anyway, so bytes are exact where a filter's highest output fits one; otherwise they are of 16 bits.
+cache. Each tap (a position within a filter) has a table of how far each k-mer falls short of the tap's best k-mer.
+A sum of shortfalls that overflows would be rectified to 0 anyway, so 8-bit entries are exact where a filter's highest
+output fits in a byte; otherwise the entries have 16 bits.
 
-A pool is then a row of [row][channel] that is known by its place in the block, so windows that have it in common
-compute it once. Widths are padded with zeros to whole vectors.
+Each max-pool is then a row of [row][channel] that is identified by its position in the block, so it is computed once
+for all windows that have it in common. Widths are padded with zeros to whole vectors.
 """
 
 from typing import NamedTuple
@@ -40,15 +41,15 @@ from tfscan.engines.cpu.product import ROWS, padded
 from tfscan.networks.config import TableSizes
 from tfscan.networks.tables import fits_bytes, highest_outputs
 
-TAPS = 8  # in one pass
+TAPS = 8  # taps summed in one pass
 BLOCK_WINDOWS = 128
 BLOCK_BASES = 8192
-TILE = 192  # places whose first-layer sums are made before they are pooled
+TILE = 192  # positions whose first-layer sums are made before they are pooled
 
 
 class Layer(NamedTuple):
     tables: NDArray[np.unsignedinteger]  # [channel part][pass][k-mer][tap][channel], in units of `table_step`
-    highest: Floats  # of each channel; like the pools, in steps
+    highest: Floats  # each channel's highest output; like the pools, in the tables' integer steps
     table_step: int
     k: int
     kmer_stride: int
@@ -60,9 +61,9 @@ class Layer(NamedTuple):
 class Workspace(NamedTuple):
     strand: Bases
     words: NDArray[np.uint16]
-    sums: NDArray[np.unsignedinteger]  # a ring of [place][channel], with a power of two of places
-    pool_marks: NDArray[np.uint64]  # a bit for each place
-    pool_rows: Ints  # by place
+    sums: NDArray[np.unsignedinteger]  # a ring buffer of [position][channel], whose length is a power of two
+    pool_marks: NDArray[np.uint64]  # a bit for each position, set where a pool starts
+    pool_rows: Ints  # for each position, the row of `pools` that starts there
     pools: Floats
 
 
@@ -80,7 +81,7 @@ def lay_out(sizes: TableSizes, tables: NDArray[np.int16], bias: Floats) -> Layer
 
 
 def workspace(layer: Layer) -> Workspace:
-    """Zeroed, because a tile or a pass runs on past a block's end, and uses what it finds there as indices."""
+    """Allocate zeroed buffers: a tile or a pass runs on past a block's end, and uses what it finds as indices."""
     overrun = TILE + (layer.tables.shape[1] + 1) * TAPS * layer.kmer_stride
     return Workspace(
         strand=np.zeros(BLOCK_BASES, np.uint8),
@@ -94,7 +95,7 @@ def workspace(layer: Layer) -> Workspace:
 
 @step
 def pack_block(bases: Bases, starts: Ints, strand: Bases, places: Ints) -> int:
-    """Copy the first windows' bases, each once, and note their `places`. Returns how many fit."""
+    """Copy the first windows' bases to `strand`, each base once, and their starts to `places`. Return how many fit."""
     count = min(len(starts), BLOCK_WINDOWS)
     places[0], first = 0, 0
     for window in range(1, count + 1):
@@ -127,7 +128,7 @@ def read_words(strand: Bases, is_reverse: bool, k: int, words: NDArray[np.uint16
 
 @step
 def next_sums(open_sums: tuple[Vector, ...], taps: Pointer) -> tuple[tuple[Vector, ...], Vector]:
-    """One word is a different tap of eight places' sums. It opens the newest, and completes the oldest."""
+    """Add one k-mer to the sums of eight positions, as a different tap of each. The newest opens, the oldest ends."""
     complete = open_sums[6] + load_integers(taps, 7)  # oldest first, so that each sum lands in a register just freed
     g, f = open_sums[5] + load_integers(taps, 6), open_sums[4] + load_integers(taps, 5)
     e, d = open_sums[3] + load_integers(taps, 4), open_sums[2] + load_integers(taps, 3)
@@ -137,7 +138,7 @@ def next_sums(open_sums: tuple[Vector, ...], taps: Pointer) -> tuple[tuple[Vecto
 
 @step
 def sum_tile(layer: Layer, work: Workspace, part: int, first: int) -> None:
-    """The first layer at TILE places."""
+    """Sum the first layer at TILE positions from `first` on, for one part of the channels."""
     _, passes, vocabulary, _, _ = layer.tables.shape
     stride, sums, ring = layer.kmer_stride, address(work.sums, 0), len(work.sums) - 1
     for number in range(passes):

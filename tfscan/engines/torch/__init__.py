@@ -1,1 +1,1 @@
-"""PyTorch on any device, and Triton on a GPU."""
+"""Engines that use PyTorch on any device, or Triton on a GPU."""

@@ -1,7 +1,7 @@
-"""Engines that score batches of tensors: the trip to the device and back, and the PyTorch engine.
+"""Engines that score batches of tensors: the copies to the device and back, and the PyTorch engine.
 
-Only bases, at a byte each, and window starts travel. On a GPU, each call has a stream to itself, so that one worker's
-copies and small kernels run beside another's.
+Only bases, at a byte each, and window starts are sent. On a GPU, each call has a stream to itself, so that one
+worker's copies and small kernels run beside another's.
 """
 
 from abc import ABC, abstractmethod
@@ -24,19 +24,19 @@ from tfscan.engines.torch.folded import FOLDED, FoldedDeepD2V, FoldedKmerCnn, Fo
 from tfscan.engines.torch.settings import full_precision, own_threads
 from tfscan.networks.config import SharedSizes, Sizes
 
-STREAMS = 8  # each keeps the memory of its largest batch
+STREAMS = 8  # each CUDA stream keeps the memory of its largest batch
 CPU_BATCH_BYTES = 1 << 26
 GPU_BATCH_BYTES = 1 << 30
 SHARE_OF_FREE_MEMORY = 0.25
 GPU_WINDOWS_PER_CALL = 1 << 17
-FLOATS_PER_ACTIVATION = 4  # its inputs, its pool and the libraries' workspace are alive beside it
+FLOATS_PER_ACTIVATION = 4  # an activation's inputs, its pool and the libraries' workspace are in memory with it
 
-# One for all engines: they share torch's threads and its precision settings.
+# One lock for all engines, because they share torch's threads and its precision settings.
 _TURN = Lock()
 
 
 def batch_size(device: str, bytes_per_window: int) -> int:
-    """A power of two, which changes only when a GPU is short of memory."""
+    """Return the windows per batch: a power of two, which changes only when a GPU is short of memory."""
     budget: float = CPU_BATCH_BYTES
     if device == "cuda":
         budget = min(SHARE_OF_FREE_MEMORY * free_gpu_memory() / STREAMS, GPU_BATCH_BYTES)
@@ -53,7 +53,7 @@ def _idle_streams(gpu: int) -> LifoQueue[torch.cuda.Stream]:
 
 @contextmanager
 def _on_one_of(idle: LifoQueue[torch.cuda.Stream]) -> Iterator[None]:
-    """Also on its GPU: a new thread starts on the first, whichever its parent chose."""
+    """Run a block on an idle stream and on its GPU: a new thread starts on GPU 0, whichever its parent chose."""
     stream = idle.get()
     try:
         with torch.cuda.device(stream.device), torch.cuda.stream(stream):
@@ -64,11 +64,11 @@ def _on_one_of(idle: LifoQueue[torch.cuda.Stream]) -> Iterator[None]:
 
 class BatchedEngine(ABC):
     name: str
-    _rows: tuple[int, ...] = ()  # of its scores, if a window has several
+    _rows: tuple[int, ...] = ()  # the leading shape of the scores, if a window has several
 
     def __init__(self, device: str, bytes_per_window: int, threads: int) -> None:
         self._device, self._threads, self._batch = device, threads, batch_size(device, bytes_per_window)
-        self._multiple = self._batch  # of windows that it is given: the rounding of sums depends on a batch's size
+        self._multiple = self._batch  # windows are padded to a multiple of this, as rounding depends on batch size
         self._streams = _idle_streams(torch.cuda.current_device()) if device == "cuda" else None
         self.workers = min(max(threads, 2), STREAMS) if device == "cuda" else 1  # on the CPU, torch brings threads
         self.windows_per_call = GPU_WINDOWS_PER_CALL if device == "cuda" else 16 * self._batch
@@ -77,19 +77,22 @@ class BatchedEngine(ABC):
     def score_batch(self, inputs: Tensor, places: Tensor, /) -> Tensor: ...
 
     def inputs(self, bases: Bases, starts: Ints) -> tuple[NDArray[np.integer], Ints]:
-        """What travels, and each window's place in it. Variants' or peaks' may lie far apart."""
+        """Return the bases to send to the device, and each window's start in them.
+
+        Windows that lie far apart, as those of variants or peaks may, are sent without the DNA between them.
+        """
         first, end = starts.min(), starts.max() + dna.WINDOW
         if end - first > 2 * len(starts) * dna.WINDOW:
             return dna.windows(bases, starts).ravel(), np.arange(len(starts)) * dna.WINDOW
         return bases[first:end], starts - first
 
     def read(self, inputs: Tensor, /) -> Tensor:
-        """What `score_batch` takes, from what has travelled."""
+        """Turn the inputs that were sent to the device into what `score_batch` takes."""
         return inputs
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """For torch's matrix products and convolutions."""
+        """Take the lock, and set the precision and threads, for torch's matrix products and convolutions."""
         with _TURN, full_precision(self._device), own_threads(self._threads):
             yield
 
@@ -116,7 +119,7 @@ class BatchedEngine(ABC):
 
 
 class TorchEngine(BatchedEngine):
-    """For any device and any sizes."""
+    """The plain PyTorch engine, which works on any device and for any network config."""
 
     name = "torch"
 
@@ -137,13 +140,13 @@ class TorchEngine(BatchedEngine):
 
 
 class MotifEngine(TorchEngine):
-    """For motif-cnn. The CPU makes the sentences, and those travel in place of the bases."""
+    """The engine for motif-cnn. The CPU makes the sentences of motif words, and sends those in place of bases."""
 
     _network: FoldedMotifCnn
 
     def __init__(self, sizes: Sizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         super().__init__(sizes, weights, device, 1)
-        self.workers = threads  # the sentences take most of the time
+        self.workers = threads  # making the sentences takes most of the time
 
     def inputs(self, bases: Bases, starts: Ints) -> tuple[NDArray[np.integer], Ints]:
         sizes, sentences = self._network.sizes, self._network.matcher.sentences(bases, starts)

@@ -15,7 +15,7 @@ from tfscan.networks.tables import Folding
 
 NARROWEST_PRODUCT = 16
 FEWEST_WINDOWS = 256
-# Triton would prefetch a loop's operands into shared memory, of which many resident programs make better use.
+# Triton would prefetch a loop's operands into shared memory, which is better spent on more resident programs.
 LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
 
 
@@ -43,14 +43,14 @@ class DeepD2VEngine(BatchedEngine):
         }
         self._row_floats = (first_positions + second_positions) * channels
         super().__init__(device, 2 * (4 * self._row_floats + 2 * COMBINED), threads)
-        # Its rows are independent, so the few windows that pass a gate need not be padded to a whole batch.
+        # The kernel's rows are independent, so the few windows that pass a gate need not be padded to a whole batch.
         self._multiple = min(self._batch, FEWEST_WINDOWS)
         laid_out = _lay_out(folding, weights, channels, units, dense)
         self._weights = {name: torch.tensor(values, device=device) for name, values in laid_out.items()}
         self._weights["table_offsets"] = torch.tensor(folding.offsets, dtype=torch.int32, device=device)
 
     def arguments(self, bases: Tensor, starts: Tensor) -> dict[str, Tensor | int]:
-        """All of the kernel's, with fresh buffers."""
+        """Return all of the kernel's arguments, with newly allocated buffers."""
         rows = _programs(starts) * kernel.ROWS.value
         buffers = {
             "words": bases.new_empty(rows * COMBINED, dtype=torch.int16),
@@ -97,7 +97,7 @@ def _lay_out(
 
 
 def _pad(values: Floats, *shape: int) -> Floats:
-    """Fill the last axes up to `shape` with zeros. Also in C order, which is how the kernel reads."""
+    """Pad the last axes with zeros up to `shape`. The result is in C order, as the kernel expects."""
     padded = np.zeros(values.shape[: -len(shape)] + shape, np.float32)
     padded[tuple(map(slice, values.shape))] = values
     return padded

@@ -1,4 +1,7 @@
-"""The networks in PyTorch, with a faster first layer, for training and for GPUs. Same parameters, same results."""
+"""The PyTorch networks with the first layer folded into lookup tables, which is faster for training and on GPUs.
+
+They have the same parameters as the plain networks, and give the same results.
+"""
 
 from typing import Any
 
@@ -63,7 +66,7 @@ class FoldedMotifCnn(MotifCnn):
         self.fixed_tables: Tensor | None = None
 
     def fold(self) -> Tensor:
-        """(taps, words, filters), with one more word, all zeros, for the margins."""
+        """Return the first layer as (taps, words, filters) tables, with an extra all-zero word for the margins."""
         tables = self.vectors() @ self.convolutions[0].get_parameter("weight").swapaxes(0, 2)
         return functional.pad(tables, (0, 0, 0, 1))
 
@@ -85,8 +88,8 @@ FOLDED: dict[str, Any] = {
 
 
 def _later_blocks(pooled: Tensor, convolutions: nn.ModuleList, pool: int, keep_length: bool) -> Tensor:
-    """The first block's (batch, positions, filters) pools to the last block's (batch, filters, steps) features."""
-    # As channels-last images of height 1, no layer has to transpose its input.
+    """Turn the first block's (batch, positions, filters) pools into the last's (batch, filters, steps) features."""
+    # The features are kept as channels-last images of height 1, so that no layer has to transpose its input.
     features = pooled[:, None].permute(0, 3, 1, 2).relu()
     for layer in list(convolutions)[1:]:
         weight = layer.get_parameter("weight")[:, :, None]

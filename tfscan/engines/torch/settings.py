@@ -9,7 +9,10 @@ import torch
 
 @contextmanager
 def full_precision(device: str) -> Iterator[None]:
-    """TF32 and bfloat16 are too coarse for logits within 1e-3, and cuDNN's fastest order of sums varies."""
+    """Make torch use full float32 precision and deterministic algorithms within a block.
+
+    TF32 and bfloat16 are too coarse for logits within 1e-3, and cuDNN's fastest algorithms vary their order of sums.
+    """
     backends: Any = torch.backends
     with ExitStack() as restore:
 
@@ -23,8 +26,8 @@ def full_precision(device: str) -> Iterator[None]:
             levels = [backends.cudnn, backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
         else:
             levels = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
-        # The older flags raise once a caller has used `fp32_precision`. From the top down, so that a level which
-        # inherits it is left alone, and goes on inheriting.
+        # The older flags raise once a caller has used `fp32_precision`. Levels are set from the top down, so that
+        # a level which inherits the setting is left alone, and goes on inheriting.
         for level in (backends, *levels):
             if level.fp32_precision != "ieee":
                 change(level, "fp32_precision", "ieee")

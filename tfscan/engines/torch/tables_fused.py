@@ -1,4 +1,4 @@
-"""The GPU engines of kmer-cnn and the shared network: a Triton kernel for the pools, and then their definitions."""
+"""The GPU engines of kmer-cnn and the shared network: a Triton kernel for the first layer, and PyTorch for the rest."""
 
 from collections.abc import Mapping
 
@@ -18,13 +18,13 @@ from tfscan.networks.network import kmer_numbers
 from tfscan.networks.shared import SharedNetwork
 from tfscan.networks.tables import rounded_tables
 
-COPIES_OF_POOLS = 3  # that are alive at once
+COPIES_OF_POOLS = 3  # how many are in memory at once
 PASSED_AT_ONCE = 8192
 
 
 class _TableEngine(BatchedEngine):
     name = "triton"
-    strands: int  # whose pools each window holds
+    strands: int  # how many strands' pools are kept for each window
 
     def __init__(self, sizes: TableSizes, weights: Mapping[str, Floats], device: str, threads: int) -> None:
         super().__init__(device, 4 * COPIES_OF_POOLS * sizes.pools * max(sizes.filters) * self.strands, threads)
@@ -35,20 +35,20 @@ class _TableEngine(BatchedEngine):
         self._pool_starts = sizes.tap_offsets[0] + sizes.pool * torch.arange(sizes.pools, device=device)
 
     def read(self, bases: Tensor) -> Tensor:
-        """The k-mers of the bases, and then of their other strand."""
+        """Return the k-mer numbers of the bases, followed by those of their reverse complement."""
         return kmer_numbers(torch.cat([bases, 3 - bases.flip(0)])[None] & 3, self._sizes.k)[0]
 
     def mirrored(self, words: Tensor, places: Tensor, length: int) -> Tensor:
-        """Where the other strand of the stretches at these places starts."""
+        """Return where in `words` the reverse complements of the `length`-bp regions at `places` start."""
         return len(words) + self._sizes.k - 1 - length - places
 
     def pools_of(self, starts: Tensor) -> tuple[Tensor, Tensor]:
-        """The places of the windows' pools, each once, and which of them each window has."""
+        """Return the distinct positions of the windows' pools, and each window's (windows, pools) indices into them."""
         places, rows = torch.unique(starts[:, None] + self._pool_starts, return_inverse=True)
         return places, rows
 
     def arguments(self, words: Tensor, places: Tensor) -> dict[str, Tensor | float]:
-        """All of the kernel's, with a fresh buffer."""
+        """Return all of the kernel's arguments, with a newly allocated output buffer."""
         (taps, vocabulary, width), sizes = self._tables.shape, self._sizes
         return {
             "words": words,
@@ -66,7 +66,7 @@ class _TableEngine(BatchedEngine):
         }
 
     def best_sums(self, words: Tensor, places: Tensor) -> Tensor:
-        """(places, filters)"""
+        """Return the best first-layer sum of the pool that starts at each position, as (positions, filters)."""
         arguments = self.arguments(words, places)
         programs = triton.cdiv(len(places), kernel.PLACES.value), self._tables.shape[2] // kernel.COLUMNS.value
         kernel.best_sums[programs](**arguments, enable_fp_fusion=True)  # Triton warns if it is left to its default
@@ -103,8 +103,8 @@ class SharedEngine(_TableEngine):
         screened = network.screened(network.matches(pools[rows]))
         passed, size = (screened > network.gate_starts).any(dim=1).nonzero()[:, 0], min(PASSED_AT_ONCE, self._batch)
         for first in range(0, len(passed), size):
-            own = passed[first : first + size]
-            padded = functional.pad(own, (0, size - len(own)))
+            windows = passed[first : first + size]
+            padded = functional.pad(windows, (0, size - len(windows)))
             with self.turn():
-                screened[own] = network.refined(screened[padded], pools[rows[padded]])[: len(own)]
+                screened[windows] = network.refined(screened[padded], pools[rows[padded]])[: len(windows)]
         return screened.T
