@@ -1,1 +1,1 @@
-"""What a change of bases does to a score, the motif that this reveals, and flanks for separate sequences."""
+"""Interpret models: in silico mutagenesis, the motif that it reveals, and flanks for stand-alone sequences."""

@@ -1,4 +1,4 @@
-"""DNA to set beyond a sequence's ends, so that a window can be centred on any of its bases."""
+"""Flanking DNA for a sequence's ends, so that a window can be centred on any of its bases."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from tfscan.inputs.in_memory import Input, sequences_input
 
 NONE: Final = "none"
 SHORTEST = 20
-FLANK = 150  # bases on each side, which is more than any placement reads
+FLANK = 150  # bases on each side, more than any window around the sequence reads
 MOST_VECTORS = 16
 LONGEST_VECTOR = 1_000_000
 
-# Left and right halves. They were drawn from a Markov chain of human trinucleotides, as uniform DNA is rich in CpG and
-# so in sites. Of 600 with about 42% GC, these are the four in which the bundled heads find the least to stand out.
+# Each is a left and a right flank, drawn from a Markov chain of human trinucleotides, as uniform DNA is rich in CpG
+# and so in sites. Of 600 with about 42% GC, these are the four in which the bundled heads find the least signal.
 NEUTRAL = (
     b"CTCACAGATGTTCATTCTGGTGAACTCAGATGAGCATGCGATGTGTTCTGTGGTGGAGGGAAGAGGTGGTGAAGAGTACGAAACCTCTGCACAGAGCCAT"
     b"GCATGCGAGACCCAGAATTTCACCTGCATTATCTGGTTTTAAAATTATAAAATTTTTCCACTGGCTTCAAAACAATAATAACACTTTATATTTCTCTCCA"
@@ -39,13 +39,13 @@ _HOW = "Give one record with an N where the sequences go, or two records: the le
 
 
 def padded_ends(letters: bytes) -> tuple[bool, bool]:
-    """Whether a sequence's left and right end get flanks. The bases within a window of that end must be known."""
+    """Return whether a sequence's left and right ends get flanks. An end with an N within a window gets none."""
     left, right = (not end.translate(None, b"ACGTacgt") for end in (letters[: dna.WINDOW], letters[-dna.WINDOW :]))
     return left and len(letters) >= SHORTEST, right and len(letters) >= SHORTEST
 
 
 def flanks_input(given: Input | None) -> Path | Literal["none"] | None:
-    """A vector's file, or NONE, or nothing for the neutral flanks."""
+    """Interpret the flanks option: a file of vector sequences, NONE for no flanks, or None for the neutral flanks."""
     if given is None:
         return None
     if isinstance(given, str) and given.lower() == NONE:
@@ -54,9 +54,9 @@ def flanks_input(given: Input | None) -> Path | Literal["none"] | None:
 
 
 def read_flanks(path: Path | Literal["none"] | None) -> Bases:
-    """(pairs, left and right, FLANK), in both directions, so that a sequence and its other strand get the same.
+    """Return flanks as (pairs, left and right, FLANK), in both directions, so that both strands get the same flanks.
 
-    Where a user's flank is shorter, the neutral ones go on from it. For NONE there is no pair.
+    Where a user's flank is shorter, the neutral flanks extend it. NONE gives no pairs.
     """
     if path == NONE:
         return np.empty((0, 2, FLANK), np.uint8)
@@ -66,8 +66,8 @@ def read_flanks(path: Path | Literal["none"] | None) -> Bases:
         for left, right in vectors
         for neutral in NEUTRAL
     ]
-    # As many of each vector, or else a long one would count for less than a short one.
-    rows = pairs[:: len(NEUTRAL)] if all(min(map(len, each)) >= FLANK for each in vectors) else pairs
+    # Every vector gets the same number of pairs, or else a long vector would count for less than a short one.
+    rows = pairs[:: len(NEUTRAL)] if all(min(map(len, vector)) >= FLANK for vector in vectors) else pairs
     bases = dna.encode(b"".join(rows)).reshape(len(rows), -1)
     if bases.max() >= dna.UNKNOWN:
         raise TfscanError(f"{path}: within {FLANK} bp of the sequences, the flanks must be A, C, G and T. {_HOW}")
@@ -75,7 +75,7 @@ def read_flanks(path: Path | Literal["none"] | None) -> Bases:
 
 
 def in_flanks(sequences: Sequence[bytes], flanks: Bases) -> Bases:
-    """The bases of each sequence inside each pair of flanks, all end to end."""
+    """Return the bases of each sequence inside each pair of flanks, all end to end."""
     pairs = [(dna.decode(left).encode(), dna.decode(right).encode()) for left, right in flanks]
     return dna.encode(b"".join(left + sequence + right for sequence in sequences for left, right in pairs))
 
@@ -83,12 +83,12 @@ def in_flanks(sequences: Sequence[bytes], flanks: Bases) -> Bases:
 def _read_vectors(path: Path) -> list[tuple[bytes, bytes]]:
     records = list(read_records(path, LONGEST_VECTOR, _HOW))
     sides = [re.split(b"N+", letters.upper()) for _, letters in records]
-    if [len(each) for each in sides] == [1, 1]:
+    if [len(parts) for parts in sides] == [1, 1]:
         (first,), (second,) = sides
         sides = [[second, first] if "left" in records[1][0].lower() else [first, second]]
-    for (name, _), each in zip(records, sides, strict=False):
-        if len(each) != 2:
-            raise TfscanError(f"{path}: {name} has {len(each) - 1} runs of N. {_HOW}")
+    for (name, _), parts in zip(records, sides, strict=False):
+        if len(parts) != 2:
+            raise TfscanError(f"{path}: {name} has {len(parts) - 1} runs of N. {_HOW}")
     if len(sides) > MOST_VECTORS:
         raise TfscanError(f"{path} has {len(sides):,} vectors to average over. Give at most {MOST_VECTORS}.")
     return [(left, right) for left, right in sides]

@@ -19,21 +19,21 @@ from tfscan.pwm.similarity import align
 
 MOST_SITES = 200
 FEWEST_SITES = 10
-FLANK = 50  # of a window is not mutated
+FLANK = 50  # bases at each end of a window that are not mutated
 WIDEST = 32
 CORE = 12  # bases that a first guess is centred on
 GUESSES = 10
 ROUNDS = 8
-LEAST_LIKENESS = 0.5  # the cosine between a site's important bases and the motif's
-LEAST_GAIN = 1.25  # in squared likeness, over that of shuffled bases
-LEAST_IMPORTANCE = 0.07  # of the motif's best position, for its first and last
-NOISE = 0.9  # of one site, on that scale, so that few sites do not widen the motif
+LEAST_LIKENESS = 0.5  # cosine similarity between a site's important bases and the motif's
+LEAST_GAIN = 1.25  # ratio of summed squared similarity to that of shuffled bases
+LEAST_IMPORTANCE = 0.07  # of a motif's first and last position, relative to its most important one
+NOISE = 0.9  # a single site's noise on that scale, so that a few sites do not widen the motif
 NARROWEST = 8
 SAME_MOTIF = 0.7  # the similarity from which a matrix may set the orientation
 
 
 def learned_counts(engine: Engine, windows: Bases) -> Ints | None:
-    """(positions, ACGT) counts over the best sites that share the commonest pattern, if enough of them do."""
+    """Return (positions, ACGT) counts over the best sites that share the commonest pattern, or None if too few do."""
     if len(windows) < FEWEST_SITES:
         return None
     windows = windows[np.argsort(-score_rows(engine, windows), kind="stable")[:MOST_SITES]]
@@ -62,14 +62,14 @@ def learned_counts(engine: Engine, windows: Bases) -> Ints | None:
 
 
 def _align(weighted: Floats) -> tuple[Floats, Ints, Floats]:
-    """The best of several guesses, each begun from one of the first sites."""
+    """Align the sites several times, each time starting from one of the first sites, and keep the best alignment."""
     stretches = _stretches(weighted)
-    guesses = (_refine(stretches, own[_busiest(own)]) for own in stretches[:GUESSES])
+    guesses = (_refine(stretches, site[_busiest(site)]) for site in stretches[:GUESSES])
     return max(guesses, key=lambda guess: guess[2].sum())
 
 
 def _stretches(letters: Floats) -> Floats:
-    """(sites, 200, ACGT) to every stretch of either strand: (sites, stretches, WIDEST * ACGT)."""
+    """Cut (sites, 200, ACGT) into the inner WIDEST-base segments of both strands: (sites, segments, WIDEST * ACGT)."""
     inner = np.stack([letters, letters[:, ::-1, ::-1]], axis=1)[:, :, FLANK - WIDEST // 2 : WIDEST // 2 - FLANK]
     return sliding_window_view(inner, WIDEST, axis=2).swapaxes(3, 4).reshape(len(letters), -1, 4 * WIDEST)
 
@@ -79,7 +79,7 @@ def _busiest(stretches: Floats) -> int:
 
 
 def _refine(stretches: Floats, template: Floats) -> tuple[Floats, Ints, Floats]:
-    """The mean of each site's best stretch, those stretches, and how like the mean they are."""
+    """Refine a template. Return the weighted mean of the sites' best segments, their indices, and their similarity."""
     for _ in range(ROUNDS):
         fits = stretches @ (template / (np.linalg.norm(template) + 1e-9))
         places, likeness = fits.argmax(axis=1), fits.max(axis=1)
@@ -88,23 +88,23 @@ def _refine(stretches: Floats, template: Floats) -> tuple[Floats, Ints, Floats]:
 
 
 def learn_motif(engine: Engine, windows: Bases, factor: str, own: OwnMotif | None = None) -> LearnedMotif | None:
-    """From the best of these windows, if they share one. It faces the same way as the factor's `own` motif."""
+    """Learn a motif from the best of these windows, if they share one. Orient it like the factor's `own` motif."""
     counts = learned_counts(engine, windows)
     if counts is None:
         return None
     matches = _matches(counts, _library())
     # A relative's matrix may be closer and face the other way, and users know the strand by the factor's own.
-    guides = [each for each in matches if _is_named(each[2], factor)]
+    guides = [match for match in matches if _is_named(match[2], factor)]
     if own:
         guides = _matches(counts, [Motif(own.id, own.name, own.pwm.counts)]) + guides
-    best, (_, is_reversed, guide) = matches[0], next((each for each in guides if each[0] >= SAME_MOTIF), matches[0])
+    best, (_, is_reversed, guide) = matches[0], next((match for match in guides if match[0] >= SAME_MOTIF), matches[0])
     counts = counts[::-1, ::-1] if is_reversed else counts
     closest = JasparMatch(best[2].id, best[2].name, round(best[0], 3))
     return LearnedMotif.of(Pwm(counts.astype(float)), closest, guide.id)
 
 
 def _matches(counts: Ints, library: Sequence[Motif]) -> list[tuple[float, bool, Motif]]:
-    """The similarity of each to the counts or their reverse complement, the closest first."""
+    """Return (similarity, is reversed, motif) for each library motif and strand of the counts, closest first."""
     ways = {False: counts, True: counts[::-1, ::-1]}
     found = [(align(ways[way], known.counts)[0], way, known) for known in library for way in ways]
     return sorted(found, key=lambda match: -match[0])

@@ -16,7 +16,7 @@ COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00"}
 
 
 def motif_picture(motif: LearnedMotif) -> Figure:
-    """Above its closest match in JASPAR, turned and moved to fit."""
+    """Draw the learned motif's logo above that of its closest JASPAR match, which is oriented and shifted to fit."""
     assert motif.closest
     counts, (known,) = np.array(motif.counts, float), jaspar_motifs(motif.closest.id)
     (_, offset), strand, note = max(

@@ -1,1 +1,1 @@
-"""From a genome's scores to its tracks and sites."""
+"""Scan a genome, and turn its scores into tracks and binding sites."""

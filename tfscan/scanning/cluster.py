@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Cluster:
-    """Workers that read the genomes themselves, and get the models and the open chromatin from here."""
+    """Runs a scan on Dask workers, which read the genomes themselves and are sent the models and open chromatin."""
 
     def __init__(
         self,
@@ -50,8 +50,8 @@ class Cluster:
         _wait_for_tfscan(client)
         client.subscribe_topic("all", _report_lost_worker)
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
-        by_genome = {path.resolve(): own for path, own in chromatin.items()}
-        # The result of a task, and not scattered data, so that Dask can make it again when workers die.
+        by_genome = {path.resolve(): peaks for path, peaks in chromatin.items()}
+        # The worker state is a task's result, not scattered data, so that Dask can rebuild it when workers die.
         self._kit = client.submit(partial(_Kit, __version__, list(models), device, by_genome), pure=False)
         self.device: str
         self.engine_names: list[str]
@@ -64,7 +64,7 @@ class Cluster:
         yield from in_order((submit(chunks=chunks) for chunks in tasks), self._tasks_in_flight)
 
     def _tasks_in_flight(self) -> int:
-        """Workers come and go."""
+        """Return how many tasks to keep submitted. Threads are recounted regularly, as workers come and go."""
         if time.monotonic() > self._counted_at + RECOUNT_SECONDS:
             self._threads, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
         return TASKS_PER_THREAD * max(self._threads, 1)
@@ -76,7 +76,7 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator["Client"]:
-    """Also turns Dask's faults during the block into messages."""
+    """Connect to a Dask scheduler, and turn Dask's exceptions inside the block into messages for the user."""
     try:
         from distributed import Client, KilledWorker
         from distributed.client import ClosedClientError
@@ -89,7 +89,7 @@ def connect(address: str) -> Iterator["Client"]:
     try:
         # Dask's own timeout does not cover a port that accepts and stays silent, as the dashboard's does.
         client = _within(2 * CONNECT_SECONDS, partial(Client, address, timeout=CONNECT_SECONDS, set_as_default=False))
-    except (OSError, ValueError, TypeError) as error:  # the last from a worker's port, or TLS without its settings
+    except (OSError, ValueError, TypeError) as error:  # TypeError: a worker's port, or TLS without its settings
         raise TfscanError(f"No Dask scheduler answers at {address} ({str(error) or 'timed out'}). {remedy}") from error
     try:
         yield client
@@ -117,7 +117,10 @@ def _within(seconds: float, open_client: Callable[[], "Client"]) -> "Client":
 
 
 def _wait_for_tfscan(client: "Client") -> None:
-    """A worker that lacks it would die on its first task, and the scan would wait for ever."""
+    """Wait for a worker, then check that the scheduler and all workers have this version of tfscan.
+
+    A worker without tfscan would die on its first task, and the scan would wait for ever.
+    """
     if not client.nthreads():
         log.info("Waiting for workers.")
         client.wait_for_workers(1)
@@ -129,7 +132,7 @@ def _wait_for_tfscan(client: "Client") -> None:
 
 
 def _report_lost_worker(event: tuple[float, Any]) -> None:
-    """Otherwise a scan that has lost them all would seem to hang."""
+    """Warn when a worker is lost. Otherwise a scan that has lost all its workers would seem to hang."""
     match event:
         case _, {"action": "remove-worker", "worker": address}:
             log.warning(f"The worker at {address} was lost. The scan goes on with the others, or waits for new ones.")
@@ -142,10 +145,10 @@ def _require_version(machine: str, found: str | None, wanted: str) -> None:
 
 
 class _Kit:
-    """What a worker keeps between tasks: its scorer and its last genome. Neither of those travels."""
+    """The state that a worker keeps between tasks: its scorer and its last genome. Neither is pickled."""
 
     def __init__(self, version: str, models: list[Model], device: str, chromatin: dict[Path, OpenChromatin]) -> None:
-        _require_version("a worker", __version__, version)  # it may have joined late
+        _require_version("a worker", __version__, version)  # the worker may have joined after the first check
         self._models, self._device, self._chromatin = models, device, chromatin
         self._lock = Lock()
         self._scorer: Scorer | None = None
@@ -164,20 +167,20 @@ class _Kit:
         with self._lock:
             if self._genome is None or self._genome.path != path:
                 _require_same(path, stamp)
-                self._genome = Genome(path)  # the last one closes when no task reads it any more
+                self._genome = Genome(path)  # the previous genome closes once no task reads it
             genome = self._genome
         return search(self._opened_scorer().in_cells(self._chromatin.get(path)), genome, chunks)
 
     def _opened_scorer(self) -> Scorer:
         with self._lock:
             if not self._scorer:
-                self._hardware = choose_hardware(self._device, 1, seat)  # the threads are Dask's
+                self._hardware = choose_hardware(self._device, 1, seat)  # Dask provides the threads
                 self._scorer = Scorer(self._models, self._hardware)
             return self._scorer
 
 
 def seat() -> int:
-    """On a worker: a number from 0 that no other live worker of its machine has."""
+    """Return this worker's GPU index: a number from 0 that no other live worker on its machine has."""
     from distributed import get_client, get_worker
 
     return int(get_client().run_on_scheduler(_take_seat, get_worker().address))

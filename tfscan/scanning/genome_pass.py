@@ -1,4 +1,4 @@
-"""One pass over one genome, for any number of models."""
+"""Scan one genome in a single pass, with any number of models."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from tfscan.scanning.tracks import tracks_writer
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import probabilities
 
-HITS_PER_WRITE = 100_000  # of all models, since each write costs a model as much as a hundred sites do
+HITS_PER_WRITE = 100_000  # over all models; batched, as one write costs a model as much as a hundred sites
 TASKS_PER_WRITE = 1000
 
 
@@ -35,7 +35,11 @@ def scan_selection(
     left_out: Sequence[Path] = (),
     chromatin: OpenChromatin | None = None,
 ) -> list[ScanResult]:
-    """`files` are by model and extension. The models that were `left_out` would have had these JSON files."""
+    """Scan the selected bins of one genome, and write each model's results.
+
+    `files` holds each model's output paths by extension. `left_out` holds the JSON paths of the models that were left
+    out, so that their earlier results can be found.
+    """
     records = [*(by_kind["json"] for by_kind in files), *left_out]
     targets = [target for by_kind in files for target in by_kind.values()]
     inputs = [path, *filter(None, [options.regions, options.blacklist, options.open_chromatin])]
@@ -46,15 +50,18 @@ def scan_selection(
         if genome.version != selection.genome_version:
             raise changed_meanwhile(path)
         writers = [
-            ResultWriter(model, own, drafts, genome, options, chromatin)
-            for model, own in zip(models, files, strict=True)
+            ResultWriter(model, model_files, drafts, genome, options, chromatin)
+            for model, model_files in zip(models, files, strict=True)
         ]
-        own_drafts, scored = [{kind: drafts[file] for kind, file in own.items()} for own in files], Counter[str]()
+        model_drafts, scored = (
+            [{kind: drafts[file] for kind, file in by_kind.items()} for by_kind in files],
+            Counter[str](),
+        )
         search = Search.of([writer.threshold for writer in writers], options.tracks)
         tasks = grid.tasks(selection.bin_spans, options.stride, workers.windows_per_task)
         waiting, held, highest = list[Hits](), 0, np.full(len(models), -np.inf, np.float32)
         with (
-            tracks_writer(own_drafts, genome.lengths, options.stride, options.threads) as add_to_tracks,
+            tracks_writer(model_drafts, genome.lengths, options.stride, options.threads) as add_to_tracks,
             grid.progress("Scanning", selection.bin_spans, options.stride) as advance,
             closing(workers.run(search, genome, tasks)) as finished,
         ):
@@ -83,8 +90,8 @@ def _hand_out(waiting: Sequence[Hits], writers: Sequence[ResultWriter]) -> None:
     if waiting:
         heads, records, bins, found = map(np.concatenate, zip(*waiting, strict=True))
         by_head = np.split(np.argsort(heads, kind="stable"), np.bincount(heads, minlength=len(writers)).cumsum()[:-1])
-        for writer, own in zip(writers, by_head, strict=True):
-            writer.add(records[own], bins[own], found[own])
+        for writer, rows in zip(writers, by_head, strict=True):
+            writer.add(records[rows], bins[rows], found[rows])
 
 
 def _count(genome: Genome, selection: Selection, scored: Counter[str]) -> Counts:

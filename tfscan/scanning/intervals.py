@@ -1,4 +1,4 @@
-"""The highest bin of a scan in each of many intervals. Only those bins are scored."""
+"""Find the highest-scoring bin in each of many intervals. Only bins that overlap an interval are scored."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -16,23 +16,25 @@ STRIDE = grid.DEFAULT_STRIDE
 
 
 def best_in_intervals(genome: Genome, scorer: Scorer, limits: Ints, rows: Mapping[str, Ints]) -> Floats:
-    """(intervals, heads) logits, NaN where no bin can be scored.
+    """Return the highest logit in each interval as (intervals, heads), with NaN where no bin can be scored.
 
-    `limits` has each interval's start and end, and `rows` the numbers of those on each record.
+    `limits` has each interval's start and end, and `rows` has the indices of the intervals on each chromosome.
     """
     best = np.full((len(limits), len(scorer.heads)), np.nan, np.float32)
     firsts, ends = limits[:, 0] // STRIDE, -(-np.maximum(limits[:, 1], limits[:, 0] + 1) // STRIDE)
     bin_spans = {
-        record: spans.clip(spans.merge(np.column_stack([firsts[own], ends[own]])), 0, genome.lengths[record] // STRIDE)
-        for record, own in rows.items()
+        record: spans.clip(spans.merge(np.column_stack([firsts[at], ends[at]])), 0, genome.lengths[record] // STRIDE)
+        for record, at in rows.items()
     }
     with closing(grid.score_bins(genome, scorer.threads(), bin_spans, STRIDE, "Scoring")) as finished:
         for record, chunks in groupby(finished, lambda done: done.chunk.record):
-            own = rows[record][np.argsort(firsts[rows[record]])]
-            own_firsts, farthest_ends = firsts[own], np.maximum.accumulate(ends[own])
+            by_start = rows[record][np.argsort(firsts[rows[record]])]
+            sorted_firsts, farthest_ends = firsts[by_start], np.maximum.accumulate(ends[by_start])
             for done in (done for done in chunks if len(done.bins)):
                 low, high = done.bins[[0, -1]]
-                near = own[np.searchsorted(farthest_ends, low, "right") : np.searchsorted(own_firsts, high, "right")]
+                near = by_start[
+                    np.searchsorted(farthest_ends, low, "right") : np.searchsorted(sorted_firsts, high, "right")
+                ]
                 columns = np.searchsorted(done.bins, np.column_stack([firsts[near], ends[near]]))
                 are_scored = columns[:, 0] < columns[:, 1]
                 near = near[are_scored]
@@ -43,6 +45,6 @@ def best_in_intervals(genome: Genome, scorer: Scorer, limits: Ints, rows: Mappin
 
 
 def _maxima(logits: Floats, columns: Ints) -> Floats:
-    """(spans, heads), over each span of the columns. The spans may overlap."""
+    """Return the highest logit in each span of columns, as (spans, heads). The spans may overlap."""
     found: Floats = np.maximum.reduceat(np.pad(logits, [(0, 0), (0, 1)]), columns.ravel(), axis=1)[:, ::2].T
     return found

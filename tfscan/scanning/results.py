@@ -1,4 +1,4 @@
-"""What a scan leaves behind: each model's tracks, sites and record of the run."""
+"""The output files of a scan: each model's tracks, sites and JSON record of the run."""
 
 import csv
 import logging
@@ -51,7 +51,7 @@ class ScanOptions(msgspec.Struct, frozen=True, kw_only=True):
 
 class Counts(msgspec.Struct, frozen=True):
     windows_scored: int
-    windows_skipped: int  # they hold an unknown base or leave the record
+    windows_skipped: int  # windows that hold an unknown base or run off the chromosome
     bins_blacklisted: int
     records: int
     records_too_short: int
@@ -67,12 +67,12 @@ class ScanResult:
     architecture: str
     threshold: float
     sites: int
-    sites_without_motif: int | None  # with `motif_sites`
+    sites_without_motif: int | None  # None unless `motif_sites` is set
     counts: Counts
     files: dict[str, Path]  # by extension
 
     def to_frame(self) -> "pd.DataFrame":
-        """The sites, from their file."""
+        """Read the sites from their BED file."""
         import pandas as pd
 
         titles = ["chrom", "start", "end", "name", "score", "strand", "summit", "thick_end"]
@@ -84,7 +84,7 @@ class ScanResult:
 def name_results(
     out: Path, genomes: Sequence[Path], models: Sequence[Model], tracks: bool, bedgraph: bool, motif_sites: bool = False
 ) -> list[list[dict[str, Path]]]:
-    """The files by genome, model and extension. The JSON is last: once it is there, so are the others."""
+    """Name the output files, by genome, model and extension. The JSON is last: once it exists, so do the others."""
     stems = [file_stem(model.card.factor) for model in models]
     sources = [f"{model.path} ({model.card.architecture})" for model in models]
     matches = [f"{stem}.motifs" for stem in stems if motif_sites]
@@ -98,7 +98,10 @@ def name_results(
 
 
 def earlier_results(records: Sequence[Path], targets: Collection[Path]) -> Iterator[Path]:
-    """That the targets would not replace. Only a scan's own JSON record tells them from a user's file of that name."""
+    """Yield the files of earlier scans that the targets would not replace.
+
+    Only files listed in a scan's JSON record count, since a user's own file may have the same name.
+    """
     for record in records:
         others = [record.with_suffix(f".{kind}") for kind in ("json", "bw", "bed", MATCHES, "bedgraph")]
         with suppress(OSError, msgspec.DecodeError):
@@ -121,7 +124,7 @@ def _refuse_twins(names: Sequence[str], sources: Sequence[Path | str], remedy: s
 
 
 class ResultWriter:
-    """Turns the bins that reach one model's threshold into its sites and its record of the run."""
+    """Turns the bins that reach one model's threshold into its sites file and its JSON record of the run."""
 
     def __init__(
         self,
@@ -139,7 +142,7 @@ class ResultWriter:
         self._sites = SitesWriter(drafts[files["bed"]], matches, model.card.factor, genome.records)
 
     def add(self, records: Ints, bins: Ints, probabilities: Floats) -> None:
-        """The next bins that reach the threshold."""
+        """Take the next bins that reach the threshold, and write the sites that are complete."""
         self._write(self._caller.add(records, bins, probabilities))
 
     def _write(self, sites: Sites) -> None:
@@ -151,7 +154,7 @@ class ResultWriter:
             self._sites.add(sites, signs, matches)
 
     def finish(self, engine: str, counts: Counts, unknown: Sequence[str], highest: float) -> ScanResult:
-        """`unknown` are the scored records on which the open chromatin has no peak."""
+        """Write the last site and the JSON. `unknown` lists the scored chromosomes without open-chromatin peaks."""
         self._write(self._caller.finish())
         genome, files, card, sites = self._genome.path, self._files, self._model.card, self._sites.count
         threshold = self.threshold.usual

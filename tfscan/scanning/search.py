@@ -14,15 +14,15 @@ from tfscan.scanning.threshold import SiteThreshold
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities
 
-ROUNDING = 1e-3  # far more of a probability than float32 loses
+ROUNDING = 1e-3  # a relative margin on probabilities, far larger than float32's rounding error
 ENOUGH_WINDOWS = 1 << 15
 
 
 class Hits(NamedTuple):
-    """The bins that reach their threshold. Each head's are in order."""
+    """The bins that reach their head's threshold. Each head's bins are in genome order."""
 
     heads: Ints
-    records: Ints  # by the genome's numbers
+    records: Ints  # each chromosome's index in the genome
     bins: Ints
     probabilities: Floats
 
@@ -30,36 +30,37 @@ class Hits(NamedTuple):
 @dataclass(frozen=True)
 class Findings:
     chunks: Sequence[grid.Chunk]
-    windows: list[int]  # that were scored in each
+    windows: list[int]  # how many were scored in each chunk
     hits: Hits
-    highest: Floats  # each head's logit
-    tracks: list[grid.ScoredChunk]  # of probabilities
+    highest: Floats  # each head's highest logit
+    tracks: list[grid.ScoredChunk]  # with probabilities as their scores
 
 
 @dataclass(frozen=True)
 class Search:
-    """Small, as it travels with each task."""
+    """Scores chunks and keeps the bins that reach the thresholds. It is small, as it is sent with every task."""
 
     usual: Floats  # each head's threshold
-    plain: Floats  # on a record without open peaks
-    least_logits: Floats  # a little below both
-    least_scores: Floats  # the same before calibration, by the sequence alone
+    plain: Floats  # each head's threshold on a chromosome without open-chromatin peaks
+    least_logits: Floats  # logits a little below both thresholds
+    least_scores: Floats  # the same bounds as uncalibrated scores, without open chromatin
     has_tracks: bool
 
     @classmethod
     def of(cls, thresholds: Sequence[SiteThreshold], has_tracks: bool) -> Self:
-        usual, plain = np.array([(each.usual, each.plain) for each in thresholds], np.float32).T
+        usual, plain = np.array([(threshold.usual, threshold.plain) for threshold in thresholds], np.float32).T
         lower = np.minimum(usual, plain) * (1 - ROUNDING)
         with np.errstate(divide="ignore"):
             logits = np.log(lower / (1 - lower))
         scores = [
-            each.model.card.calibration.score_below(least) for each, least in zip(thresholds, logits, strict=True)
+            threshold.model.card.calibration.score_below(least)
+            for threshold, least in zip(thresholds, logits, strict=True)
         ]
         return cls(usual, plain, logits, np.array(scores, np.float32), has_tracks)
 
     def __call__(self, scorer: Scorer, genome: Genome, chunks: Sequence[grid.Chunk]) -> Findings:
         windows = grid.read_chunks(genome, chunks)
-        # Of many factors, calibrating every window takes longer than a GPU does to score it.
+        # With many factors, calibrating every window takes longer than a GPU needs to score it.
         if is_calibrated := self.has_tracks or scorer.chromatin is not None:
             values, least = scorer.logits(windows.bases, windows.starts, windows.places()), self.least_logits
         else:
@@ -71,7 +72,9 @@ class Search:
 
         records = [chunk.record for chunk in chunks]
         owners, found = np.searchsorted(windows.ends, columns, "right"), probabilities(logits)
-        has_peaks = np.array([scorer.chromatin is not None and each in scorer.chromatin.origins for each in records])
+        has_peaks = np.array(
+            [scorer.chromatin is not None and record in scorer.chromatin.origins for record in records]
+        )
         reach = found >= np.where(has_peaks[owners], self.usual[heads], self.plain[heads])
         numbers = np.array([genome.numbers[record] for record in records])
         hits = Hits(heads[reach], numbers[owners[reach]], windows.bins[columns[reach]], found[reach])
@@ -86,7 +89,7 @@ class Workers(Protocol):
     engine_names: list[str]
 
     def run(self, search: Search, genome: Genome, tasks: Iterable[list[grid.Chunk]]) -> Generator[Findings, None, None]:
-        """In the order of the tasks."""
+        """Yield the findings of each task, in the order of the tasks."""
 
 
 class OwnThreads:

@@ -1,4 +1,4 @@
-"""Which bins a scan covers: those that the regions overlap, less those that the blacklist overlaps."""
+"""Select the bins that a scan covers: those that overlap the regions and do not overlap the blacklist."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _REGION = re.compile(r"(?P<name>.+):(?P<start>\d[\d,]*)(-(?P<end>\d[\d,]*)?)?")
 
 @dataclass(frozen=True)
 class Selection:
-    bin_spans: dict[str, Ints]  # by record, in the order of the tracks
+    bin_spans: dict[str, Ints]  # by chromosome, in the order of the tracks
     blacklisted: int
     genome_version: object
     genome_records: int
@@ -58,7 +58,7 @@ def select_bins(
 
 
 def parse_region(text: str, genome: Genome) -> tuple[str, Ints]:
-    """NAME, NAME:START or NAME:START-END, 1-based and inclusive. A record's whole name wins, colons and all."""
+    """Parse NAME, NAME:START or NAME:START-END (1-based, inclusive). A whole contig name wins, even with colons."""
     match = None if text in genome.lengths else _REGION.fullmatch(text)
     if match is None:
         name, colon, _ = text.rpartition(":")

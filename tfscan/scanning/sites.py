@@ -1,4 +1,4 @@
-"""Sites are runs of bins at or above a threshold. This finds them, their strands and the motif matches in them."""
+"""Call sites, which are runs of bins at or above a threshold, and find their strands and motif matches."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,11 +16,11 @@ from tfscan.pwm.matrix import MATCH_PVALUE, STEPS_PER_BIT, Pwm
 from tfscan.scoring.match_rules import require_own_motifs
 
 WEIGHT_UNIT = 1 << 24  # weights are integers, so that sums do not depend on where a chunk ends
-RECORD_ROOM = 1 << 33  # more than any record's bins
+RECORD_ROOM = 1 << 33  # more bins than any chromosome has
 
 _RUN = [("first", np.int64), ("bins", np.int64), ("top", np.float32), ("weight", np.int64), ("moment", np.int64)]
-_LONG_RUN = [(name, object) for name, _ in _RUN]  # one may span a chromosome, and its moment outgrow 64 bits
-LEAST_LEAD = 3 * STEPS_PER_BIT  # over the other strand's best
+_LONG_RUN = [(name, object) for name, _ in _RUN]  # Python ints: a chromosome-long run's moment can exceed 64 bits
+LEAST_LEAD = 3 * STEPS_PER_BIT  # by which a strand's best match must beat the other's to set a site's strand
 MOST_DESCRIBED = 20
 BASES_AT_ONCE = 200_000
 
@@ -28,13 +28,13 @@ log = logging.getLogger(__name__)
 
 
 class SiteCaller:
-    """Takes the bins that reach the threshold, in order. The last run is held back, as later bins may extend it."""
+    """Joins bins that reach the threshold, given in order, into sites. The last run waits, as it may still grow."""
 
     def __init__(self, stride: int) -> None:
         self._stride, self._open = stride, np.empty(0, _LONG_RUN)
 
     def add(self, records: Ints | int, bins: Ints, probabilities: Floats) -> Sites:
-        """The sites that are complete. `records` are the numbers of the bins' records."""
+        """Take more bins, and return the sites that are complete. `records` has each bin's chromosome index."""
         runs, last = _runs(records * RECORD_ROOM + bins, probabilities), self._open
         if len(last) and len(runs) and last["first"] + last["bins"] == runs["first"][0]:
             _, count, top, weight, moment = runs[0].item()
@@ -62,7 +62,7 @@ class SiteCaller:
 
 
 def _runs(keys: Ints, probabilities: Floats) -> np.ndarray:
-    """A run's moment is the sum of each bin's weight times its distance from the first."""
+    """Group consecutive bins into runs. A run's moment sums each bin's weight times its distance from the first bin."""
     firsts = np.flatnonzero(np.diff(keys, prepend=keys[:1]) != 1)
     runs, weights = np.empty(len(firsts), _RUN), (probabilities * WEIGHT_UNIT).astype(np.int64) + 1
     runs["first"], runs["bins"] = keys[firsts], np.diff(firsts, append=len(keys))
@@ -72,21 +72,24 @@ def _runs(keys: Ints, probabilities: Floats) -> np.ndarray:
 
 
 class _Scored(NamedTuple):
-    """Some regions, laid end to end."""
+    """A batch of regions, laid end to end and scored with a matrix."""
 
-    regions: Ints  # their numbers
-    firsts: Ints  # where each starts in the bases
+    regions: Ints  # the regions' indices
+    firsts: Ints  # where each region starts in `bases`
     bases: Bases
-    scores: Floats  # (strands, bases), of the word that starts at each
+    scores: Floats  # (strands, bases): the matrix's score of the word that starts at each base
 
 
 def strands(genome: Genome, records: Ints, summits: Ints, pwm: Pwm | None, match_p: float = MATCH_PVALUE) -> list[str]:
-    """By the best match within 100 bp of each summit: + or -, or . where there is none or the strands are level."""
+    """Return each site's strand, from the best motif match within 100 bp of its summit.
+
+    The strand is + or -, or . where there is no match or the two strands score about the same.
+    """
     if pwm is None or pwm.is_palindrome:
         return ["."] * len(summits)
     half = dna.WINDOW // 2
     batches = _score_regions(genome, records, summits - half, summits + half + 1, pwm)
-    forward, reverse = np.hstack([np.maximum.reduceat(each.scores, each.firsts, axis=1) for each in batches])
+    forward, reverse = np.hstack([np.maximum.reduceat(batch.scores, batch.firsts, axis=1) for batch in batches])
     are_matches = np.maximum(forward, reverse) >= pwm.match_score(match_p)
     found = np.select([forward >= reverse + LEAST_LEAD, reverse >= forward + LEAST_LEAD], ["+", "-"], ".")
     signs: list[str] = np.where(are_matches, found, ".").tolist()
@@ -103,7 +106,7 @@ def check_motifs(models: Sequence[Model]) -> None:
 
 
 def site_matches(genome: Genome, sites: Sites, stride: int, model: Model) -> Iterator[Match]:
-    """The matches that belong to the sites' windows, in order: all of a matrix's, and a head's best in each site."""
+    """Yield the motif matches in the sites' windows, in order: all for a matrix, and each site's best for a head."""
     if model.own_motif is None:
         return
     pwm = model.own_motif.pwm
@@ -134,6 +137,6 @@ def _score_regions(genome: Genome, records: Ints, starts: Ints, ends: Ints, pwm:
     lengths = ends - starts + 1
     for regions in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(lengths.cumsum() // BASES_AT_ONCE)) + 1):
         bases = genome.bases(records[regions], starts[regions], ends[regions] + 1)
-        bases[lengths[regions].cumsum() - 1] = dna.UNKNOWN  # it keeps a match inside its own region
+        bases[lengths[regions].cumsum() - 1] = dna.UNKNOWN  # a separator, so that no match spans two regions
         firsts = lengths[regions].cumsum() - lengths[regions]
         yield _Scored(regions, firsts, bases, np.stack(list(strand_scores(pwm.steps, bases))))

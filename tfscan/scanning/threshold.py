@@ -1,4 +1,4 @@
-"""The probability from which a bin is part of a site."""
+"""Choose the threshold: the probability at which a bin becomes part of a site."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Scale:
-    """What a model's probabilities were worth on validation data, from the sequence alone or with open chromatin."""
+    """How a model's probabilities performed on validation data, from the sequence alone or with open chromatin."""
 
     model: Model
     ceiling: float
@@ -34,8 +34,8 @@ class Scale:
             fit = card.chromatin_fit(cells.is_ranked)
             peaks = fit.validation.positives if fit.validation else 0
             return cls(model, fit.calibration.ceiling, fit.sites, fit.curve, peaks)
-        figures = card.metrics.validation if card.metrics else None
-        peaks = (figures.chromosome_wide or figures.matched).positives if figures else 0
+        metrics = card.metrics.validation if card.metrics else None
+        peaks = (metrics.chromosome_wide or metrics.matched).positives if metrics else 0
         return cls(model, card.calibration.ceiling, card.thresholds.sites, card.thresholds.curve, peaks)
 
     @property
@@ -43,13 +43,13 @@ class Scale:
         return self.model.card.factor
 
     def threshold(self, min_probability: float | None, precision: float | None) -> float:
-        """1, which no bin reaches, if no threshold is precise enough."""
+        """Return the threshold for sites. If none is precise enough, return 1, which no bin reaches."""
         if precision is not None:
             return self.point(precision).probability if self.most_precise().promise >= precision else 1
         return self.sites if min_probability is None else min_probability
 
     def point(self, precision: float) -> OperatingPoint:
-        """The one with the most recall, among those that are precise enough."""
+        """Return the operating point with the highest recall among those that are precise enough."""
         return next(point for point in reversed(self.curve) if point.promise >= precision)
 
     def most_precise(self) -> OperatingPoint:
@@ -57,7 +57,7 @@ class Scale:
 
 
 class SiteThreshold:
-    """A model's. On a record without open peaks it is that of the sequence alone, as the probabilities are."""
+    """A model's threshold. Chromosomes without open-chromatin peaks are scored and thresholded by sequence alone."""
 
     def __init__(
         self, model: Model, chromatin: OpenChromatin | None, min_probability: float | None, precision: float | None
@@ -67,7 +67,7 @@ class SiteThreshold:
         # However low it is set, a threshold must not make a site of a window that lacks the match it needs.
         least = math.exp(UNMATCHED_LOGIT) if model.is_joined else sys.float_info.epsilon if model.is_direct else 0
         self.usual, self.plain = (
-            max(Scale.of(model, each).threshold(min_probability, precision), least) for each in (chromatin, None)
+            max(Scale.of(model, peaks).threshold(min_probability, precision), least) for peaks in (chromatin, None)
         )
 
     def on(self, record: str) -> float:
@@ -75,33 +75,33 @@ class SiteThreshold:
 
 
 def models_that_reach(scales: Sequence[Scale], min_probability: float | None, precision: float | None) -> list[Model]:
-    """One that cannot is an error, unless it was only chosen as one of all."""
+    """Return the models that can reach the probability or precision. Any other is an error, unless `all` chose it."""
     if min_probability is not None and precision is not None:
         raise UsageError("Give --min-probability or --precision, not both: each sets the threshold for sites.")
     if min_probability is not None and not 0 <= min_probability <= 1:
         raise UsageError(f"--min-probability must be from 0 to 1, not {min_probability}.")
     if precision is not None and not 0 < precision <= 1:
         raise UsageError(f"--precision must be above 0 and at most 1, not {precision}.")
-    if precision is not None and (matrices := [each.factor for each in scales if each.model.card.matrix]):
+    if precision is not None and (matrices := [scale.factor for scale in scales if scale.model.card.matrix]):
         raise UsageError(
             f"--precision cannot be promised for a matrix ({a_few(matrices)}), as nothing was validated. "
             "Use --min-probability, or `tfscan train` on the factor's peaks."
         )
     if precision is None:
-        short = [each for each in scales if each.ceiling < (min_probability or 0)]
+        short = [scale for scale in scales if scale.ceiling < (min_probability or 0)]
         describe = partial(_above_the_ceiling, min_probability)
     else:
-        short = [each for each in scales if each.most_precise().promise < precision]
+        short = [scale for scale in scales if scale.most_precise().promise < precision]
         describe = partial(_too_precise, precision)
     kept, named = (
-        [each for each in scales if each not in short],
-        [each for each in short if not each.model.is_one_of_all],
+        [scale for scale in scales if scale not in short],
+        [scale for scale in short if not scale.model.is_one_of_all],
     )
     if named or not kept:
         raise TfscanError(describe(named or short))
     if short:
         asked = f"--min-probability {min_probability}" if precision is None else f"--precision {precision}"
-        factors = ", ".join(each.factor for each in short)
+        factors = ", ".join(scale.factor for scale in short)
         log.warning(f"Leaving out {len(short)} of {len(scales)} factors, which cannot reach {asked}: {factors}.")
     for scale in kept:
         if precision is not None and not scale.model.is_one_of_all:
@@ -110,7 +110,7 @@ def models_that_reach(scales: Sequence[Scale], min_probability: float | None, pr
 
 
 def _above_the_ceiling(min_probability: float | None, scales: Sequence[Scale]) -> str:
-    ceilings = (f"the {each.factor} model, {int(1000 * each.ceiling) / 1000}" for each in scales)
+    ceilings = (f"the {scale.factor} model, {int(1000 * scale.ceiling) / 1000}" for scale in scales)
     return (
         f"--min-probability {min_probability} is above the ceiling of {', and '.join(ceilings)}, since not even "
         "the best sites are all bound. Ask for less, or leave it out."
@@ -119,7 +119,7 @@ def _above_the_ceiling(min_probability: float | None, scales: Sequence[Scale]) -
 
 def _too_precise(precision: float, scales: Sequence[Scale]) -> str:
     scale, *others = scales
-    most = {each.factor: int(100 * each.most_precise().promise) / 100 for each in scales}
+    most = {scale.factor: int(100 * scale.most_precise().promise) / 100 for scale in scales}
     if others:
         return (
             f"{len(scales)} models cannot promise a precision of {precision} from their validation data. Leave them "

@@ -1,4 +1,4 @@
-"""The tracks of a scan, for any number of models, and the room that they take."""
+"""Write the tracks of a scan, for any number of models, and check that they fit on the disk."""
 
 import shutil
 import struct
@@ -18,20 +18,20 @@ from tfscan.genome.genome import Genome
 from tfscan.output.tracks import WriteBins, bedgraph_writer, bigwig_writer
 from tfscan.scanning.selection import Selection
 
-ScoredBins = tuple[str, Ints, Floats]  # a record, some of its bins, and their (models, bins) probabilities
+ScoredBins = tuple[str, Ints, Floats]  # a chromosome, some of its bins, and their (models, bins) probabilities
 
-_HEAD = struct.Struct("=qqq")  # the bytes of the record's name, the bins, and the models
-# An open track holds files, threads, and over a kilobyte for each record. So only so many are written at once.
+_HEAD = struct.Struct("=qqq")  # a chunk's header: the length of the chromosome's name, and counts of bins and models
+# An open track holds files, threads, and over a kilobyte per contig, so only a few tracks are written at once.
 MOST_OPEN_TRACKS = 12
 MOST_OPEN_RECORDS = 100_000
 BYTES_PER_BIN = {"bw": 9, "bedgraph": 36}
 SPOOLED_BYTES = 4
 
-AddBins = Callable[[str, Ints, Floats], None]  # a record, some of its bins, and their (models, bins) probabilities
+AddBins = Callable[[str, Ints, Floats], None]  # takes a chromosome, some bins, and their (models, bins) probabilities
 
 
 class Spool:
-    """For each chunk, the file has its head, its record's name, its bins, and then each model's scores."""
+    """A temporary file of scores. Each chunk has a header, its chromosome's name, its bins, and each model's scores."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -42,7 +42,7 @@ class Spool:
         self._file.write(b"".join([head, name, bins.tobytes(), scores.tobytes()]))
 
     def replay(self, models: range) -> Generator[ScoredBins, None, None]:
-        """The chunks in order, with the scores of some of the models."""
+        """Yield the chunks in order, with the scores of the given models only."""
         file = self._file
         file.seek(0)
         while head := file.read(_HEAD.size):
@@ -57,7 +57,10 @@ class Spool:
 def tracks_writer(
     files: Sequence[Mapping[str, Path]], lengths: Mapping[str, int], stride: int, threads: int
 ) -> Iterator[AddBins]:
-    """`files` are by model and extension. The first models' are written at once, and the others' after the block."""
+    """Yield a function that adds bins to the tracks. `files` holds each model's output paths by extension.
+
+    The first models' tracks are written as the bins arrive. The others are spooled, and written after the block.
+    """
     if not files[0].keys() & BYTES_PER_BIN.keys():
         yield lambda *_: None
         return
@@ -88,15 +91,17 @@ def _open_tracks(
 ) -> Iterator[AddBins]:
     with ExitStack() as stack:
         writers: list[list[WriteBins]] = [[] for _ in files]
-        for own, by_kind in zip(writers, files, strict=True):
+        for model_writers, by_kind in zip(writers, files, strict=True):
             if "bw" in by_kind:
-                own.append(stack.enter_context(bigwig_writer(by_kind["bw"], lengths, max(threads // len(files), 1))))
+                model_writers.append(
+                    stack.enter_context(bigwig_writer(by_kind["bw"], lengths, max(threads // len(files), 1)))
+                )
             if "bedgraph" in by_kind:
-                own.append(stack.enter_context(bedgraph_writer(by_kind["bedgraph"])))
+                model_writers.append(stack.enter_context(bedgraph_writer(by_kind["bedgraph"])))
 
         def add(record: str, bins: Ints, probabilities: Floats) -> None:
-            for own, values in zip(writers, probabilities, strict=True):
-                for write in own:
+            for model_writers, values in zip(writers, probabilities, strict=True):
+                for write in model_writers:
                     write(record, bins * stride, stride, values)
 
         yield add
@@ -107,19 +112,22 @@ def _tracks_at_once(records: int) -> int:
 
 
 def require_room(files: Sequence[Mapping[str, Path]], selections: Mapping[Path, Selection], stride: int) -> None:
-    """For these `files` of each genome. Unknown bases take none, but are counted only if that may decide."""
+    """Stop unless the disk has room for these `files` for every genome.
+
+    Unknown bases take no room, but they are counted only if the tracks would not fit otherwise.
+    """
     per_bin = sum(BYTES_PER_BIN.get(kind, 0) for by_kind in files for kind in by_kind)
     folder = next(parent for parent in files[0]["json"].absolute().parents if parent.exists())
     free = shutil.disk_usage(folder).free
 
     def needed(bins: Sequence[int]) -> int:
-        at_once = _tracks_at_once(max(each.genome_records for each in selections.values()))
+        at_once = _tracks_at_once(max(selection.genome_records for selection in selections.values()))
         waiting = max(len(files) - at_once, 0) if per_bin else 0
         return per_bin * sum(bins) + SPOOLED_BYTES * waiting * max(bins)
 
-    if needed([each.bins for each in selections.values()]) <= free:
+    if needed([selection.bins for selection in selections.values()]) <= free:
         return
-    if (size := needed([_known_bins(path, each, stride) for path, each in selections.items()])) > free:
+    if (size := needed([_known_bins(path, selection, stride) for path, selection in selections.items()])) > free:
         raise TfscanError(
             f"These tracks need about {size / 1e9:,.1f} GB while they are written, and {folder} has "
             f"{free / 1e9:,.1f} GB free. Choose another --out, fewer factors or --regions, or add --no-tracks."
@@ -129,6 +137,6 @@ def require_room(files: Sequence[Mapping[str, Path]], selections: Mapping[Path, 
 def _known_bins(path: Path, selection: Selection, stride: int) -> int:
     with Genome(path) as genome:
         return sum(
-            spans.total(spans.subtract(own, spans.coarsen(genome.unknown_spans(record), stride)))
-            for record, own in selection.bin_spans.items()
+            spans.total(spans.subtract(bin_spans, spans.coarsen(genome.unknown_spans(record), stride)))
+            for record, bin_spans in selection.bin_spans.items()
         )

@@ -1,1 +1,1 @@
-"""From models to calibrated logits: all that a command sees of them."""
+"""Score windows with models, and give the commands calibrated logits."""

@@ -1,4 +1,4 @@
-"""A cascade's fast path: a later network scores only the windows that pass its gate."""
+"""Run a cascade: a cheap screening network scores every window, and the full one only those that pass the gate."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -17,10 +17,10 @@ class Stage(NamedTuple):
 
 
 class GatedEngine:
-    """If all of the engines work on tensors, the bases travel once, and the gates are applied on their device."""
+    """Runs cascades. If all engines work on tensors, the bases go to their device once, and are gated there."""
 
     def __init__(self, screen: Engine, stages: Mapping[int, Stage], rows: Sequence[int] | None = None) -> None:
-        """`rows` picks among the screen's, and `stages` are by their place in that."""
+        """`rows` selects among the screen's output rows, and `stages` is keyed by position in that selection."""
         self._screen, self._stages, self._rows = screen, stages, rows
         engines = [screen, *(stage.engine for stage in stages.values())]
         self._is_on_device = bool(stages) and all(isinstance(engine, DeviceEngine) for engine in engines)
@@ -46,7 +46,7 @@ class GatedEngine:
 
 
 def blended(screened: Array, full: Array, gate: Gate) -> Array:
-    """Of windows that passed."""
+    """Blend the cheap and the full score of windows that passed the gate."""
     opening = ((screened - gate.start) / gate.width).clip(0, 1)
     scores: Array = screened + opening * (full + gate.shift - screened) / 2
     return scores

@@ -1,4 +1,4 @@
-"""The grid of bins, which is fixed to the record, and its division into chunks of work."""
+"""The grid of bins, which is anchored at each chromosome's start, and its division into chunks of work."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -19,9 +19,9 @@ from tfscan.genome.genome import Genome
 
 DEFAULT_STRIDE = 50
 LARGEST_STRIDE = 100
-LONGEST_GAP = 1000  # bp between windows, which it is quicker to read than to skip
+LONGEST_GAP = 1000  # bp between windows; up to this, a gap is quicker to read than to skip
 
-Score = Callable[[Bases, Ints, Places], Floats]  # of windows by their starts in the bases, and in the genome
+Score = Callable[[Bases, Ints, Places], Floats]  # scores windows, given their starts in the bases and in the genome
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,19 @@ class Chunk:
 @dataclass(frozen=True)
 class ScoredChunk:
     chunk: Chunk
-    bins: Ints  # those that could be scored
+    bins: Ints  # the bins that could be scored
     scores: Floats  # (heads, bins), or (bins) from one engine
 
 
 @dataclass(frozen=True)
 class Windows:
-    """Those of some chunks that can be scored."""
+    """The windows of some chunks that can be scored."""
 
     chunks: Sequence[Chunk]
     bases: Bases
     starts: Ints
     bins: Ints
-    ends: Ints  # of each chunk's
+    ends: Ints  # where each chunk's windows end in `starts` and `bins`
 
     def places(self) -> Places:
         return [(chunk.record, window_starts(self.bins[part], chunk.stride)) for chunk, part in self._parts()]
@@ -79,8 +79,8 @@ def window_starts(bins: Ints, stride: int) -> Ints:
 
 
 def tasks(bin_spans: Mapping[str, Ints], stride: int, size: int) -> Iterator[list[Chunk]]:
-    """Small records travel together, or most of the kernel's lanes would be idle."""
-    chunks = (Chunk(record, stride, part) for record, own in bin_spans.items() for part in spans.portions(own, size))
+    """Split the bins into tasks. Small contigs share a task, or most of the kernel's lanes would be idle."""
+    chunks = (Chunk(record, stride, part) for record, bins in bin_spans.items() for part in spans.portions(bins, size))
     return batched(chunks, lambda chunk: spans.total(chunk.bin_spans), size)
 
 
@@ -93,7 +93,7 @@ def progress(label: str, bin_spans: Mapping[str, Ints], stride: int) -> Iterator
 def score_bins(
     genome: Genome, threads: Threads, bin_spans: Mapping[str, Ints], stride: int, label: str
 ) -> Generator[ScoredChunk, None, None]:
-    """Score the bins of each record, in order."""
+    """Score the bins of each chromosome, in order."""
 
     def score(chunks: Sequence[Chunk]) -> list[ScoredChunk]:
         windows = read_chunks(genome, chunks)
@@ -107,9 +107,9 @@ def score_bins(
 
 
 def read_windows(genome: Genome, places: Places) -> tuple[Bases, Ints]:
-    """The bases of the windows with these rising starts, and where in them each starts."""
-    counts = [len(own) for _, own in places]
-    starts = np.concatenate([np.empty(0, np.int64), *(own for _, own in places)])
+    """Return the bases of the windows at these ascending positions, and each window's start in those bases."""
+    counts = [len(positions) for _, positions in places]
+    starts = np.concatenate([np.empty(0, np.int64), *(positions for _, positions in places)])
     parts = np.repeat(np.arange(len(places)), counts)
     are_first = np.ones(len(starts), bool)
     are_first[1:] = (np.diff(starts) > LONGEST_GAP) | (parts[1:] != parts[:-1])
@@ -124,7 +124,11 @@ def read_windows(genome: Genome, places: Places) -> tuple[Bases, Ints]:
 def read_chunks(genome: Genome, chunks: Sequence[Chunk]) -> Windows:
     bins = [spans.positions(chunk.bin_spans) for chunk in chunks]
     bases, starts = read_windows(
-        genome, [(at.record, window_starts(own, at.stride)) for at, own in zip(chunks, bins, strict=True)]
+        genome,
+        [
+            (chunk.record, window_starts(chunk_bins, chunk.stride))
+            for chunk, chunk_bins in zip(chunks, bins, strict=True)
+        ],
     )
     scorable = np.flatnonzero(dna.scorable(bases, starts))
     ends = np.searchsorted(scorable, np.cumsum(list(map(len, bins))))

@@ -1,4 +1,4 @@
-"""What a match of its own motif means for the scores of a model: `--direct`, `--match-p` and joined matrices."""
+"""How a match of a factor's own motif affects its model's scores: `--direct`, `--match-p` and joined matrices."""
 
 import logging
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 
 
 def with_match_rules(models: Sequence[Model], direct: bool, match_p: float | None) -> list[Model]:
-    """`direct` leaves out a model that has no motif of its own, or refuses it if it was chosen by name."""
+    """Apply `--direct` and `--match-p` to the models.
+
+    `direct` leaves out a model that has no motif of its own, or refuses it if it was chosen by name.
+    """
     if match_p is not None and not 0 < match_p <= LARGEST_MATCH_P:
         raise UsageError(f"--match-p must be above 0 and at most {LARGEST_MATCH_P}, not {match_p}.")
     if direct:
@@ -35,7 +38,7 @@ def with_match_rules(models: Sequence[Model], direct: bool, match_p: float | Non
 
 
 def require_own_motifs(models: Sequence[Model], option: str) -> list[str]:
-    """Refuse a model that has no motif of its own, unless `all` chose it. Return the names of those."""
+    """Refuse a model that has no motif of its own, unless `all` chose it. Return the factors that lack a motif."""
     lacking = [model for model in models if model.own_motif is None]
     named = [model for model in lacking if not model.is_one_of_all]
     if named or len(lacking) == len(models):
@@ -68,7 +71,7 @@ class MatchedEngine:
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
         strengths = self._finder.strengths(bases, starts)
-        # For one motif, this spares the networks all but a few windows in a hundred.
+        # With one motif, the networks then score only a few percent of the windows.
         wanted = np.flatnonzero(strengths.any(axis=0) | (len(self._rows) < self._models))
         scores = np.zeros((self._models, len(starts)), np.float32)
         scores[:, wanted] = self._engine.scores(bases, starts[wanted])
@@ -81,7 +84,7 @@ class UnmatchedLogits:
 
     def __init__(self, models: Sequence[Model]) -> None:
         self.need_match = np.array([model.needs_match for model in models])
-        # A joined matrix's odds are added to these, so that a match always scores above the lack of one.
+        # A joined matrix's odds are added to these floors, so that a match always scores higher than no match.
         self.floors = np.array([UNMATCHED_LOGIT if model.is_joined else -np.inf for model in models], np.float32)
         self.logits = np.where([model.is_direct for model in models], -np.inf, self.floors)
         self._lone = {row: model for row, model in enumerate(models) if model.is_lone_matrix and not model.is_direct}

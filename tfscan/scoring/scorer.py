@@ -1,4 +1,4 @@
-"""The seam between models and commands: bases and window starts in, calibrated logits of all factors out."""
+"""The interface between models and commands: bases and window starts in, calibrated logits of all factors out."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ from tfscan.scoring.grid import Threads
 from tfscan.scoring.match_rules import NO_MATCH, MatchedEngine, UnmatchedLogits
 
 KEPT_ENGINES = 32
-MOST_SCORES = {"cpu": 1 << 20, "cuda": 1 << 23}  # from one call, since several calls' wait in memory for each thread
+MOST_SCORES = {"cpu": 1 << 20, "cuda": 1 << 23}  # per call, as each thread keeps several calls' scores in memory
 
 Opener = Callable[[Sizes, Mapping[str, Floats], Hardware], Engine]
 
@@ -32,7 +32,10 @@ log = logging.getLogger(__name__)
 
 
 class Scorer:
-    """A network that several heads start with is run once for all of them, and a shared one for just their outputs."""
+    """Scores windows with any number of models.
+
+    A first network that several heads have in common runs once, and a shared network computes only the outputs in use.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,7 @@ class Scorer:
         opener: Opener = open_engine,
         references: Sequence[Model] = (),
     ) -> None:
-        """`references` are scored after the models, but were not asked for, so nothing is said of them."""
+        """`references` are scored after the models. The user did not ask for them, so they get no cautions."""
         say_cautions(models)
         models = [*models, *references]
         self.heads = [model.card for model in models]
@@ -49,40 +52,42 @@ class Scorer:
         outputs: dict[TrainedNetwork, list[int | None]] = {}
         for model in models:
             outputs.setdefault(model.networks[0], []).append(model.card.output)
-        outputs = {network: list(dict.fromkeys(own)) for network, own in outputs.items()}
+        outputs = {network: list(dict.fromkeys(indices)) for network, indices in outputs.items()}
         engines: dict[TrainedNetwork, Engine] = {}
         for model in models:
             for network in model.networks:
                 if network not in engines:
-                    used = tuple(each for each in outputs.get(network, []) if each is not None)
+                    used = tuple(output for output in outputs.get(network, []) if output is not None)
                     engines[network] = _opened(network, used, hardware, opener)
                     if misses_kernel(network.sizes, hardware.device):
                         log.info(f"{model.path} has sizes outside the kernel's, so it runs on the slower torch engine.")
-        by_first = {first: [at for at, each in enumerate(models) if each.networks[0] == first] for first in outputs}
+        by_first = {first: [at for at, model in enumerate(models) if model.networks[0] == first] for first in outputs}
         self._cascades = [
-            _cascades([models[at] for at in by_first[first]], own, engines) for first, own in outputs.items()
+            _cascades([models[at] for at in by_first[first]], indices, engines) for first, indices in outputs.items()
         ]
         self._rows = np.argsort(np.concatenate(list(by_first.values())))
         self._terms = np.array([head.calibration.terms for head in self.heads]).T
         self._unmatched = UnmatchedLogits(models)
-        self.engine_names = [" and ".join(dict.fromkeys(engines[own].name for own in each.networks)) for each in models]
+        self.engine_names = [
+            " and ".join(dict.fromkeys(engines[network].name for network in model.networks)) for model in models
+        ]
         self.workers = max(engine.workers for engine in self._cascades)  # how many threads should call at once
         most = MOST_SCORES[hardware.device] // len(models)
         self.windows_per_call = min(most, *(engine.windows_per_call for engine in self._cascades))
 
     def in_cells(self, chromatin: OpenChromatin | None) -> Self:
-        """With the same engines, but logits of binding in the cells that have this open chromatin."""
+        """Return a copy that shares the engines, but predicts binding in cells with this open chromatin."""
         scorer = copy(self)
         scorer.chromatin = chromatin
         return scorer
 
     def scores(self, bases: Bases, starts: Ints) -> Floats:
-        """(heads, windows), before calibration, or NO_MATCH. Every window must be scorable."""
+        """Return (heads, windows) scores before calibration, or NO_MATCH. Every window must be scorable."""
         parts = [np.atleast_2d(engine.scores(bases, starts)) for engine in self._cascades]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)[self._rows]
 
     def calibrate(self, scores: Floats, heads: Ints) -> Floats:
-        """The logits, by the sequence alone, of single scores of these heads."""
+        """Turn scores into logits, from the sequence alone. `heads` gives the head of each score."""
         are_unmatched = self._unmatched.need_match[heads] & (scores == NO_MATCH)
         logits = calibrated(np.where(are_unmatched, 0, scores), *self._terms[:, heads])
         return np.where(
@@ -90,7 +95,7 @@ class Scorer:
         )
 
     def logits(self, bases: Bases, starts: Ints, places: Places = ()) -> Floats:
-        """(heads, windows). With open chromatin, `places` must say where in the genome the windows start."""
+        """Return (heads, windows) logits. With open chromatin, `places` must give the windows' starts in the genome."""
         scores = self.scores(bases, starts)
         around = cache(lambda peaks: openness(peaks, bases, starts, places))
         logits = np.empty(scores.shape, np.float32)
@@ -125,12 +130,12 @@ class Scorer:
         return Threads(self.logits, self.workers, self.windows_per_call)
 
     def alone(self) -> Engine:
-        """The logits of the only head, for code that takes any one score."""
+        """Return an engine that gives the only head's logits, for code that expects one score per window."""
         (name,) = self.engine_names
         return _OneRow(name, self.workers, self.windows_per_call, self.logits)
 
     def uncalibrated(self) -> Engine:
-        """The only head's own scores. They do not level off, so they show what its best sites rest on."""
+        """Return an engine of the only head's raw scores. They do not saturate, so they can explain its best sites."""
         (name,), (head,) = self.engine_names, self.heads
         unmatched = head.calibration.score_below(UNMATCHED_LOGIT)
 
@@ -142,9 +147,11 @@ class Scorer:
 
 
 def _cascades(models: Sequence[Model], outputs: list[int | None], engines: Mapping[TrainedNetwork, Engine]) -> Engine:
-    """Of the models that start with one network, whose engine has these outputs."""
+    """Build one engine for models that start with the same network, whose engine has these `outputs`."""
     rows = [outputs.index(model.card.output) for model in models]
-    stages = {at: Stage(engines[each.networks[-1]], each.card.gate) for at, each in enumerate(models) if each.card.gate}
+    stages = {
+        at: Stage(engines[model.networks[-1]], model.card.gate) for at, model in enumerate(models) if model.card.gate
+    }
     engine = GatedEngine(engines[models[0].networks[0]], stages, None if len(rows) == len(outputs) else rows)
     return MatchedEngine(engine, models) if any(model.needs_match for model in models) else engine
 
@@ -167,9 +174,9 @@ class _OneRow:
 
 
 def open_output(network: TrainedNetwork, output: int, hardware: Hardware) -> Engine:
-    """One of a shared network's, for a head that has no card yet."""
-    own = network.only([output])
-    engine = open_engine(own.sizes, own.weights, hardware)
+    """Open an engine for one output of a shared network, for a head that has no model card yet."""
+    single = network.only([output])
+    engine = open_engine(single.sizes, single.weights, hardware)
     return _OneRow(engine.name, engine.workers, engine.windows_per_call, engine.scores)
 
 

@@ -1,1 +1,1 @@
-"""Genetic variants: read them, set them into the genome, score their effects and give those p-values."""
+"""Read genetic variants, place their alleles in the genome, score their effects and compute p-values."""

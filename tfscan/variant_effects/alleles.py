@@ -1,4 +1,4 @@
-"""Set variants' alleles into the genome or say why they cannot be, and stop if most do not fit it."""
+"""Place variants' alleles in the genome or say why they cannot be placed, and stop if too many do not match it."""
 
 import logging
 from collections import Counter
@@ -17,7 +17,7 @@ from tfscan.interpret.mutations import REACH
 from tfscan.variant_effects.table import TableReader
 from tfscan.variant_effects.vcf import Variant, VariantReader
 
-LONGEST_CHANGE = 100  # every placement holds this much
+LONGEST_CHANGE = 100  # bp; every window placed around a change holds this much of it
 CONTEXT = REACH + LONGEST_CHANGE
 
 Status = Literal[
@@ -37,11 +37,11 @@ Status = Literal[
 ]
 
 _COMPLEMENTS = str.maketrans("ACGT", "TGCA")
-MOST_MISFITS = 0.25  # another assembly gives three quarters
-MOST_MISFITS_IN_TABLE = 1 / 3  # and half, where either allele may be REF
-ALL_TURNED = 0.8  # on the other strand: far more than another assembly gives
+MOST_MISFITS = 0.25  # with the wrong assembly, three quarters of the variants mismatch
+MOST_MISFITS_IN_TABLE = 1 / 3  # in a table either allele may be REF, so the wrong assembly gives half
+ALL_TURNED = 0.8  # share of rows on the other strand; far more than the wrong assembly gives
 FEWEST_MISFITS = 3
-FEWEST_COMPARED = 200  # before the end of the file
+FEWEST_COMPARED = 200  # variants needed to judge the assembly before the end of the file
 TEXT_PER_ALLELE = 1000  # bytes, so that a batch of records with many genotypes stays small
 
 Reader = VariantReader | TableReader
@@ -50,22 +50,25 @@ log = logging.getLogger(__name__)
 
 
 class Haplotypes(NamedTuple):
-    """Each has REACH bases, then its allele, then REACH more."""
+    """The REF and ALT sequences of a change. Each has REACH bases, then its allele, then REACH more."""
 
     ref: bytes
     alt: bytes
-    near_end: bool  # so an unknown base may be the record's end
+    near_end: bool  # if so, an unknown base may just lie beyond the chromosome's end
     record: str
-    start: int  # of REF's bases, in the record
+    start: int  # where `ref` starts on the chromosome
 
 
 Placed = tuple[Variant, list[Haplotypes | Status]]
 
 
 def place_alleles(genome: Genome, records: Sequence[str | None], variants: Sequence[Variant]) -> Iterator[Placed]:
-    """With the genome's allele as REF, if it is a table's. A variant without an ALT allele gets a single status."""
-    stretches = [_stretch(genome, record, variant) for record, variant in zip(records, variants, strict=True)]
-    numbers, starts, ends = np.array(stretches, np.int64).reshape(-1, 3).T
+    """Yield each variant with haplotypes or a status for each ALT allele. A variant without ALT gets one status.
+
+    For a row of a table, the allele that the genome has becomes REF.
+    """
+    regions = [_stretch(genome, record, variant) for record, variant in zip(records, variants, strict=True)]
+    numbers, starts, ends = np.array(regions, np.int64).reshape(-1, 3).T
     letters = genome.bases(numbers, starts, ends, as_written=True).tobytes().upper()
     limits = pairwise([0, *(ends - starts).cumsum().tolist()])
     for record, variant, (first, end) in zip(records, variants, limits, strict=True):
@@ -78,12 +81,12 @@ def place_alleles(genome: Genome, records: Sequence[str | None], variants: Seque
         elif isinstance(oriented := _oriented(variant, letters[first + CONTEXT : end - CONTEXT].decode()), str):
             yield variant, [oriented]
         else:
-            own = letters[first : first + len(oriented.ref) + 2 * CONTEXT]
-            yield oriented, _haplotypes(own, record, genome.lengths[record], variant.pos, oriented)
+            ref_letters = letters[first : first + len(oriented.ref) + 2 * CONTEXT]
+            yield oriented, _haplotypes(ref_letters, record, genome.lengths[record], variant.pos, oriented)
 
 
 def _stretch(genome: Genome, record: str | None, variant: Variant) -> tuple[int, int, int]:
-    """With CONTEXT on each side of whichever allele may be REF."""
+    """Return the (chromosome index, start, end) to read: whichever allele may be REF, with CONTEXT on each side."""
     if record is None or variant.pos is None or not variant.alts:
         return 0, 0, 0
     length = len(variant.ref) if variant.effect_allele is None else max(len(variant.ref), len(variant.alts[0]))
@@ -91,7 +94,7 @@ def _stretch(genome: Genome, record: str | None, variant: Variant) -> tuple[int,
 
 
 def _oriented(variant: Variant, found: str) -> Variant | Status:
-    """A table's row, by the bases that the genome has from its position on."""
+    """Decide which allele of a table's row is REF, given the bases `found` in the genome from its position on."""
     ref, (alt,) = variant.ref, variant.alts
     if not (ref and alt) or (ref + alt).strip("ACGT"):  # such as I and D, or NA
         return "symbolic"
@@ -129,7 +132,10 @@ def _haplotypes(letters: bytes, record: str, length: int, pos: int, variant: Var
 
 
 def _around_change(ref: bytes, alt: bytes, near_end: bool, record: str, start: int) -> Haplotypes | Status:
-    """An indel in a repeat can be written at any copy. So that this does not matter, the change takes in all."""
+    """Cut both haplotypes down to the change and REACH bases on each side.
+
+    An indel in a repeat can be written at any copy. So that this does not matter, the change covers the whole repeat.
+    """
     before = after = CONTEXT
     if not (len(ref) == len(alt) == 2 * CONTEXT + 1 or ref == alt):
         same_start, same_end = _shared_start(ref, alt), _shared_start(ref[::-1], alt[::-1])
@@ -142,7 +148,7 @@ def _around_change(ref: bytes, alt: bytes, near_end: bool, record: str, start: i
 
 
 def _shared_start(first: bytes, second: bytes) -> int:
-    """As numbers, since a loop over the bases would take as long as scoring them."""
+    """Return the length of the common prefix. It compares integers, as a loop would take as long as the scoring."""
     length = min(len(first), len(second))
     differences = int.from_bytes(first[:length]) ^ int.from_bytes(second[:length])
     return length - (differences.bit_length() + 7) // 8
@@ -166,20 +172,23 @@ def placed_batches(reader: Reader, genome: Genome, size: int) -> Iterator[Batch]
         seen |= chroms
         names.add(sorted(chroms), are_all=False)
         has_match = has_match or any(chrom in records for chrom in chroms)
-        # The genome may hold just the file's last records, so only a header can tell before the end.
+        # The genome may hold only the file's last chromosomes, so only a header can rule out a match early.
         if not has_match and (not following or (reader.declared_records and not records)):
             raise no_common_name(sorted(seen), reader.path, genome)
         variants, alleles = [], []
-        for variant, own in place_alleles(genome, [records.get(each.chrom) for each in batch], batch):
+        for variant, placed in place_alleles(genome, [records.get(variant.chrom) for variant in batch], batch):
             variants.append(variant)
-            tally[own[0] if isinstance(own[0], str) else "ok"] += 1
-            alleles += own
+            tally[placed[0] if isinstance(placed[0], str) else "ok"] += 1
+            alleles += placed
         _require_fit(tally, FEWEST_COMPARED if following else 0, fewest_misfits, reader, genome)
         yield Batch(variants, alleles)
 
 
 def _lengths_differ(records: Mapping[str, str], reader: Reader, genome: Genome) -> bool:
-    """In most records that the header declares. A few may, as chrM does between hg19 and GRCh37."""
+    """Warn and return True if most contig lengths in the header differ from the genome's.
+
+    A few may differ within one assembly, as chrM does between hg19 and GRCh37.
+    """
     stated = {name: length for name, length in reader.declared_records.items() if length and name in records}
     differing = [name for name, length in stated.items() if length != genome.lengths[records[name]]]
     if 2 * len(differing) <= len(stated):

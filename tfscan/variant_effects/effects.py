@@ -29,24 +29,32 @@ def statuses_of(alleles: Sequence[Haplotypes | Status]) -> list[Status]:
 
 
 def _laid_out(alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Bases, Ints]:
-    """With the bases, and the starts of the windows of those that are ok."""
-    pieces = [piece for each in alleles if isinstance(each, Haplotypes) for piece in (each.ref, each.alt)]
+    """Return each allele's status, the haplotypes' bases end to end, and the window starts of the "ok" alleles."""
+    pieces = [piece for allele in alleles if isinstance(allele, Haplotypes) for piece in (allele.ref, allele.alt)]
     bases, lengths = dna.encode(b"".join(pieces)), np.array([len(piece) for piece in pieces], np.int64)
     starts = placements(lengths.cumsum() - lengths + REACH, lengths - 2 * REACH).reshape(-1, 2 * PLACEMENTS)
     scorable = np.logical_and.reduce(dna.scorable(bases, starts.ravel()).reshape(starts.shape), axis=1)
     verdicts = iter(scorable.tolist())
     statuses: list[Status] = [
-        each if isinstance(each, str) else "ok" if next(verdicts) else "near_end" if each.near_end else "unknown_bases"
-        for each in alleles
+        allele
+        if isinstance(allele, str)
+        else "ok"
+        if next(verdicts)
+        else "near_end"
+        if allele.near_end
+        else "unknown_bases"
+        for allele in alleles
     ]
     return statuses, bases, starts[scorable].ravel()
 
 
 def score_alleles(scorer: Scorer, alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Floats]:
-    """Each allele's status, and the (heads, alleles that are ok, REF and ALT) mean logits."""
+    """Return each allele's status, and the mean logits as (heads, alleles that are ok, REF and ALT)."""
     statuses, bases, starts = _laid_out(alleles)
-    scored = (each for each, status in zip(alleles, statuses, strict=True) if status == "ok")
-    places = [] if scorer.chromatin is None else _places([each for each in scored if isinstance(each, Haplotypes)])
+    scored = (allele for allele, status in zip(alleles, statuses, strict=True) if status == "ok")
+    places = (
+        [] if scorer.chromatin is None else _places([allele for allele in scored if isinstance(allele, Haplotypes)])
+    )
     logits = scorer.logits(bases, starts, places).reshape(len(scorer.heads), -1, 2, PLACEMENTS)
     # Summed in float64, where the order, and so the strand, makes no difference.
     return statuses, (np.einsum("havp->hav", logits, dtype=float) / PLACEMENTS).astype(np.float32)
@@ -57,29 +65,32 @@ def alleles_per_call(scorer: Scorer) -> int:
 
 
 def effects_of(logits: Floats) -> Numbers:
-    """Cohen's h, from REF's and ALT's on the last axis. The arcsine of a probability's root, by way of its odds."""
+    """Return Cohen's h from REF and ALT logits on the last axis. It finds arcsin(sqrt(p)) as arctan(sqrt(odds))."""
     angles: Numbers = 2 * np.arctan(np.exp(logits.astype(float) / 2))
     return angles[..., 1] - angles[..., 0]
 
 
 def changeable(genome: Genome, territory: Territory) -> Territory:
-    """The positions of it whose change can be scored."""
+    """Return the positions in these regions at which a change can be scored."""
     return {
         record: spans.subtract(
-            spans.clip(own, REACH, genome.lengths[record] - REACH), spans.widen(genome.unknown_spans(record), REACH)
+            spans.clip(regions, REACH, genome.lengths[record] - REACH), spans.widen(genome.unknown_spans(record), REACH)
         )
-        for record, own in territory.items()
+        for record, regions in territory.items()
     }
 
 
 def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], count: int) -> list[RandomEffects]:
-    """Each head's, from up to `count` changes in each of some `changeable` strata. The draw is always the same."""
-    possible = np.array([OTHER_BASES * spans.total_of_all(each) for each in strata])
+    """Return each head's null distribution, from up to `count` random changes in each stratum.
+
+    The strata must come from `changeable`. The seed is fixed, so the draw is always the same.
+    """
+    possible = np.array([OTHER_BASES * spans.total_of_all(stratum) for stratum in strata])
     counts, random = np.minimum(possible, count), np.random.default_rng(0)
     changes = (
         change
-        for territory, every, own in zip(strata, possible, counts, strict=True)
-        for change in _changes(genome, territory, np.sort(random.choice(every, own, replace=False)))
+        for stratum, total, size in zip(strata, possible, counts, strict=True)
+        for change in _changes(genome, stratum, np.sort(random.choice(total, size, replace=False)))
     )
     batches = batched(changes, lambda _: 1, alleles_per_call(scorer))
     effects, done = np.empty((len(scorer.heads), counts.sum()), np.float32), 0
@@ -92,12 +103,12 @@ def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], co
             done += len(statuses)
             advance(len(statuses))
     shares = np.repeat(possible / counts.clip(1) / max(possible.sum(), 1), counts)
-    return [RandomEffects.of(own, shares) for own in effects]
+    return [RandomEffects.of(head_effects, shares) for head_effects in effects]
 
 
 def _changes(genome: Genome, territory: Territory, numbers: Ints) -> Iterator[Haplotypes]:
-    """Those with these numbers, where all of the territory's are counted in order."""
-    records = [record for record, own in territory.items() for _ in own]
+    """Yield the single-base changes with these indices, counting all possible changes in the regions in order."""
+    records = [record for record, regions in territory.items() for _ in regions]
     pieces = np.vstack([spans.NONE, *territory.values()])
     (offsets, turns), ends = np.divmod(numbers, OTHER_BASES), np.diff(pieces)[:, 0].cumsum()
     owners = np.searchsorted(ends, offsets, "right")
@@ -109,7 +120,7 @@ def _changes(genome: Genome, territory: Territory, numbers: Ints) -> Iterator[Ha
 
 
 def _places(pairs: Sequence[Haplotypes]) -> Places:
-    """ALT's windows are given REF's places, so that the two differ in their sequence alone."""
+    """Return the windows' genomic starts. ALT's windows get REF's, so that the two differ only in sequence."""
     places = []
     for record, group in groupby(pairs, lambda pair: pair.record):
         starts, lengths = np.array([(pair.start, len(pair.ref)) for pair in group]).T
@@ -130,7 +141,7 @@ class Effect(NamedTuple):
     status: Status
     effect: float | None
     p_value: float | None
-    effect_allele: str | None  # of a table
+    effect_allele: str | None  # set only for a table
 
 
 class ScoredAllele(NamedTuple):
@@ -145,7 +156,10 @@ def score_variants(
     random_effects: Callable[[], Sequence[RandomEffects]],
     max_p: float | None,
 ) -> Generator[tuple[Variant, list[ScoredAllele]], None, None]:
-    """`random_effects` may be slow, so it is not called until the file has proved to fit."""
+    """Yield each variant with its scored alleles.
+
+    `random_effects` may be slow, so it is not called until the file has proved to match the genome.
+    """
 
     def score(batch: Batch) -> tuple[Batch, list[Status], Floats]:
         return batch, *score_alleles(scorer, batch.alleles)
@@ -156,7 +170,7 @@ def score_variants(
     with closing(ordered_map(score, batches, scorer.workers)) as scored:
         for batch, statuses, logits in scored:
             if scorer.chromatin is not None:
-                records |= {each.record for each in batch.alleles if isinstance(each, Haplotypes)}
+                records |= {allele.record for allele in batch.alleles if isinstance(allele, Haplotypes)}
             status_of = iter(statuses)
             numbers = _numbers(factors, logits, random_effects(), max_p) if logits.size else iter(())
             for variant in batch.variants:
@@ -175,12 +189,14 @@ def score_variants(
 def _numbers(
     factors: Sequence[str], logits: Floats, random_effects: Sequence[RandomEffects], max_p: float | None
 ) -> Iterator[list[tuple[str, float, float, float, float, float]]]:
-    """For each allele, those of the factors that are kept."""
+    """Yield, per allele, the (factor, REF and ALT probability, logit change, effect, p-value) rows within `max_p`."""
     effects = effects_of(logits)
-    p_values = np.array([usual.p_values(own) for usual, own in zip(random_effects, effects, strict=True)])
+    p_values = np.array(
+        [null.p_values(head_effects) for null, head_effects in zip(random_effects, effects, strict=True)]
+    )
     alleles, heads = np.nonzero((1 if max_p is None else max_p) >= p_values.T)
     kept = logits[heads, alleles]
     columns = (*probabilities(kept).T, np.diff(kept)[:, 0], effects[heads, alleles], p_values[heads, alleles])
-    rows = list(zip(map(factors.__getitem__, heads.tolist()), *(each.tolist() for each in columns), strict=True))
+    rows = list(zip(map(factors.__getitem__, heads.tolist()), *(column.tolist() for column in columns), strict=True))
     ends = np.bincount(alleles, minlength=logits.shape[1]).cumsum().tolist()
     return (rows[first:end] for first, end in zip([0, *ends], ends, strict=False))

@@ -26,7 +26,7 @@ from tfscan.variant_effects.effects import changeable, draw_effects
 GENOME_CHANGES = 20_000
 FILE = "effects.json"
 VALIDATION_CHANGES = 200_000
-FEWEST_CHANGES = 100_000  # that reach p = 1e-5, for a DeepD2V without a screen
+FEWEST_CHANGES = 100_000  # enough to reach p = 1e-5; also the number drawn for a DeepD2V without a screen
 SHARED_CHANGES = 1_000_000  # many heads share their cost, and are ranked against each other far out in the tail
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,14 @@ log = logging.getLogger(__name__)
 def random_effects(
     models: Sequence[Model], genome: Genome, chromatin: OpenChromatin | None, hardware: Hardware, max_p: float | None
 ) -> list[RandomEffects]:
-    """A head's own are by the sequence alone, so they do not hold with open chromatin."""
+    """Return each model's null distribution, drawing one from the genome where needed.
+
+    The one stored in a model comes from the sequence alone, so it does not hold with open chromatin.
+    """
     lacking = [model for model in models if chromatin is not None or not model.card.random_effects]
     drawn = dict(zip(lacking, _drawn(lacking, genome, chromatin, hardware), strict=True)) if lacking else {}
-    found = [own for model in models if (own := drawn.get(model) or model.card.random_effects)]
-    least = {model.card.factor: own.least_p_value for model, own in zip(models, found, strict=True)}
+    found = [null for model in models if (null := drawn.get(model) or model.card.random_effects)]
+    least = {model.card.factor: null.least_p_value for model, null in zip(models, found, strict=True)}
     if beyond := [factor for factor, p_value in least.items() if p_value > (max_p or 1)]:
         log.warning(
             f"No variant can pass --max-p {max_p:g} for {a_few(beyond)}: its p-values stop at {least[beyond[0]]:.2g}."
@@ -65,7 +68,7 @@ def _drawn(
 
 
 def _strata(genome: Genome, chromatin: OpenChromatin | None) -> list[Territory]:
-    """Open DNA is a small part of a genome, but holds the large effects. So it gets a draw of its own."""
+    """Split the genome into strata. Open chromatin is rare but holds the large effects, so it is sampled separately."""
     every = changeable(genome, {record: spans.single(0, length) for record, length in genome.lengths.items()})
     if chromatin is None:
         return [every]
@@ -77,12 +80,17 @@ def _strata(genome: Genome, chromatin: OpenChromatin | None) -> list[Territory]:
 
 
 def with_random_effects(models: Sequence[Model], genome: Genome | None, hardware: Hardware) -> list[Model]:
-    """The models have one split. Without enough of such DNA they stay as they are, as does the slow motif-cnn."""
+    """Add to each model a null distribution drawn from the validation regions, which the models must share.
+
+    The models stay as they are if those regions hold too little DNA, or if they are the slow motif-cnn.
+    """
     card = models[0].card
     if genome is None or isinstance(card.sizes, MotifCnnSizes):
         return list(models)
     held_out = card.split.validation.territory
-    background = changeable(genome, {at: np.array(own) for at, own in held_out.items() if mostly_known(genome, at)})
+    background = changeable(
+        genome, {record: np.array(regions) for record, regions in held_out.items() if mostly_known(genome, record)}
+    )
     bases = spans.total_of_all(background)
     if bases < FEWEST_CHANGES:
         return list(models)
@@ -90,6 +98,6 @@ def with_random_effects(models: Sequence[Model], genome: Genome | None, hardware
     count = min(count if card.output is None else SHARED_CHANGES, bases)
     drawn = draw_effects(Scorer([], hardware, references=models), genome, [background], count)
     return [
-        replace(model, card=structs.replace(model.card, random_effects=own))
-        for model, own in zip(models, drawn, strict=True)
+        replace(model, card=structs.replace(model.card, random_effects=null))
+        for model, null in zip(models, drawn, strict=True)
     ]

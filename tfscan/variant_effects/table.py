@@ -1,4 +1,4 @@
-"""Read GWAS and QTL tables by their headers. Which allele is REF is left to the genome."""
+"""Read GWAS and QTL tables by their column titles. The genome decides later which allele is REF."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from tfscan.tables.columns import NO_VALUE
 from tfscan.tables.table import Table, Texts, bare_title, cells_of, note_word, read_table, uncommented
 from tfscan.variant_effects.vcf import Variant, VariantReader
 
-# In lower case, less punctuation. Of several titles of one kind, the first here is taken.
+# Column titles, in lower case and without punctuation. If a table has several of one kind, the first listed here wins.
 TITLES = {
     "chrom": f"hmchrom hmchr {layouts.TITLES['chrom']} chrid chrname snpchr",  # hm: harmonised, by the GWAS Catalog
     # BOLT-LMM's GENPOS is in cM, but it has BP too.
@@ -35,11 +35,11 @@ TITLES = {
 }
 ALLELES = ("ref", "alt", "effect", "other")
 PAIRS = (("ref", "alt"), ("other", "effect"), ("ref", "effect"))
-SAIGE = {"afallele2", "acallele2", "markerid"}  # it alone tests its second allele
+SAIGE = {"afallele2", "acallele2", "markerid"}  # titles that mark SAIGE, the only tool that tests allele2
 
 _PLACE = re.compile(r"(.+?)[:_-](\d{1,14})(?:[:_-]([A-Za-z]+)[:_/>-]([A-Za-z]+))?(?:_b\d+|:SNP|:INDEL)?")
 ROWS_AT_ONCE = 10_000
-MOST_LINES_ABOVE = 200  # the header
+MOST_LINES_ABOVE = 200  # lines searched for the header
 
 _NO_EFFECT_ALLELE = re.compile("minor|major|ancest|derived|^aa$")
 
@@ -73,7 +73,7 @@ def is_header(titles: list[str]) -> bool:
 
 
 def variants_of(row: dict[str, Any]) -> Iterator[Variant]:
-    """One for each ALT allele of the row. A column wins over what the place says."""
+    """Yield a variant for each ALT allele of the row. Columns override what an ID such as chr1:100:A:G says."""
     if "place" in row:
         row = _from_place(row["place"], need_alleles=not _has_alleles(row)) | row
     is_ref_named = "ref" in row and ("alt" in row or "other" not in row)
@@ -82,10 +82,10 @@ def variants_of(row: dict[str, Any]) -> Iterator[Variant]:
     is_ref_named = is_ref_named and row.get("provisional") != "Y"
     for alt in [row["effect"]] if effect in alts else alts:
         pos = row["pos"] if "pos" in row else _position(row["start"], row["end"], ref, ref if is_ref_named else alt)
-        name, own = row.get("id") or ".", alt if effect is None else effect
+        name, effect_allele = row.get("id") or ".", alt if effect is None else effect
         is_lone = alt == ref and "alt" not in row and "other" not in row
         yield Variant(
-            row["chrom"].removesuffix(".0"), pos, name, ref, () if is_lone else (alt,), b"", own, is_ref_named
+            row["chrom"].removesuffix(".0"), pos, name, ref, () if is_lone else (alt,), b"", effect_allele, is_ref_named
         )
 
 
@@ -101,7 +101,10 @@ def _from_place(text: str, need_alleles: bool) -> dict[str, Any]:
 
 
 def _position(start: int | None, end: int | None, *may_be_ref: str) -> int | None:
-    """An end is the same number whether the start counts from 0 or from 1. So REF's length must be known."""
+    """Derive the 1-based position from the end, which is the same whether the start counts from 0 or from 1.
+
+    This needs REF's length, so the position is None if the alleles that may be REF differ in length.
+    """
     length, *others = set(map(len, may_be_ref))
     if start is None or end is None or others:
         return None
@@ -123,7 +126,7 @@ def open_variants(path: Path, is_written_back: bool) -> "VariantReader | TableRe
 
 class TableReader:
     def __init__(self, path: Path, blocks: Iterator[bytes], header: int) -> None:
-        """`header` is the number of that line, from 0."""
+        """`header` is the index of the header line, from 0."""
         self.path, self.declared_records = path, dict[str, int | None]()
         lines = chain.from_iterable(split_lines(blocks, path, LONGEST_LINE))
         self._lines, self._done = map(_decoded, islice(lines, header, None)), header
@@ -147,12 +150,12 @@ class TableReader:
             self._done += len(lines)
 
     def _seeming_notes(self, lines: Sequence[str]) -> set[str]:
-        """How whole rows start, such as with a spreadsheet's #N/A."""
+        """Return the first words that look like comments but start whole data rows, such as a spreadsheet's #N/A."""
         notes = ((line, word) for line in lines if (word := note_word(line)) and line != self._written_header)
         return {word for line, word in notes if word != "#" and len(cells_of(line)) > max(self._columns.values())}
 
     def _refuse_unknown_alleles(self, table: Table, shift: int) -> None:
-        """Where ALT is only taken to be the effect allele."""
+        """Refuse an unrecognised column of alleles. With no effect-allele column, ALT is only assumed to be that."""
         for column, title in enumerate(self._titles):
             cells = np.strings.upper(table.text(column + shift))
             is_unknown = column not in self._columns.values() and not _NO_EFFECT_ALLELE.search(bare_title(title))
@@ -163,7 +166,7 @@ class TableReader:
                 )
 
     def _variants(self, table: Table) -> Iterator[Variant]:
-        has_row_names = len(table) > 0 and bool((table.widths() == len(table.header) + 1).all())  # R gives no title
+        has_row_names = len(table) > 0 and bool((table.widths() == len(table.header) + 1).all())  # R's have no title
         columns = {kind: column + has_row_names for kind, column in self._columns.items()}
         if "effect" not in columns:
             self._refuse_unknown_alleles(table, has_row_names)
@@ -175,7 +178,7 @@ class TableReader:
 
 
 def _cells(table: Table, columns: dict[str, int]) -> Iterator[list[Any]]:
-    """Of each column. A position is a number, or None where it is missing."""
+    """Yield the values of each column. A position is a number, or None where it is missing."""
     for kind, column in columns.items():
         texts = table.text(column)
         if kind in ("pos", "start", "end"):
@@ -191,7 +194,7 @@ def _no_position(texts: Texts, row: int) -> str:
 
 
 def _find_header(block: bytes) -> int | None:
-    """Unless this is the start of a VCF, or of one of its looser kinds that names no effect allele."""
+    """Return the index of a table's header line, or None for a VCF or a VCF-like file that names no effect allele."""
     if block.startswith(b"BCF") or b"##fileformat=VCF" in block:
         return None
     lines = ((number, line) for number, line in enumerate(map(_decoded, block.splitlines())) if line[:2] != "##")

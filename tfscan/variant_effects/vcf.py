@@ -23,23 +23,23 @@ COLUMNS = [b"CHROM", b"POS", b"ID", b"REF", b"ALT", b"QUAL", b"FILTER", b"INFO"]
 NEEDED = {b"CHROM", b"POS", b"REF", b"ALT"}
 
 _RECORD = re.compile(rb"[^\t]+\t\d[\d.eE+]*\t[^\t]*\t[ACGTNacgtn]+\t[^\t]")
-# As R and pandas write it: 1e+05, 100000.0. Not Excel's 1.23E+08, which is rounded.
+# Positions as R and pandas write them: 1e+05, 100000.0. Not Excel's 1.23E+08, which is rounded.
 _DECIMAL_POSITION = re.compile(rb"([^\t]*+\t)(\d++(?:(?:\.\d+e|[eE])\+?0?\d|\.0+))(?=\t)")
 _QUOTED_CELL = re.compile(rb'(?<![^\t])"((?:[^"\t]|"")*+)"(?![^\t])')
 
 Lines = list[tuple[int, bytes]]  # numbered from 1
-STAND_IN = b"tfscan\t"  # for every CHROM that pysam sees: it takes quadratic time over many undeclared ones
-LEVEL = 3  # of compression; the usual 6 takes twice as long
+STAND_IN = b"tfscan\t"  # replaces every CHROM for pysam, which takes quadratic time over many undeclared contigs
+LEVEL = 3  # compression level; the usual 6 takes twice as long
 
 
 class Variant(NamedTuple):
     chrom: str
-    pos: int | None  # from 1, as written. A table may lack it
+    pos: int | None  # 1-based, as written; a table may lack it
     id: str
     ref: str
     alts: tuple[str, ...]
     text: bytes  # the whole record, if it is to be written back
-    effect_allele: str | None = None  # of a table, where `ref` may turn out to be ALT
+    effect_allele: str | None = None  # set only for a table, where `ref` may turn out to be ALT
     is_ref_named: bool = True
 
 
@@ -60,7 +60,7 @@ class VcfText:
         if not set(titles) >= NEEDED:
             raise not_vcf(path)
 
-        self._places: list[int | None] = []  # of VCF's columns, unless they are in place
+        self._places: list[int | None] = []  # where the file has each VCF column; empty if they are in order
         if titles[: len(COLUMNS) + 1] not in (COLUMNS, [*COLUMNS, b"FORMAT"]):
             self._places = [titles.index(title) if title in titles else None for title in COLUMNS]
             if keep_columns and (other := next((title for title in titles if title not in COLUMNS), None)):
@@ -75,8 +75,8 @@ class VcfText:
                     f"{path}, line {number}: duplicate sample name {sample.decode(errors='replace')[:50]!r}. Give each "
                     "sample its own, or keep only the first eight columns, since tfscan uses no genotypes."
                 )
-        versions = [each for each in meta if each.startswith(b"##fileformat=VCF")] or [b"##fileformat=VCFv4.2"]
-        self.header = [versions[0], *(each for each in meta if each not in versions), b"#" + b"\t".join(titles)]
+        versions = [entry for entry in meta if entry.startswith(b"##fileformat=VCF")] or [b"##fileformat=VCFv4.2"]
+        self.header = [versions[0], *(entry for entry in meta if entry not in versions), b"#" + b"\t".join(titles)]
 
     def records(self) -> Iterator[Lines]:
         for lines in chain([self._first_records], self._blocks):
@@ -88,7 +88,7 @@ class VcfText:
         try:
             return b"\t".join(b"." if place is None else cells[place] for place in self._places)
         except IndexError:
-            return cells[0] + b"\tcut short"  # which the parser refuses in its turn
+            return cells[0] + b"\tcut short"  # the parser will refuse this line when it gets there
 
 
 def not_vcf(path: Path) -> TfscanError:
@@ -100,10 +100,10 @@ def not_vcf(path: Path) -> TfscanError:
 
 
 def _numbered(path: Path, blocks: Iterator[bytes]) -> Iterator[Lines]:
-    """The lines of each block that are not blank."""
+    """Yield the non-blank lines of each block, with their line numbers."""
     done = 0
     for lines in split_lines(chain([next(blocks).removeprefix(codecs.BOM_UTF8)], blocks), path, LONGEST_VCF_LINE):
-        yield [each for each in enumerate(map(_bare, lines), done + 1) if each[1]]
+        yield [numbered for numbered in enumerate(map(_bare, lines), done + 1) if numbered[1]]
         done += len(lines)
 
 
@@ -114,7 +114,7 @@ def _bare(line: bytes) -> bytes:
 
 
 def _split_header(path: Path, blocks: Iterator[Lines]) -> tuple[list[bytes], tuple[int, bytes], Lines]:
-    """The ## lines, the line after them, and the rest of its block."""
+    """Return the ## lines, the line after them, and the rest of that line's block."""
     meta: list[bytes] = []
     for lines in blocks:
         for place, (_, line) in enumerate(lines):
@@ -144,14 +144,14 @@ pysam.set_verbosity(0)  # htslib's own messages would only repeat ours
 
 
 class InfoField(NamedTuple):
-    """With a value for each ALT allele."""
+    """An INFO field with one value for each ALT allele."""
 
     type: str
     description: str
 
 
 class VariantReader:
-    """pysam reads from a stream that we fill, since alone it refuses plain gzip and all that `VcfText` mends.
+    """Reads VCF or BCF. pysam gets a stream that we fill, since it refuses plain gzip and all that `VcfText` mends.
 
     A VCF's own lines are kept for writing back. pysam's would differ: to it, a p-value of 1e-60 is 0.
     """
@@ -160,7 +160,7 @@ class VariantReader:
         self.path, self._keep_text, self._blocks = path, keep_text, blocks
         self._failure: Exception | None = None
         self._header: list[bytes] = []
-        self._records = deque[tuple[int, bytes]]()  # the lines on their way, numbered; both stay empty for BCF
+        self._records = deque[tuple[int, bytes]]()  # numbered lines sent to pysam; empty for BCF, as is `_header`
         self._chroms: dict[bytes, str] = {}
         source, sink = socket.socketpair()  # a pipe would never end if the caller forked: the child keeps it open
         for end in (source, sink):
@@ -175,11 +175,11 @@ class VariantReader:
         # PLINK knows no lengths, and writes the last position + 1.
         is_plink = any(line.startswith(b"##source=PLINK") for line in self._header or self.header_lines())
         self.declared_records: dict[str, int | None] = {
-            each.name: None if is_plink else each.length for each in self._file.header.contigs.values()
-        }  # with their lengths
+            contig.name: None if is_plink else contig.length for contig in self._file.header.contigs.values()
+        }  # contig names and their lengths
 
     def close(self) -> None:
-        with suppress(OSError):  # it only repeats a fault in the file
+        with suppress(OSError):  # an error on closing only repeats a fault in the file
             self._file.close()
 
     def __iter__(self) -> Iterator[Variant]:
@@ -212,11 +212,11 @@ class VariantReader:
             raise self._failure
 
     def header_lines(self) -> list[bytes]:
-        """After the last record, they also declare every contig and tag that the file had left out."""
+        """Return the header lines. After the last record, they also declare the contigs and tags the file left out."""
         header = self._file.header
         if not self._header:
             return str(header).encode().splitlines()
-        tags = [str(each).rstrip() for each in list(header.records)[self._declarations :] if each.key != "contig"]
+        tags = [str(entry).rstrip() for entry in list(header.records)[self._declarations :] if entry.key != "contig"]
         contigs = [f"##contig=<ID={name}>" for name in self._chroms.values() if name not in self.declared_records]
         return [*self._header[:-1], *map(str.encode, contigs + tags), self._header[-1]]
 
@@ -225,7 +225,7 @@ class VariantReader:
             try:
                 for block in self._tidy_blocks():
                     sink.sendall(block)
-            except ConnectionError:  # it stopped at a fault, which it can name
+            except ConnectionError:  # the reader stopped at a fault, and will report it
                 return
             except Exception as error:  # recorded before the stream ends, so the reader finds it
                 self._failure = error
@@ -258,7 +258,9 @@ def annotated_writer(
 
         def write(variant: Variant, entries: str) -> None:
             columns = variant.text.rstrip(b"\n").split(b"\t", 8)
-            kept = [each for each in columns[7].split(b";") if each != b"." and each.partition(b"=")[0] not in names]
+            kept = [
+                entry for entry in columns[7].split(b";") if entry != b"." and entry.partition(b"=")[0] not in names
+            ]
             columns[7] = b";".join([*kept, entries.encode()] if variant.alts else kept) or b"."
             body.write(b"\t".join(columns) + b"\n")
 
