@@ -1,1 +1,1 @@
-"""A folder for each command. None imports another."""
+"""The commands, each a module or a package. No command imports another."""

@@ -55,7 +55,7 @@ def annotate(
     threads: int | None = None,
     device: str = "auto",
 ) -> Annotation:
-    """Each factor's highest probability in each peak, or its call. The options are those of `tfscan annotate`."""
+    """Give each factor's highest probability, or call, in each peak. The options are those of `tfscan annotate`."""
     require_distinct_factors(models)
     if not calls and (min_probability, precision) != (None, None):
         raise UsageError(
@@ -89,14 +89,19 @@ def annotate(
         values[first : first + ROWS_AT_ONCE] = probabilities(values[first : first + ROWS_AT_ONCE])
     thresholds = [SiteThreshold(model, chromatin, min_probability, precision) for model in models]
     if calls:
-        for record, own in rows.items():
-            values[own] = np.heaviside(values[own] - np.array([each.on(record) for each in thresholds], np.float32), 1)
+        for record, record_rows in rows.items():
+            values[record_rows] = np.heaviside(
+                values[record_rows] - np.array([threshold.on(record) for threshold in thresholds], np.float32), 1
+            )
 
     chrom = intervals.reading.records.copy()
-    for record, own in rows.items():
-        chrom[own] = record
+    for record, record_rows in rows.items():
+        chrom[record_rows] = record
     names = [None if name in ("", ".") else name for name in intervals.names().tolist()]
-    factors, usual = [model.card.factor for model in models], np.array([each.usual for each in thresholds], np.float32)
+    factors, usual = (
+        [model.card.factor for model in models],
+        np.array([threshold.usual for threshold in thresholds], np.float32),
+    )
     annotation = Annotation(
         chrom.tolist(), intervals.starts, intervals.ends, names, factors, values, calls, usual, files
     )
@@ -146,7 +151,7 @@ def track(
     threads: int | None = None,
     device: str = "auto",
 ) -> Track:
-    """The probabilities that `tfscan scan --region` gives its bins."""
+    """Return the probabilities that `tfscan scan --region` gives the bins of a region."""
     require_distinct_factors(models)
     grid.check_stride(stride)
     models = with_match_rules(models, direct, match_p)

@@ -1,4 +1,4 @@
-"""How fast this machine scans, with each engine that it has."""
+"""Measure how fast this machine scans, with each available engine."""
 
 import tempfile
 import time
@@ -51,13 +51,13 @@ def bench(
     speeds = []
     with _random_genome() as genome:
         for model in models:
-            for own_device, scorer in _scorers(model, hardware):
-                options = ScanOptions(stride=stride, device=own_device, threads=hardware.threads)
+            for scorer_device, scorer in _scorers(model, hardware):
+                options = ScanOptions(stride=stride, device=scorer_device, threads=hardware.threads)
                 windows = _windows_per_second(genome, model, scorer, options)
                 setting = (
                     model.card.factor,
                     model.card.architecture,
-                    own_device,
+                    scorer_device,
                     scorer.engine_names[0],
                     hardware.threads,
                 )
@@ -86,7 +86,7 @@ def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: Sca
         return result.counts.windows_scored, time.perf_counter() - started
 
     bins, most = scorer.workers * scorer.windows_per_call, MOST_BASES // options.stride
-    timed(min(bins, most))  # compiles
+    timed(min(bins, most))  # a warm-up, which compiles the kernels
     while True:
         windows, seconds = timed(min(bins, most))
         if seconds >= ENOUGH_SECONDS or bins >= most:
@@ -96,7 +96,7 @@ def _windows_per_second(genome: Path, model: Model, scorer: Scorer, options: Sca
 
 @contextmanager
 def _random_genome() -> Iterator[Path]:
-    """With the GC and CpG content of a mammal's, since how many windows pass a gate depends on those."""
+    """Write a temporary random genome with mammalian GC and CpG, since those decide how many windows pass a gate."""
     letters = np.random.default_rng(0).bytes(MOST_BASES).translate(b"AT" * 72 + b"CG" * 56)
     letters = letters.replace(b"ACG", b"ATG").replace(b"TCG", b"TCA").replace(b"GCG", b"GTG")
     with tempfile.TemporaryDirectory() as folder:

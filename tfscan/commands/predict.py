@@ -1,4 +1,4 @@
-"""Score separate sequences: each record gets its best window, at stride 1 or with flanks beyond its ends."""
+"""Score separate sequences: each gets its best window, at stride 1 or with flanks beyond its ends."""
 
 import logging
 import math
@@ -27,9 +27,9 @@ from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer, probabilities
 
 LONG_RECORD = 100_000
-LEAST_COST = 8  # in windows
-# A long sequence's own windows see a site from 50 bp inside it. Windows centred 12 and 37 bp inside see the rest.
-# They are the first two of a short sequence's, so that a value does not jump at 200 bp.
+LEAST_COST = 8  # the least that a sequence counts towards a batch, in windows
+# Unpadded windows see sites 50 bp or more from an end. Padded windows centred 12 and 37 bp inside see the rest.
+# These are also a short sequence's first two windows, so that the score does not jump at a length of 200 bp.
 END_STARTS = spread(np.array([dna.WINDOW]))[0, :2]
 
 Status = Literal["ok", "padded", "too_short", "unknown_bases"]
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 class Prediction(NamedTuple):
     name: str
     tf: str
-    start: int | None  # 0-based; the first, if several windows tie. In the left flank, below 0
+    start: int | None  # 0-based; the first, if several windows tie. Negative in the left flank
     probability: float | None
     logit: float | None
     status: Status
@@ -49,7 +49,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class _Piece:
-    """A record, or part of a long one. Parts overlap so that each window lies in exactly one."""
+    """A sequence, or part of a long one. Parts overlap so that each window lies in exactly one."""
 
     header: Header
     offset: int
@@ -57,7 +57,7 @@ class _Piece:
     is_last: bool
 
 
-# The best window of some pieces for each model is a (pieces, models) array of these. Without one, the logit is -inf.
+# A (pieces, models) array of these holds the best windows. Where a piece has no window, the logit is -inf.
 _WINDOW = np.dtype([("start", np.int64), ("logit", np.float32), ("is_padded", bool)])
 _Bests = NDArray[np.void]
 
@@ -69,7 +69,7 @@ def _bests(starts: Ints, logits: Floats, is_padded: bool) -> _Bests:
 
 
 def _better(earlier: _Bests, later: _Bests) -> _Bests:
-    """In a tie, a window without flanks wins, and otherwise the earlier one."""
+    """Keep the window with the higher logit. In a tie, a window without flanks wins, and otherwise the earlier one."""
     wins_tie = (later["logit"] == earlier["logit"]) & earlier["is_padded"] & ~later["is_padded"]
     return np.where((later["logit"] > earlier["logit"]) | wins_tie, later, earlier)
 
@@ -83,7 +83,7 @@ def predict(
     threads: int | None = None,
     device: str = "auto",
 ) -> Rows[Prediction]:
-    """A row for each sequence and model, in the order of the input, as `tfscan predict` prints them."""
+    """Return a row for each sequence and model, in input order, as `tfscan predict` prints them."""
     require_distinct_factors(models)
     source, vector = sequences_input(sequences), flanks_input(flanks)
 
@@ -91,9 +91,9 @@ def predict(
         around, scorer = read_flanks(vector), Scorer(models, hardware_for(models, size_of(source), device, threads))
 
         def cost(piece: _Piece) -> int:
-            own = len(piece.letters) - dna.WINDOW + 1
-            windows = own + 2 * len(END_STARTS) * len(around) if own > 0 else PLACEMENTS * len(around)
-            return max(windows, len(models), LEAST_COST)  # a record's rows take memory, however few its windows
+            unpadded = len(piece.letters) - dna.WINDOW + 1
+            windows = unpadded + 2 * len(END_STARTS) * len(around) if unpadded > 0 else PLACEMENTS * len(around)
+            return max(windows, len(models), LEAST_COST)  # a sequence's rows take memory, however few its windows
 
         batches = batched(_pieces(source, scorer.windows_per_call), cost, scorer.windows_per_call)
         scored = ordered_map(lambda batch: (batch, _score(scorer, around, batch)), batches, scorer.workers)
@@ -110,8 +110,8 @@ def predict(
 
 
 def _by_record(scored: Iterable[tuple[list[_Piece], _Bests]]) -> Iterator[tuple[Any, ...]]:
-    """Each record's last piece, and then lists by model of the starts, probabilities, logits and statuses."""
-    so_far = None  # the best of a long record's earlier pieces
+    """Yield each sequence's last piece, followed by lists by model of starts, probabilities, logits and statuses."""
+    so_far = None  # the best windows of a long sequence's earlier pieces
     for batch, bests in scored:
         for number, piece in enumerate(batch):
             if so_far is not None:
@@ -119,7 +119,7 @@ def _by_record(scored: Iterable[tuple[list[_Piece], _Bests]]) -> Iterator[tuple[
             so_far = None if piece.is_last else bests[number]
         statuses = _STATUSES[bests["is_padded"].astype(int)]
         columns = (bests["start"], probabilities(bests["logit"]), bests["logit"], statuses)
-        yield from (row for row in zip(batch, *(each.tolist() for each in columns), strict=True) if row[0].is_last)
+        yield from (row for row in zip(batch, *(column.tolist() for column in columns), strict=True) if row[0].is_last)
 
 
 def _pieces(path: Path, windows: int) -> Iterator[_Piece]:
@@ -152,7 +152,7 @@ def _score(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> _Bests:
 
 
 def _best_own_windows(scorer: Scorer, batch: list[_Piece]) -> tuple[Ints, _Bests]:
-    """The pieces that have a scorable window, and their best."""
+    """Return the indices of the pieces that have a scorable window without flanks, and their best such windows."""
     bases = dna.encode(b"N".join(piece.letters for piece in batch))  # the N keeps windows inside their piece
     known = dna.known_spans(bases)
     starts = spans.positions(spans.merge(known - np.array([0, dna.WINDOW - 1])))
@@ -161,12 +161,12 @@ def _best_own_windows(scorer: Scorer, batch: list[_Piece]) -> tuple[Ints, _Bests
     scored, firsts = np.unique(owners, return_index=True)
     in_record = starts + (np.array([piece.offset for piece in batch]) - origins[:-1])[owners]
     logits = scorer.logits(bases, starts)
-    tops = np.array([first_maxima(own, firsts)[1] for own in logits])
+    tops = np.array([first_maxima(head_logits, firsts)[1] for head_logits in logits])
     return scored, _bests(in_record[tops].T, np.take_along_axis(logits, tops, 1).T, is_padded=False)
 
 
 def _best_in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Iterator[tuple[Ints, _Bests]]:
-    """The best padded windows of the short sequences, then of the long ones' left ends, and then of their right."""
+    """Yield the best padded windows of the short sequences, then of the long ones' left ends, then right ends."""
     lengths = np.array([len(piece.letters) for piece in batch])
     offsets, are_last = np.array([(piece.offset, piece.is_last) for piece in batch]).T
     has_left, has_right = np.array([padded_ends(piece.letters) for piece in batch]).T
@@ -183,7 +183,7 @@ def _best_in_flanks(scorer: Scorer, flanks: Bases, batch: list[_Piece]) -> Itera
 
 
 def _best_mean(scorer: Scorer, flanks: Bases, sequences: list[bytes], starts: Ints) -> _Bests:
-    """Of the windows with these starts in each sequence, the one whose mean over the flanks is highest."""
+    """Among each sequence's windows at `starts`, find the one with the highest mean logit over the flanks."""
     bases = in_flanks(sequences, flanks)
     rows = np.repeat([len(sequence) + 2 * FLANK for sequence in sequences], len(flanks))
     origins = (rows.cumsum() - rows + FLANK).reshape(len(sequences), len(flanks), 1)

@@ -74,23 +74,26 @@ def scan(
     hardware = choose_hardware("cuda" if device == "cuda" and scheduler is None else "cpu", threads)
     paths = [Path(genome) for genome in genomes]
     files = name_results(Path(out), paths, models, tracks, bedgraph, motif_sites)
-    unwritten = [[each["json"] for each in own] for own in name_results(Path(out), paths, left_out, tracks, bedgraph)]
+    unwritten = [
+        [by_kind["json"] for by_kind in by_model]
+        for by_model in name_results(Path(out), paths, left_out, tracks, bedgraph)
+    ]
     targets = [path for by_model in files for by_kind in by_model for path in by_kind.values()]
     check_targets(targets, [*paths, *filter(None, [regions, blacklist, open_chromatin])], force)
     wanted, unwanted = (Regions(bed) if bed else None for bed in (regions, blacklist))
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
         selections, chromatin = [], dict[Path, OpenChromatin]()
-        for path in paths:  # a fault in the last genome should not wait for the scan of the first
+        for path in paths:  # report a problem with the last genome before scanning the first
             with Genome(path) as genome:
                 selections.append(select_bins(genome, stride, region, wanted, unwanted))
         if scheduler is None:
-            hardware = hardware_for(models, sum(each.bins for each in selections), device, threads)
+            hardware = hardware_for(models, sum(selection.bins for selection in selections), device, threads)
         if open_peaks:
             for path in paths:
                 with Genome(path) as genome:
                     chromatin[path] = place_for(models, open_peaks, genome, hardware, is_one_of_several=len(paths) > 1)
-        if open_peaks and not any(own.origins for own in chromatin.values()):
+        if open_peaks and not any(placed.origins for placed in chromatin.values()):
             raise TfscanError(f"{open_peaks.path} has no peak on any of the genomes. Name the records alike in both.")
         require_room(files[0], dict(zip(paths, selections, strict=True)), stride)
         cluster = Cluster(client, models, device, paths, chromatin) if client else None
@@ -115,8 +118,10 @@ def scan(
         if cluster:
             say_cautions(models)
         results = []
-        for path, selection, own_files, others in zip(paths, selections, files, unwritten, strict=True):
-            cells = chromatin.get(path)
-            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(cells), tracks)
-            results += scan_selection(path, selection, models, workers, own_files, options, force, others, cells)
+        for path, selection, genome_files, others in zip(paths, selections, files, unwritten, strict=True):
+            accessibility = chromatin.get(path)
+            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(accessibility), tracks)
+            results += scan_selection(
+                path, selection, models, workers, genome_files, options, force, others, accessibility
+            )
         return results

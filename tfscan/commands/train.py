@@ -91,7 +91,9 @@ def train(
     if arch is None:
         arch = "deepd2v" if preset == "paper" else CASCADE
     check_architecture(arch)
-    presets = [name for name in PRESETS[NETWORKS[arch][-1]] if all(name in PRESETS[each] for each in NETWORKS[arch])]
+    presets = [
+        name for name in PRESETS[NETWORKS[arch][-1]] if all(name in PRESETS[network] for network in NETWORKS[arch])
+    ]
     peak_options = top_peaks is not None or valid_chrom or test_chrom
     reads_motifs = arch == MotifCnnSizes.architecture
     faults = {
@@ -118,7 +120,7 @@ def train(
     refuse_first(faults)
     check_steps_and_notes(steps, tf, cell_type, assembly)
     check_sampling(top_peaks, seed)
-    *screens, last = (PRESETS[each][preset][0] for each in NETWORKS[arch])
+    *screens, last = (PRESETS[network][preset][0] for network in NETWORKS[arch])
     network_sizes = [*screens, read_sizes(last.architecture, {**asdict(last), **(sizes or {})})]
     hardware = choose_hardware(device, threads)
     target = Path(out)
@@ -158,7 +160,7 @@ def train(
         data = structs.replace(dataset.data, files=files, cell_type=cell_type, assembly=assembly)
         settings = Training(preset, seed, top_peaks, negative_ratio, hardware.device, threads or STEP_THREADS, [])
         trainer = Trainer(tf, dataset, reference, data, settings, hardware, random)
-        model = trainer.model([trainer.fit(each, steps, library) for each in network_sizes], target)
+        model = trainer.model([trainer.fit(network_size, steps, library) for network_size in network_sizes], target)
     save(model, force=force)
     return model
 
@@ -230,7 +232,7 @@ def train_experiments(
 
 
 def _last_stages(paths: Sequence[File], rows: Sequence[Experiment]) -> dict[str, Model]:
-    """By the keys of their factors."""
+    """Load the DeepD2V models that become the cascades' last stages, by factor key."""
     found: dict[str, Model] = {}
     for model in map(load_model, paths):
         key, path = factor_key(model.card.factor), model.path
@@ -249,12 +251,12 @@ def _last_stages(paths: Sequence[File], rows: Sequence[Experiment]) -> dict[str,
 
 
 def _require_held_out(model: Model, split: Split) -> None:
-    """Or the cascade's calibration and figures would rest on DNA that its last stage has seen."""
-    learned = {bare_name(record): np.array(own) for record, own in model.card.split.training.territory.items()}
+    """Refuse a last stage that was trained on held-out DNA, which would bias the cascade's calibration and metrics."""
+    learned = {bare_name(record): np.array(regions) for record, regions in model.card.split.training.territory.items()}
     seen = [
         record
-        for record, own in (*split.validation.items(), *split.test.items())
-        if spans.total(spans.subtract(own, learned.get(bare_name(record), spans.NONE))) < spans.total(own)
+        for record, regions in (*split.validation.items(), *split.test.items())
+        if spans.total(spans.subtract(regions, learned.get(bare_name(record), spans.NONE))) < spans.total(regions)
     ]
     if seen or model.card.split.by == "random":
         raise TfscanError(

@@ -41,7 +41,9 @@ WINDOWS_PER_BYTE = 0.5  # of a file without genotypes
 class Info:
     def __init__(self, models: Sequence[Model]) -> None:
         self._models = models
-        self._stems = {each.card.factor: f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', each.card.factor)}" for each in models}
+        self._stems = {
+            model.card.factor: f"TFSCAN_{re.sub(r'[^A-Za-z0-9]', '_', model.card.factor)}" for model in models
+        }
         stem, count = Counter(self._stems.values()).most_common(1)[0]
         if count > 1:
             raise UsageError(f"Two models would both write {stem}_DELTA. Run one at a time, each with its own --out.")
@@ -57,16 +59,19 @@ class Info:
         return fields
 
     def entries(self, alleles: Sequence[ScoredAllele]) -> str:
-        """Of the factors that any allele has a row for."""
-        if len(alleles) == 1:  # most are, and this takes a third of the time
+        """Format a variant's INFO entries: the statuses, and scores for the factors that any allele has a row for."""
+        if len(alleles) == 1:  # most variants have one ALT, and this path takes a third of the time
             ((status, rows),) = alleles
             return "".join([STATUS, "=", status, *[self._forms[row.tf] % number_texts(row, ".") for row in rows]])
         texts = dict[str, list[tuple[str, ...]]]()
         for number, allele in enumerate(alleles):
             for row in allele.rows:
                 texts.setdefault(row.tf, [(".",) * len(MEANINGS)] * len(alleles))[number] = number_texts(row, ".")
-        scores = (self._forms[factor] % tuple(map(",".join, zip(*own, strict=True))) for factor, own in texts.items())
-        return "".join([STATUS, "=", ",".join(each.status for each in alleles), *scores])
+        scores = (
+            self._forms[factor] % tuple(map(",".join, zip(*by_allele, strict=True)))
+            for factor, by_allele in texts.items()
+        )
+        return "".join([STATUS, "=", ",".join(allele.status for allele in alleles), *scores])
 
 
 def number_texts(row: Effect, missing: str) -> tuple[str, ...]:
@@ -87,7 +92,7 @@ def variants(
     threads: int | None = None,
     device: str = "auto",
 ) -> Rows[Effect]:
-    """A row for each ALT allele and model, in the order of the input, as `tfscan variants` prints them."""
+    """Return a row for each ALT allele and model, in input order, as `tfscan variants` prints them."""
     _check(models, max_p)
     inputs = variants_input(vcf), Path(genome), optional_intervals(open_chromatin, "open_chromatin")
 
@@ -130,7 +135,7 @@ def annotate_variants(
         assert isinstance(reader, VariantReader)
         with (
             staged([target], force, indexes) as drafts,
-            opened,  # closed first, since a genome that has changed raises then
+            opened,  # closed before the output is kept, since closing raises if the genome has changed
             annotated_writer(
                 drafts[target], target.suffix.lower() in (".gz", ".bgz"), reader, info.fields(chromatin)
             ) as write,

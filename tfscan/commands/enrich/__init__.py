@@ -1,1 +1,1 @@
-"""Which factors set a set of peaks apart from a background."""
+"""Find which factors distinguish a set of peaks from a background."""

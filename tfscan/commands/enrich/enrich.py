@@ -24,8 +24,8 @@ from tfscan.scanning.intervals import best_in_intervals
 from tfscan.scoring.cost import hardware_for
 from tfscan.scoring.scorer import Scorer
 
-BLOCK = 5000  # bp, within which intervals may overlap or be alike
-LITTLE_OVERLAP = 0.05  # of the smaller set
+BLOCK = 5000  # bp; intervals in one block may overlap or be alike, so they are not taken as independent
+LITTLE_OVERLAP = 0.05  # warn if the effective sample size is below this share of the smaller set
 MOST_NAMED = 20
 USUAL_WINDOWS = 1_000_000  # larger sets are sampled
 
@@ -46,17 +46,17 @@ def enrich(
     threads: int | None = None,
     device: str = "auto",
 ) -> Enrichment:
-    """A row for each factor, the most enriched first. The options are those of `tfscan enrich`."""
+    """Test each factor for enrichment, and list the most enriched first. The options are those of `tfscan enrich`."""
     require_distinct_factors(models)
     check_figure_format(figure_format)
-    library, own_path = bundled_models("kmer-cnn"), intervals_input(peaks, "peaks")
-    other_path, open_path = (
+    library, peaks_path = bundled_models("kmer-cnn"), intervals_input(peaks, "peaks")
+    background_path, open_path = (
         optional_intervals(background, "background"),
         optional_intervals(open_chromatin, "open_chromatin"),
     )
     hardware = hardware_for([*models, *library], USUAL_WINDOWS, device, threads)
     files = {} if out is None else {kind: Path(out, f"enrichment.{kind}") for kind in (figure_format, "html")}
-    inputs = [own_path, Path(genome), *filter(None, [other_path, open_path])]
+    inputs = [peaks_path, Path(genome), *filter(None, [background_path, open_path])]
     check_targets(list(files.values()), inputs, force)
     outdated = left_over(earlier_figures(files["html"], ["enrichment"], files.values()), inputs, force) if files else []
     open_peaks = None if open_path is None else read_for(models, open_path)
@@ -64,15 +64,18 @@ def enrich(
     with threadpool_limits(hardware.threads):
         with Genome(Path(genome)) as reference:
             chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-            own, other, source = choose_sides(own_path, other_path, chromatin, reference)
-            both = Sample.join([own.sample, other.sample])
-            # By sequence alone: heads weigh openness differently, so sets that differ in it would seem to in factors.
+            peak_side, background_side, source = choose_sides(peaks_path, background_path, chromatin, reference)
+            both = Sample.join([peak_side.sample, background_side.sample])
+            # Score by sequence alone. Heads weigh accessibility differently, so sets that differ in accessibility
+            # would seem to differ in factors.
             scorer = Scorer(models, hardware, references=library)
             logits, library_logits = np.hsplit(
                 best_in_intervals(reference, scorer, both.limits, both.rows(reference)), [len(models)]
             )
-        is_peak = np.arange(len(both)) < len(own.sample)
-        terms = statistic.covariates(np.vstack([own.contents, other.contents]), both.widths, library_logits)
+        is_peak = np.arange(len(both)) < len(peak_side.sample)
+        terms = statistic.covariates(
+            np.vstack([peak_side.contents, background_side.contents]), both.widths, library_logits
+        )
         weights = statistic.balancing_weights(terms, is_peak)
         _say_overlap(weights[is_peak], weights[~is_peak])
         blocks = np.unique((both.records << 32) + both.starts // BLOCK, return_inverse=True)[1]
@@ -91,11 +94,11 @@ def enrich(
             f"{a_few(misled, MOST_NAMED)}. "
             "To test a factor's own motif, give --matrix the ID that `tfscan models --tf NAME` shows."
         )
-    enrichment = Enrichment(rows, len(own.sample), len(other.sample), source, files)
+    enrichment = Enrichment(rows, len(peak_side.sample), len(background_side.sample), source, files)
     if files:
         from tfscan.commands.enrich.page import write_page
 
-        write_page(enrichment, models, partners, own_path, Path(genome), force, outdated)
+        write_page(enrichment, models, partners, peaks_path, Path(genome), force, outdated)
     return enrichment
 
 

@@ -1,4 +1,4 @@
-"""The page and the figure of an enrichment."""
+"""The HTML page and the figure of `enrich`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,8 +25,8 @@ def write_page(
     force: bool,
     outdated: Sequence[Path],
 ) -> None:
-    """`partners` has, by factor, the other family whose motif its head has mostly learned."""
-    # Such a head's enrichment is that family's, and should not be drawn beside its own motif.
+    """Write the page and figure. `partners` maps a factor to the other family whose motif its head mostly learned."""
+    # Such a head measures the other family's enrichment, so it should not be drawn beside the factor's own motif.
     drawn = [row for row in enrichment.rows if not partners[row.tf]] or enrichment.rows
     figure, files = _figure(drawn, {model.card.factor: model for model in models}), enrichment.files
     facts = {
@@ -50,12 +50,12 @@ def _figure(rows: Sequence[EnrichedFactor], models: Mapping[str, Model]) -> Figu
     panels = figure.subplots(len(leaders), 2, sharex="col", squeeze=False)
     widest = max(len(motif.pwm) if motif else 1 for motif in motifs)
     for row, motif, (effect, logo) in zip(leaders, motifs, panels, strict=True):
-        others = [each for each in rows if each.group == row.group and each is not row]
+        others = [member for member in rows if member.group == row.group and member is not row]
         effect.axvline(0, color=FAINT)
-        effect.plot([each.log2_odds_ratio for each in others], [0] * len(others), "o", color=FAINT, markersize=4)
+        effect.plot([member.log2_odds_ratio for member in others], [0] * len(others), "o", color=FAINT, markersize=4)
         effect.plot([row.low, row.high], [0, 0], color=MODEL)
         effect.plot(row.log2_odds_ratio, 0, "o", color=MODEL, fillstyle="full" if row.q_value < SIGNIFICANT else "none")
-        members = plot_label(a_few([each.tf + " (weak)" * each.weak_head for each in (row, *others)], 3))
+        members = plot_label(a_few([member.tf + " (weak)" * member.weak_head for member in (row, *others)], 3))
         effect.set_ylabel(f"{plot_label(row.group)}\n{members}", rotation=0, ha="right", va="center")
         effect.set_yticks([])
         effect.spines[["top", "right", "left", "bottom"]].set_visible(False)

@@ -1,4 +1,4 @@
-"""What `enrich` found, as rows of numbers and of text."""
+"""The results of `enrich`, as rows of numbers and of text."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ class EnrichedFactor(NamedTuple):
     tf: str
     group: str  # the family of its own motif, or its own name if it has none
     log2_odds_ratio: float
-    low: float  # of its 95% interval
+    low: float  # the bounds of the log2 odds ratio's 95% interval
     high: float
     peak_share: float
     background_share: float
@@ -38,7 +38,7 @@ class EnrichedFactor(NamedTuple):
 @dataclass(frozen=True)
 class Enrichment:
     rows: list[EnrichedFactor]  # the most enriched first
-    peaks: int  # that were compared
+    peaks: int  # the number of peaks that were compared
     background: int
     background_source: str
     files: dict[str, Path]  # by extension

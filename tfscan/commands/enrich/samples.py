@@ -15,23 +15,23 @@ from tfscan.core.errors import TfscanError
 from tfscan.genome.genome import Genome
 from tfscan.tables.intervals import describe_counts, read_intervals
 
-NARROWEST, WIDEST = 100, 1000  # the part of a peak that is scored
-MARGIN = dna.WINDOW // 2 + 25  # what the windows of an interval's bins can reach beyond it
+NARROWEST, WIDEST = 100, 1000  # bp; limits on the width of the scored part of a peak
+MARGIN = dna.WINDOW // 2 + 25  # bp that the windows of an interval's bins can reach beyond it
 FEWEST, MOST = 20, 50_000
 LEAST_BACKGROUND, BACKGROUND_PER_PEAK = 5000, 2
 TILE, MOST_CANDIDATES = 200_000, 600_000
-CELLS = 25  # of each kind of content
-SUBSET = 0.9  # the share of the peaks that overlap the background, from which they are taken for a part of it
-LEAST_OPEN = 0.1  # of each set
+CELLS = 25  # bins of GC content, and of CpG content, for matching the background
+SUBSET = 0.9  # if this share of the peaks overlaps the background, they count as a subset of it
+LEAST_OPEN = 0.1  # the share of each set that must lie in open chromatin
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Intervals, by record and start."""
+    """Genomic intervals with their summits, as parallel arrays."""
 
-    records: Ints  # by their places among the genome's sorted names
+    records: Ints  # indices into the genome's sorted chromosome names
     starts: Ints
     ends: Ints
     summits: Ints
@@ -58,18 +58,20 @@ class Sample:
         return np.column_stack([self.starts, self.ends])
 
     def rows(self, genome: Genome) -> dict[str, Ints]:
-        """The numbers of those on each record."""
+        """Return the indices of the intervals on each chromosome."""
         order, names = np.argsort(self.records, kind="stable"), sorted(genome.lengths)
         present, firsts = np.unique(self.records[order], return_index=True)
-        return {names[number]: own for number, own in zip(present, np.split(order, firsts[1:]), strict=False)}
+        return {names[number]: rows for number, rows in zip(present, np.split(order, firsts[1:]), strict=False)}
 
     def overlaps(self, other: "Sample") -> Flags:
-        """For each, whether it overlaps any of the others."""
-        own, taken = (each.limits + (each.records[:, None] << 40) for each in (self, other))  # on one axis
-        return spans.overlap(spans.merge(taken), own)
+        """Flag the intervals that overlap any interval of `other`."""
+        limits, taken = (
+            sample.limits + (sample.records[:, None] << 40) for sample in (self, other)
+        )  # all chromosomes on one axis
+        return spans.overlap(spans.merge(taken), limits)
 
     def resized(self, widths: Ints) -> Self:
-        """As nearly centred on the summits as they can be without leaving the peaks."""
+        """Resize the intervals. Narrowed ones are centred on their summits as far as they can be inside the peaks."""
         spare = self.widths - widths
         centred = self.summits - widths // 2
         starts = np.where(spare > 0, centred.clip(self.starts, self.starts + spare.clip(0)), self.starts + spare // 2)
@@ -80,7 +82,7 @@ class Sample:
 
 
 def read_sample(path: Path, genome: Genome) -> Sample:
-    """One for each summit, whatever the order of the rows."""
+    """Read one interval per distinct summit. The result does not depend on the order of the rows."""
     intervals = read_intervals(path, genome)
     summits = intervals.summits() if intervals else intervals.starts
     placed, skipped = intervals.place(genome)
@@ -110,7 +112,7 @@ def trimmed(peaks: Sample) -> Sample:
 
 
 def alike_in_width(first: Sample, second: Sample, random: np.random.Generator) -> tuple[Sample, Sample]:
-    """Each interval is cut to the width that has its rank in the other set, if that is less."""
+    """Match the two sets' widths: cut each interval to the width at its quantile in the other set, if that is less."""
 
     def cut(own: Sample, other: Sample) -> Sample:
         ranks = np.argsort(np.lexsort((random.random(len(own)), own.widths)))
@@ -122,7 +124,7 @@ def alike_in_width(first: Sample, second: Sample, random: np.random.Generator) -
 
 
 def contents(sample: Sample, genome: Genome) -> Numbers:
-    """(intervals, 3): the GC of each, and the GC and CpG of all that its windows read. NaN if that holds an N."""
+    """Return (intervals, 3): GC, then GC and sqrt(CpG) with `MARGIN` added on each side. NaN if that has an N."""
     names = sorted(genome.lengths)
     found, rows = [], np.column_stack([sample.records, sample.starts - MARGIN, sample.ends + MARGIN])
     for batch in np.split(rows, range(2000, len(rows), 2000)):
@@ -151,43 +153,44 @@ def background_size(peaks: Sample) -> int:
 
 def open_sample(chromatin: OpenChromatin, genome: Genome) -> Sample:
     names = enumerate(sorted(genome.lengths))
-    own = {
+    by_record = {
         number: chromatin.on_record(name, genome.lengths[name]) for number, name in names if name in chromatin.origins
     }
-    return Sample.join([Sample(np.full(places.shape[1], number), *places) for number, places in own.items()])
+    return Sample.join([Sample(np.full(places.shape[1], number), *places) for number, places in by_record.items()])
 
 
 def draw_background(
     peaks: Sample, own_contents: Numbers, every: Sample, genome: Genome, random: np.random.Generator
 ) -> Sample:
-    """From the records that have peaks, clear of `every` one. It has their widths and, as far as it can, content."""
+    """Draw intervals with the peaks' widths and, where possible, GC and CpG, on their chromosomes, avoiding `every`."""
     candidates, their_contents = _candidates(peaks.widths, every.limits, every.rows(genome), genome, random)
-    cells, own_cells = (
-        (each[:, 1:] * CELLS).astype(np.int64) @ np.array([CELLS + 1, 1]) for each in (their_contents, own_contents)
+    cells, peak_cells = (
+        (composition[:, 1:] * CELLS).astype(np.int64) @ np.array([CELLS + 1, 1])
+        for composition in (their_contents, own_contents)
     )
-    wanted = np.bincount(own_cells, minlength=(CELLS + 1) ** 2) * background_size(peaks) / len(peaks)
+    wanted = np.bincount(peak_cells, minlength=(CELLS + 1) ** 2) * background_size(peaks) / len(peaks)
     return candidates[random.random(len(cells)) < wanted[cells] / np.bincount(cells)[cells]]
 
 
 def _candidates(
     widths: Ints, taken: Ints, rows: Mapping[str, Ints], genome: Genome, random: np.random.Generator
 ) -> tuple[Sample, Numbers]:
-    """Random tiles of known DNA, cut into intervals that follow each other."""
+    """Cut random tiles of the genome into consecutive intervals, and keep those clear of N and of `taken`."""
     numbers = {name: number for number, name in enumerate(sorted(genome.lengths))}
     tiles = [(record, first) for record in rows for first in range(0, genome.lengths[record], TILE)]
-    avoided = {record: spans.widen(spans.merge(taken[own]), MARGIN) for record, own in rows.items()}
+    avoided = {record: spans.widen(spans.merge(taken[record_rows]), MARGIN) for record, record_rows in rows.items()}
     parts, found, count = [], [np.empty((0, 3))], 0
     for record, first in (tiles[number] for number in random.permutation(len(tiles))):
         size = min(TILE, genome.lengths[record] - first)
         edges = np.r_[0, random.choice(widths, size // NARROWEST).cumsum()]
         edges = edges[edges <= size]
         bases = dna.encode(genome.letters(record, first - MARGIN, first + size + MARGIN))
-        own_contents = _contents(bases, edges[:-1] + MARGIN, edges[1:] + MARGIN)
+        tile_contents = _contents(bases, edges[:-1] + MARGIN, edges[1:] + MARGIN)
         starts, ends = first + edges[:-1], first + edges[1:]
-        own = Sample(np.full(len(starts), numbers[record]), starts, ends, (starts + ends) // 2)
-        usable = ~spans.overlap(avoided[record], own.limits) & ~np.isnan(own_contents[:, 0])
-        parts.append(own[usable])
-        found.append(own_contents[usable])
+        tile = Sample(np.full(len(starts), numbers[record]), starts, ends, (starts + ends) // 2)
+        usable = ~spans.overlap(avoided[record], tile.limits) & ~np.isnan(tile_contents[:, 0])
+        parts.append(tile[usable])
+        found.append(tile_contents[usable])
         if (count := count + len(parts[-1])) >= MOST_CANDIDATES:
             break
     return Sample.join(parts), np.concatenate(found)
@@ -207,23 +210,23 @@ class _Set(NamedTuple):
 def choose_sides(
     peaks: Path, background: Path | None, chromatin: OpenChromatin | None, genome: Genome
 ) -> tuple[Side, Side, str]:
-    """The peaks, the background, and what that is."""
-    random, own = np.random.default_rng(0), _Set(read_sample(peaks, genome), peaks)
-    other = _read_background(background, own, genome) if background else None
+    """Return the peaks, the background, and a description of the background."""
+    random, peak_set = np.random.default_rng(0), _Set(read_sample(peaks, genome), peaks)
+    other = _read_background(background, peak_set, genome) if background else None
     if chromatin is not None:
-        own, other = _in_open_dna(own, other, _Set(open_sample(chromatin, genome), chromatin.path))
+        peak_set, other = _in_open_dna(peak_set, other, _Set(open_sample(chromatin, genome), chromatin.path))
     if other:
-        alike = alike_in_width(_sampled(own, random), _sampled(other, random), random)
+        alike = alike_in_width(_sampled(peak_set, random), _sampled(other, random), random)
         return _known(alike[0], peaks, genome), _known(alike[1], other.path, genome), other.description
-    known = _known(_sampled(own, random), peaks, genome)
-    drawn = draw_background(*known, own.sample, genome, random)
+    known = _known(_sampled(peak_set, random), peaks, genome)
+    drawn = draw_background(*known, peak_set.sample, genome, random)
     if len(drawn) < FEWEST:
         raise TfscanError(f"{genome.path} has too little DNA like {peaks} outside its peaks. Give a --background.")
     return known, Side(drawn, contents(drawn, genome)), "genomic intervals of like GC and CpG"
 
 
 def _read_background(path: Path, peaks: _Set, genome: Genome) -> _Set:
-    """What two conditions share stays in both, or it would seem to set one apart."""
+    """Read the background. Peaks that two conditions share stay in both sets, or they would seem specific to one."""
     sample = read_sample(path, genome)
     shared = sample.overlaps(peaks.sample)
     if peaks.sample.overlaps(sample).mean() >= SUBSET and shared.mean() < 0.5:
@@ -237,21 +240,21 @@ def _read_background(path: Path, peaks: _Set, genome: Genome) -> _Set:
 
 
 def _in_open_dna(peaks: _Set, background: _Set | None, open_peaks: _Set) -> tuple[_Set, _Set | None]:
-    """Only those that overlap an open peak. Without a background, the other open peaks on their records are that."""
-    own, every = peaks.sample[peaks.sample.overlaps(open_peaks.sample)], open_peaks.sample
+    """Keep the intervals in open chromatin. The default background is the other open peaks on the same chromosomes."""
+    accessible, every = peaks.sample[peaks.sample.overlaps(open_peaks.sample)], open_peaks.sample
     if background:
         description = f"{background.description}, all open in {open_peaks.path.name}"
         other = _Set(background.sample[background.sample.overlaps(every)], background.path, description)
     else:
-        rest = every[np.isin(every.records, own.records) & ~every.overlaps(peaks.sample)]
+        rest = every[np.isin(every.records, accessible.records) & ~every.overlaps(peaks.sample)]
         other = _Set(rest, open_peaks.path, f"other open peaks of {open_peaks.path.name}")
-    counts = f"{len(own):,} of the {len(peaks.sample):,} peaks, and {len(other.sample):,} for the background"
-    for kept, whole in ((own, peaks), (other.sample, background or peaks)):
+    counts = f"{len(accessible):,} of the {len(peaks.sample):,} peaks, and {len(other.sample):,} for the background"
+    for kept, whole in ((accessible, peaks), (other.sample, background or peaks)):
         if len(kept) < max(FEWEST, LEAST_OPEN * len(whole.sample)):
             log.warning(f"Going on without --open-chromatin, as it leaves too few to compare: {counts}.")
             return peaks, background
     log.info(f"Keeping to open chromatin, which leaves {counts}.")
-    return peaks._replace(sample=own), other
+    return peaks._replace(sample=accessible), other
 
 
 def _sampled(every: _Set, random: np.random.Generator) -> Sample:

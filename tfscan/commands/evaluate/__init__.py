@@ -1,1 +1,1 @@
-"""Judge a model on held-out chromosomes, beside its baselines."""
+"""Evaluate a model and its baselines on held-out chromosomes."""

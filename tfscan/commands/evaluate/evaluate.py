@@ -1,4 +1,4 @@
-"""Evaluate a model, and write the figures and the page."""
+"""Evaluate a model, and write its metrics and an HTML page."""
 
 import logging
 import os
@@ -56,11 +56,11 @@ log = logging.getLogger(__name__)
 
 
 class _Entrant(NamedTuple):
-    """The model or a baseline. Matched windows have no place in the genome, and so no open chromatin."""
+    """The scores of the model or a baseline. Matched windows have no genomic position, and so no accessibility."""
 
     whole: Baseline
     pairs: Labelled | None = None
-    matched_threshold: float | None = None  # a baseline brings none, and gets its best
+    matched_threshold: float | None = None  # a baseline has none, so its best F1 is reported
 
 
 @checked
@@ -79,7 +79,7 @@ def evaluate(
     threads: int | None = None,
     device: str = "auto",
 ) -> Evaluation:
-    """Judge a model beside its baselines, and write JSON and a page. The options are those of `tfscan evaluate`."""
+    """Evaluate a model and its baselines, and write JSON and HTML. The options are those of `tfscan evaluate`."""
     card, hardware = model.card, hardware_for([model], USUAL_WINDOWS, device, threads)
     peaks, open_chromatin = intervals_input(peaks, "peaks"), optional_intervals(open_chromatin, "open_chromatin")
     if figure_format is not None:
@@ -99,7 +99,9 @@ def evaluate(
         if chromatin is not None:
             ground = _with_open_peaks(ground, chromatin)
         all_peaks, skipped = read_peaks(peaks, reference)
-        summits = {record: own.summits for record, own in all_peaks.items() if record in ground.territory}
+        summits = {
+            record: record_peaks.summits for record, record_peaks in all_peaks.items() if record in ground.territory
+        }
         inside = sum(int(spans.cover(ground.territory[record], at).sum()) for record, at in summits.items())
         _require_peaks(inside, peaks, ground)
         examples = matched_examples(reference, all_peaks, ground.territory, skipped, random)
@@ -110,13 +112,13 @@ def evaluate(
         scorer = Scorer([model], hardware)
         whole = plain = survey(reference, ground.territory, summits, scorer.threads())
         inputs = describe_files(genome=Path(genome), peaks=peaks)
-        own_pairs, plain_rivals = examples.scored(scorer.alone()), baselines(reference, plain, motifs)
-        entrants = [_Entrant(each, each.against_matched(examples)) for each in plain_rivals]
+        model_pairs, plain_baselines = examples.scored(scorer.alone()), baselines(reference, plain, motifs)
+        entrants = [_Entrant(baseline, baseline.against_matched(examples)) for baseline in plain_baselines]
         name = f"--matrix, {card.matrix.describe()}" if card.matrix else card.architecture
         if chromatin is None:
             test = card.metrics.test if card.metrics else None
             threshold, tested = card.thresholds.sites, test.chromosome_wide if test else None
-            entrants.insert(0, _Entrant(Baseline(name, whole.bins), own_pairs, card.thresholds.matched))
+            entrants.insert(0, _Entrant(Baseline(name, whole.bins), model_pairs, card.thresholds.matched))
         else:
             whole = survey(reference, ground.territory, summits, scorer.in_cells(chromatin).threads())
             fit = card.chromatin_fit(chromatin.is_ranked)
@@ -125,9 +127,9 @@ def evaluate(
             entrants[:0] = [
                 _Entrant(Baseline(f"{name} with open chromatin", whole.bins)),
                 *map(_Entrant, open_baselines(reference, plain, motifs, chromatin)),
-                _Entrant(Baseline(f"{SEQUENCE_BASELINE} alone", plain.bins), own_pairs, card.thresholds.matched),
+                _Entrant(Baseline(f"{SEQUENCE_BASELINE} alone", plain.bins), model_pairs, card.thresholds.matched),
             ]
-        own, *others = _contenders(entrants, random)
+        model_metrics, *others = _contenders(entrants, random)
         best = measures.top_site_windows(reference, plain.records, card.thresholds.sites)
         learned = learn_motif(scorer.uncalibrated(), best, card.factor, model.own_motif)
         evaluation = Evaluation(
@@ -144,7 +146,7 @@ def evaluate(
             matched_pairs=len(examples.positives),
             card_auprc=tested.auprc if tested else None,
             has_matrix=bool(motifs),
-            model=own,
+            model=model_metrics,
             baselines=others,
             calibration=measures.calibration_figures(whole.windows),
             sites=measures.site_figures(whole.records, threshold),
@@ -152,20 +154,20 @@ def evaluate(
             files=files,
         )
         pictures = {
-            "precision": plots.precision_recall({each.whole.full_name: each.whole.bins for each in entrants}),
-            "roc": plots.roc({each.whole.full_name: each.pairs for each in entrants if each.pairs}),
+            "precision": plots.precision_recall({entrant.whole.full_name: entrant.whole.bins for entrant in entrants}),
+            "roc": plots.roc({entrant.whole.full_name: entrant.pairs for entrant in entrants if entrant.pairs}),
             "calibration": plots.calibration(evaluation.calibration),
         }
         if card.training.history:
             pictures["history"] = plots.history(card.training.history)
         if loci := measures.typical_loci(whole.records, threshold):
-            pictures["locus"] = plots.loci(reference, loci, threshold, plain_rivals[0].motif)
+            pictures["locus"] = plots.loci(reference, loci, threshold, plain_baselines[0].motif)
         if learned:
             pictures["motif"] = motif_picture(learned)
 
     figures = {f"{name}.{figure_format}": figure for name, figure in pictures.items() if figure_format}
     files |= {kind: Path(out, f"{stem}.{kind}") for kind in figures}
-    files["json"] = files.pop("json")  # last, as it vouches for the others
+    files["json"] = files.pop("json")  # moved to the end, since its presence shows that the others are complete
     with staged(list(files.values()), force, [path for path in earlier if path not in files.values()]) as drafts:
         for kind, figure in figures.items():
             drafts[files[kind]].write_bytes(figure_bytes(figure, files[kind].suffix[1:]))
@@ -187,10 +189,10 @@ def _chosen_motifs(motif: str, factor: str) -> list[Motif]:
             return found
         raise TfscanError(f"--motif {motif!r} is neither a file, nor an ID (as MA0139.1) or a name in JASPAR 2020.")
     given = read_motifs(Path(motif))
-    named = [each for each in given if same_factor(each.name, factor) or same_factor(each.pattern, factor)]
+    named = [matrix for matrix in given if same_factor(matrix.name, factor) or same_factor(matrix.pattern, factor)]
     if len(given) > 1 and not named:
         raise TfscanError(
-            f"{motif} has {len(given):,} matrices ({a_few([each.name for each in given])}), and none is named "
+            f"{motif} has {len(given):,} matrices ({a_few([matrix.name for matrix in given])}), and none is named "
             f"{factor}. Give a file with the one that you mean."
         )
     return named or given
@@ -205,7 +207,7 @@ def _require_peaks(count: int, peaks: File, ground: Ground) -> None:
 
 
 def _with_open_peaks(ground: Ground, chromatin: OpenChromatin) -> Ground:
-    """Elsewhere, the baselines that filter by the peaks would have nothing to go by."""
+    """Keep only the chromosomes with open-chromatin peaks, since the baselines that filter by those peaks need some."""
     unknown = [record for record in ground.territory if record not in chromatin.origins]
     if len(unknown) == len(ground.territory):
         raise TfscanError(
@@ -218,23 +220,23 @@ def _with_open_peaks(ground: Ground, chromatin: OpenChromatin) -> Ground:
 
 
 def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> list[Contender]:
-    """The first is the model."""
+    """Compute each method's metrics, with bootstrap intervals. The first entrant must be the model."""
     draws = metrics.draw_blocks(random)
-    resamples = [metrics.resampled_auprc(each.whole.bins, draws) for each in entrants]
+    resamples = [metrics.resampled_auprc(entrant.whole.bins, draws) for entrant in entrants]
     return [
         Contender(
             name=whole.full_name,
             auprc=round(metrics.auprc(whole.bins), 4),
-            auprc_interval=metrics.interval(own),
-            model_lead_interval=None if own is resamples[0] else metrics.interval(resamples[0] - own),
+            auprc_interval=metrics.interval(auprcs),
+            model_lead_interval=None if auprcs is resamples[0] else metrics.interval(resamples[0] - auprcs),
             margin=whole.margin,
             precision_at_recall=measures.precision_at_recalls(whole.bins),
             matched=_matched_figures(pairs, threshold) if pairs else None,
         )
-        for (whole, pairs, threshold), own in zip(entrants, resamples, strict=True)
+        for (whole, pairs, threshold), auprcs in zip(entrants, resamples, strict=True)
     ]
 
 
 def _matched_figures(pairs: Labelled, threshold: float | None) -> MatchedFigures:
     f1 = metrics.best_f1(pairs) if threshold is None else metrics.measure(pairs, threshold).f1
-    return MatchedFigures(*(round(each, 4) for each in (metrics.auroc(pairs), metrics.auprc(pairs), f1)))
+    return MatchedFigures(*(round(metric, 4) for metric in (metrics.auroc(pairs), metrics.auprc(pairs), f1)))

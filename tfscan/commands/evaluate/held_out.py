@@ -1,4 +1,4 @@
-"""Which DNA to judge a model on, and whether it is really held out."""
+"""Choose the regions to evaluate a model on, and check whether they are really held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from tfscan.genome.names import bare_name, find_record, match_names
 from tfscan.models.card import SplitRecord
 
 WORST_FIRST: tuple[Standing, ...] = ("training", "unknown", "validation", "test")
-DISTINCTIVE_LENGTH = 100_000  # shorter records often share a length by chance
+DISTINCTIVE_LENGTH = 100_000  # shorter contigs often share a length by chance
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Ground:
 
 
 def choose_ground(split: SplitRecord, genome: Genome, test_chroms: Sequence[str], allow_training: bool) -> Ground:
-    """The records named, or else the model's own test records. Of one that was split in blocks, the test blocks."""
+    """Choose the named chromosomes, or else the model's test ones. If one was split in blocks, keep its test blocks."""
     records = sorted({find_record(name, genome, "--test-chrom") for name in test_chroms} or _own_test(split, genome))
     if patchy := [record for record in records if not mostly_known(genome, record)]:
         records = [record for record in records if record not in patchy]
@@ -89,22 +89,22 @@ def _caveat(standing: Standing, records: str, split: SplitRecord) -> str:
 
 
 class _Ledger:
-    """What a model did with each record. A record is known by its name, however spelled, or else by its length."""
+    """The split that each chromosome was in. A chromosome is recognised by name, in any spelling, or else by length."""
 
     def __init__(self, split: SplitRecord) -> None:
         parts = (split.training, split.validation, split.test)
         self._training, self._validation, self._test = (part.territory for part in parts)
         self._lengths: dict[str, int] = {}
         for part in parts:
-            for record, own in part.territory.items():
-                self._lengths[record] = max(self._lengths.get(record, 0), own[-1][1])
+            for record, regions in part.territory.items():
+                self._lengths[record] = max(self._lengths.get(record, 0), regions[-1][1])
         self._by_name = {bare_name(record): record for record in self._lengths}
-        # Of records that share a length, one that the model learned from comes last, and so wins.
+        # Among chromosomes of equal length, a training chromosome comes last, and so wins.
         by_length = ((self._lengths[record], record) for part in reversed(parts) for record in part.territory)
         self._by_length = {length: record for length, record in by_length if length >= DISTINCTIVE_LENGTH}
 
     def look_up(self, name: str, length: int) -> tuple[Standing, Ints, bool]:
-        """The record's standing, the part that has it, and whether it is as long as the card's record."""
+        """Return the chromosome's split, the regions to evaluate on, and whether its length matches the card's."""
         whole = spans.single(0, length)
         record = name if name in self._lengths else self._by_name.get(bare_name(name))
         if not (record and self._fits(record, length)):
@@ -119,5 +119,5 @@ class _Ledger:
         return "training", whole, fits
 
     def _fits(self, record: str, length: int) -> bool:
-        """A record's last bases may lie in the gap after a held-out block, and so in no part."""
+        """Compare lengths loosely: a chromosome may end in the gap after a held-out block, which is in no split."""
         return 0 <= length - self._lengths[record] <= BLOCK_GAP

@@ -1,4 +1,4 @@
-"""The figures of an evaluation, from a survey's calibrated logits."""
+"""The metrics of an evaluation, computed from the calibrated logits of held-out predictions."""
 
 from collections.abc import Sequence
 from statistics import median_low
@@ -30,7 +30,7 @@ class Locus(NamedTuple):
 
 
 def precision_at_recalls(sample: Labelled) -> dict[float, float]:
-    """At the highest threshold that reaches each."""
+    """Return the precision at each of `RECALLS`, at the highest threshold that reaches that recall."""
     precision, recall, _ = precision_recall_curve(sample.labels, sample.scores, drop_intermediate=True)
     return {least: round(float(precision[recall >= least][-1]), 4) for least in RECALLS}
 
@@ -40,21 +40,21 @@ def calibration_figures(windows: Labelled) -> CalibrationFigures:
     band = np.searchsorted(BAND_EDGES, values)
     sizes, bound, expected = (np.bincount(band, weights) for weights in (None, windows.labels, values))
     bands = [
-        CalibrationBand(int(size), int(own_bound), float(own_expected / size))
-        for size, own_bound, own_expected in zip(sizes, bound, expected, strict=True)
+        CalibrationBand(int(size), int(band_bound), float(band_expected / size))
+        for size, band_bound, band_expected in zip(sizes, bound, expected, strict=True)
         if size
     ]
     return CalibrationFigures(round(float(expected.sum()), 1), int(bound.sum()), bands)
 
 
 def site_figures(records: Sequence[SurveyedRecord], threshold: float) -> SiteFigures:
-    distances = np.concatenate([_distances(_sites(each, threshold)["summit"], each.summits) for each in records])
+    distances = np.concatenate([_distances(_sites(record, threshold)["summit"], record.summits) for record in records])
     near = distances[distances <= SAME_SITE]
     return SiteFigures(threshold, len(distances), len(near), float(np.median(near)) if len(near) else None)
 
 
 def typical_loci(records: Sequence[SurveyedRecord], threshold: float) -> list[Locus]:
-    """A peak that was found, one that was missed and a site without a peak, each of median probability in its kind."""
+    """Pick a found peak, a missed peak and a site without a peak, each with the median probability of its kind."""
     kinds: dict[str, list[tuple[float, int, int]]] = {"A hit": [], "A miss": [], "A false site": []}
     for number, record in enumerate(records):
         sites, peaks = _sites(record, threshold), record.summits
@@ -65,12 +65,12 @@ def typical_loci(records: Sequence[SurveyedRecord], threshold: float) -> list[Lo
         firsts, ends = (np.searchsorted(record.windows, (peaks + side) // STRIDE) for side in (-SAME_SITE, SAME_SITE))
         for peak, first, end in zip(peaks.tolist(), firsts, ends, strict=True):
             kinds["A miss"].append((values[first : end + 1].max(initial=0), number, peak))
-    medians = {kind: median_low(own) for kind, own in kinds.items() if own}
+    medians = {kind: median_low(loci) for kind, loci in kinds.items() if loci}
     return [Locus(kind, len(kinds[kind]), records[number], at) for kind, (_, number, at) in medians.items()]
 
 
 def top_site_windows(genome: Genome, records: Sequence[SurveyedRecord], threshold: float) -> Bases:
-    """The windows on the summits of the best sites, the best first."""
+    """Return the windows centred on the summits of the most probable sites, best first."""
     sites = np.concatenate([_sites(record, threshold, genome.numbers[record.name]) for record in records])
     best = sites[np.argsort(-sites["probability"], kind="stable")[:MOST_SITES]]
     starts = best["summit"] - dna.WINDOW // 2
@@ -84,7 +84,7 @@ def _sites(record: SurveyedRecord, threshold: float, number: int = 0) -> Sites:
 
 
 def _distances(positions: Ints, others: Ints) -> NDArray[np.float64]:
-    """From each position to the nearest of the others, which are in order."""
+    """Return the distance from each position to the nearest of `others`, which must be sorted."""
     padded = np.r_[-np.inf, others, np.inf]
     after = np.searchsorted(padded, positions)
     distances: NDArray[np.float64] = np.minimum(padded[after] - positions, positions - padded[after - 1])

@@ -1,4 +1,4 @@
-"""The pictures of an evaluation's page."""
+"""The plots on an evaluation's HTML page."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -61,9 +61,9 @@ def calibration(figures: CalibrationFigures) -> Figure:
 
 def history(checkpoints: Sequence[Checkpoint]) -> Figure:
     figure, (upper, lower) = _stacked(2, SQUARE)
-    steps = [each.step for each in checkpoints]
-    upper.plot(steps, [each.loss for each in checkpoints], ".-", color=MODEL)
-    lower.plot(steps, [each.validation_auroc for each in checkpoints], ".-", color=MODEL)
+    steps = [checkpoint.step for checkpoint in checkpoints]
+    upper.plot(steps, [checkpoint.loss for checkpoint in checkpoints], ".-", color=MODEL)
+    lower.plot(steps, [checkpoint.validation_auroc for checkpoint in checkpoints], ".-", color=MODEL)
     upper.set(ylabel="Training loss")
     lower.set(ylabel="Validation AUROC", xlabel="Step")
     lower.locator_params(axis="x", nbins=5)

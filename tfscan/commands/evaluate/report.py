@@ -1,4 +1,4 @@
-"""An evaluation's figures, as they are written to JSON, and as tables of text for the terminal and the page."""
+"""An evaluation's metrics, as they are written to JSON, and as text tables for the terminal and the HTML page."""
 
 from pathlib import Path
 from typing import Literal
@@ -8,11 +8,11 @@ from msgspec import Struct
 from tfscan.models.card import LearnedMotif, SourceFile
 
 Standing = Literal["test", "validation", "unknown", "training"]
-Interval = tuple[float, float]  # 95%
+Interval = tuple[float, float]  # a 95% confidence interval
 
 RECALLS = (0.1, 0.25, 0.5)
 FEW_BOUND_BINS = 20
-SAME_SITE = 100  # summits at most this far apart are one site's
+SAME_SITE = 100  # bp; summits at most this far apart count as the same site
 
 
 class MatchedFigures(Struct, frozen=True):
@@ -22,15 +22,15 @@ class MatchedFigures(Struct, frozen=True):
 
 
 class Contender(Struct, frozen=True):
-    """The model or a baseline."""
+    """The metrics of one method: the model or a baseline."""
 
     name: str
     auprc: float  # chromosome-wide
     auprc_interval: Interval
-    model_lead_interval: Interval | None  # of the model's AUPRC less this baseline's
+    model_lead_interval: Interval | None  # of the model's AUPRC minus this baseline's
     margin: int | None
     precision_at_recall: dict[float, float]
-    matched: MatchedFigures | None  # none for those that read open chromatin
+    matched: MatchedFigures | None  # None for methods that use open chromatin
 
 
 class CalibrationBand(Struct, frozen=True):
@@ -64,7 +64,7 @@ class Evaluation(Struct, frozen=True):
     bound_bins: int
     unbound_bins: int
     matched_pairs: int
-    card_auprc: float | None  # from its own test data and peaks
+    card_auprc: float | None  # the AUPRC on the model's card, from its own test data and peaks
     has_matrix: bool
     model: Contender
     baselines: list[Contender]
@@ -97,21 +97,24 @@ class Evaluation(Struct, frozen=True):
         return sentences + [doubt for doubt, applies in doubts.items() if applies]
 
     def tables(self) -> dict[str, list[list[str]]]:
-        """By title. The first row of each is its header."""
+        """Return the tables of metrics by title. The first row of a table is its header."""
         contenders = [self.model, *self.baselines]
         whole = [
             [
-                each.name,
-                f"{each.auprc:.3f}",
-                "{:.3f} to {:.3f}".format(*each.auprc_interval),
-                *(f"{each.precision_at_recall[recall]:.3f}" for recall in RECALLS),
+                contender.name,
+                f"{contender.auprc:.3f}",
+                "{:.3f} to {:.3f}".format(*contender.auprc_interval),
+                *(f"{contender.precision_at_recall[recall]:.3f}" for recall in RECALLS),
             ]
-            for each in contenders
+            for contender in contenders
         ]
         matched = [
-            [each.name, *(f"{share:.3f}" for share in (each.matched.auroc, each.matched.auprc, each.matched.f1))]
-            for each in contenders
-            if each.matched
+            [
+                contender.name,
+                *(f"{share:.3f}" for share in (contender.matched.auroc, contender.matched.auprc, contender.matched.f1)),
+            ]
+            for contender in contenders
+            if contender.matched
         ]
         bins = self.bound_bins + self.unbound_bins
         return {

@@ -69,7 +69,7 @@ class Folder:
         return self._path / f"{self.stem}.{kind}"
 
     def _earlier_results(self) -> list[Path]:
-        """Without the table, files of these names are someone else's."""
+        """List an earlier run's files. If its table is missing, files with these names are not tfscan's."""
         table = self._file(TABLE)
         figures = (earlier_figures(table, [f"{self.stem}.{name}"]) for name in count(1))
         others = [*earlier_figures(table, [f"{self.stem}.motif"]), *map(self._file, OPTIONAL_FILES)]
@@ -78,14 +78,14 @@ class Folder:
 
 @dataclass(frozen=True)
 class Explanation:
-    explained: int  # regions, sites, sequences or variants
+    explained: int  # the number of regions, sites, sequences or variants
     motif: LearnedMotif | None
-    files: dict[str, Path]  # by what follows the factor in their names
-    figures: list[Figure] = field(repr=False)  # the numbered ones
+    files: dict[str, Path]  # by the part of the file name after the factor
+    figures: list[Figure] = field(repr=False)  # the numbered pictures, without the motif's
     _profiles: list[Profile] = field(repr=False)
 
     def to_frame(self) -> pd.DataFrame:
-        """The table of importance."""
+        """Return the table of per-base importance."""
         table = StringIO("".join(_lines(self._profiles)))
         names = dict.fromkeys(COLUMNS[:2], str)
         return pd.read_table(
@@ -116,7 +116,7 @@ def explain(
     threads: int | None = None,
     device: str = "auto",
 ) -> Explanation:
-    """Find the bases that a model's scores rest on. The options are those of `tfscan explain`."""
+    """Find the bases that a model's scores depend on. The options are those of `tfscan explain`."""
     regions, sites = optional_intervals(regions, "regions"), optional_intervals(sites, "sites")
     sequences = None if sequences is None else sequences_input(sequences)
     vector = flanks_input(flanks)
@@ -170,13 +170,13 @@ def explain(
                 advance(target.length)
         if changes:
             figures = [
-                variant_picture(each, profiles[2 * at :][:2], scorer, card)
-                for at, each in enumerate(changes[:pictures])
+                variant_picture(change, profiles[2 * at :][:2], scorer, card)
+                for at, change in enumerate(changes[:pictures])
             ]
         else:
             figures = [region_picture(profile, card) for profile in profiles[:pictures]]
-        # What flanks or a variant's two alleles have in common would pass for a motif.
-        unpadded = [each for each in profiles if not changes and len(each.target.unpadded_starts())]
+        # Bases shared by the flanks, or by a variant's two alleles, would be mistaken for a motif.
+        unpadded = [profile for profile in profiles if not changes and len(profile.target.unpadded_starts())]
         motif = _shared_motif(unpadded, scorer, model)
         guide = model.own_motif or motif
         stranded = _stranded(reference, site_rows, guide.pwm) if site_rows and guide else None
@@ -215,7 +215,7 @@ def _scorable(chosen: list[targets.Target]) -> list[targets.Target]:
 def _shared_motif(profiles: Sequence[Profile], scorer: Scorer, model: Model) -> LearnedMotif | None:
     if len(profiles) < FEWEST_SITES:
         return None
-    # In any DNA, the bases that matter are the best likenesses of the motif, so only real sites may count.
+    # Even in unbound DNA the most important bases resemble the motif, so only windows called as sites may count.
     windows = np.unique([profile.best_window() for profile in profiles], axis=0)
     windows = windows[probabilities(score_rows(scorer.alone(), windows)) >= model.card.thresholds.sites]
     motif = learn_motif(scorer.uncalibrated(), windows, model.card.factor, model.own_motif)

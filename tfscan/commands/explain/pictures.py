@@ -26,7 +26,7 @@ from tfscan.variant_effects.alleles import Haplotypes, place_alleles
 from tfscan.variant_effects.effects import score_alleles, statuses_of
 from tfscan.variant_effects.table import open_variants
 
-LOGO_BASES = 200  # any more, and no letter could be read
+LOGO_BASES = 200  # with more, the letters would be unreadable
 SIDE = 30  # bases that are shown on each side of the change
 MOST_VARIANTS = 1000
 ALLELES = ("REF", "ALT")
@@ -41,7 +41,7 @@ def region_picture(profile: Profile, card: Card) -> Figure:
     upper.plot(positions, profile.probabilities, ".-", color=MODEL, markersize=dot_size, linewidth=1)
     upper.axhline(card.thresholds.sites, color=MODEL, linestyle=":", linewidth=1)
     upper.set(xlim=(positions[0] - 0.5, positions[-1] + 0.5), ylim=(0, None), ylabel="Probability")
-    # A region's own name counts from 1, unlike the axes and the table.
+    # A name made of coordinates is left out: it counts from 1, unlike the axes and the table.
     name = "" if target.name in (target.place, target.record) else f"{plot_label(target.name)}: "
     stretch = f"{plot_label(target.record)}, positions {positions[0]:,} to {positions[-1]:,}"
     stretch += ", inside flanks" * bool(target.in_other_flanks)
@@ -86,27 +86,27 @@ def read_changes(genome: Genome, path: Path) -> Iterator[Change]:
         raise TfscanError(
             f"{path}: give from 1 to {MOST_VARIANTS:,} variants to explain. `tfscan variants` ranks more."
         )
-    records = [find_record(each.chrom, genome, "--variant") for each in variants]
+    records = [find_record(variant.chrom, genome, "--variant") for variant in variants]
     for variant, placed in place_alleles(genome, records, variants):
-        for alt, own, status in zip(variant.alts or ".", placed, statuses_of(placed), strict=True):
+        for alt, haplotypes, status in zip(variant.alts or ".", placed, statuses_of(placed), strict=True):
             place = f"{variant.chrom}:{variant.pos}:{variant.ref}:{alt}"
-            if isinstance(own, str) or status != "ok":
+            if isinstance(haplotypes, str) or status != "ok":
                 raise TfscanError(f"{place} cannot be scored in {genome.path}: its status is {status}.")
             is_named = variant.id != "." and str(variant.pos) not in variant.id
-            yield Change.of(genome, f"{variant.id} ({place})" if is_named else place, (variant.ref, alt), own)
+            yield Change.of(genome, f"{variant.id} ({place})" if is_named else place, (variant.ref, alt), haplotypes)
 
 
 def variant_picture(change: Change, profiles: list[Profile], scorer: Scorer, card: Card) -> Figure:
-    """REF above ALT, on one scale."""
+    """Draw the importance logo of REF above that of ALT, on the same scale."""
     _, logits = score_alleles(scorer, [change.haplotypes])
     figure = Figure((12, 4.6), layout="constrained")
     panels, widest = figure.subplots(2, sharey=True), max(profile.target.length for profile in profiles)
     heights = [profile.heights() for profile in profiles]
-    for axes, label, allele, probability, profile, own in zip(
+    for axes, label, allele, probability, profile, allele_heights in zip(
         panels, ALLELES, change.alleles, probabilities(logits).ravel(), profiles, heights, strict=True
     ):
         length = profile.target.length
-        draw_logo(axes, own, 0)
+        draw_logo(axes, allele_heights, 0)
         axes.axvspan(SIDE - 0.55, length - SIDE - 0.45, color=FAINT, alpha=0.5, linewidth=0, zorder=-5)
         axes.set_xticks(range(length), list(dna.decode(profile.bases)), family="monospace", size=9)
         axes.tick_params(bottom=False)

@@ -1,4 +1,4 @@
-"""The regions, sites or sequences to explain, and what a model makes of each of their bases."""
+"""The regions, sites or sequences to explain, and a model's score and mutation effects at each of their bases."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ from tfscan.tables.intervals import Intervals, read_intervals
 from tfscan.tables.layouts import BED
 
 LONGEST = 10_000
-MOST_BASES = 2_000_000  # each costs 24 windows
+MOST_BASES = 2_000_000  # each base takes 24 windows to score
 SHORTEN = "Give a shorter stretch, with its start and end, or scan it first and give the BED file as --sites."
 COLUMNS = ("name", "chrom", "position", "base", "probability", "importance", "A", "C", "G", "T")
 
@@ -38,8 +38,8 @@ class Target:
     name: str
     record: str
     start: int
-    bases: Bases  # with a window's length more on each side
-    in_other_flanks: Sequence[Bases] = ()  # the same, for a sequence whose ends are scored inside flanks
+    bases: Bases  # extended by one window's length on each side
+    in_other_flanks: Sequence[Bases] = ()  # like `bases`, in each further flank, if the ends are padded
 
     @property
     def length(self) -> int:
@@ -47,27 +47,27 @@ class Target:
 
     @property
     def place(self) -> str:
-        """As --region takes it, and so from 1."""
+        """The target's coordinates as --region takes them, counting from 1."""
         return f"{self.record}:{self.start + 1}-{self.start + self.length}"
 
     def window_starts(self) -> Ints:
-        """Of the scorable windows that overlap it, in `bases`."""
+        """Return the starts, within `bases`, of the scorable windows that overlap the target."""
         starts = np.arange(1, dna.WINDOW + self.length)
         return starts[dna.scorable(self.bases, starts)]
 
     def unpadded_starts(self) -> Ints:
-        """Of those windows, the ones that hold no flank."""
+        """Return the `window_starts` of the windows that contain no flank."""
         starts = self.window_starts()
         return starts[(starts >= dna.WINDOW) & (starts <= self.length)] if self.in_other_flanks else starts
 
 
 @dataclass(frozen=True)
 class SiteRow:
-    record: str  # the genome's name
+    record: str  # the chromosome, as the genome spells it
     name: str
     summit: int
     strength: float
-    bed: list[str]  # its columns after the first
+    bed: list[str]  # the row's BED columns after the chromosome
 
 
 def check_lengths(targets: Iterator[Target]) -> list[Target]:
@@ -125,7 +125,7 @@ def read_sites(genome: Genome, path: Path) -> list[SiteRow]:
 
 
 def top_sites(genome: Genome, sites: Sequence[SiteRow], top: int) -> Iterator[Target]:
-    """The 200 bp around the summits of the strongest, in that order."""
+    """Yield the 200 bp around the summit of each of the `top` strongest sites, strongest first."""
     ranked = sorted(sites, key=lambda site: -site.strength)
     for site in ranked[:top]:
         start, end = max(site.summit - dna.WINDOW // 2, 0), site.summit + dna.WINDOW // 2
@@ -139,7 +139,7 @@ def _read(genome: Genome, path: Path) -> Intervals:
 
 
 def _placed_rows(genome: Genome, intervals: Intervals) -> list[tuple[int, str]]:
-    """In the order of the file, each with the genome's name for its record."""
+    """Return (row number, chromosome as the genome spells it) for the rows on the genome, in file order."""
     return sorted((row, record) for record, rows in intervals.place_and_report(genome).items() for row in rows.tolist())
 
 
@@ -156,10 +156,10 @@ def _require_short(name: str, length: int) -> None:
 
 @dataclass(frozen=True)
 class Profile:
-    """Each array has an entry for each base of the target, which is NaN where it cannot be scored."""
+    """A target's probabilities and mutation effects: one entry per base, NaN where the base cannot be scored."""
 
     target: Target
-    probabilities: Floats  # of the window centred there
+    probabilities: Floats  # of the window centred on each base
     effects: Floats  # (bases, ACGT), in log-odds
 
     @classmethod
@@ -181,18 +181,18 @@ class Profile:
         return importance(self.effects)
 
     def heights(self) -> Numbers:
-        """(bases, ACGT), for a logo."""
+        """Return the letter heights of an importance logo, shaped (bases, ACGT)."""
         return np.asarray(np.eye(5)[self.bases, :4] * np.nan_to_num(self.importance)[:, None])
 
     def focus(self) -> int:
-        """The middle of the bases that matter most, near the highest probability if there is one."""
+        """Return the offset of the centre of the most important bases, near the highest probability if there is one."""
         sums = uniform_filter1d(np.nan_to_num(self.importance).clip(0), CORE, mode="constant")
         if np.isfinite(self.probabilities).any():
             sums[abs(np.arange(len(sums)) - np.nanargmax(self.probabilities)) > dna.WINDOW // 2] = -1
         return int(sums.argmax())
 
     def best_window(self) -> Bases:
-        """Centred on the bases that matter most, as far as its own known bases allow."""
+        """Return the window most nearly centred on the most important bases, among those with no N and no flank."""
         starts = self.target.unpadded_starts()
         wanted = dna.WINDOW // 2 + self.focus()
         return dna.windows(self.target.bases, starts[abs(starts - wanted).argmin()])
@@ -202,12 +202,12 @@ class Profile:
         place = f"{printable(target.name)}\t{printable(target.record)}"
         numbers = np.column_stack([self.importance, self.effects]).tolist()
         for offset, base in enumerate(dna.decode(self.bases)):
-            texts = "\t".join([f"{self.probabilities[offset]:.6g}", *(f"{each:.4f}" for each in numbers[offset])])
+            texts = "\t".join([f"{self.probabilities[offset]:.6g}", *(f"{number:.4f}" for number in numbers[offset])])
             yield f"{place}\t{target.start + offset}\t{base}\t{texts.replace('nan', 'NA')}\n"
 
 
 def _logits_and_effects(logits: Engine, bases: Bases, offsets: Ints) -> Floats:
-    """For some of a target's bases: the logit of the window centred there, and then the effects of A, C, G and T."""
+    """Return a row per offset: the logit of the window centred there, then the effects of A, C, G and T."""
     starts = offsets + dna.WINDOW // 2
     scorable, centred = dna.scorable(bases, starts), np.full(len(offsets), np.nan, np.float32)
     centred[scorable] = score_all(logits, bases, starts[scorable])

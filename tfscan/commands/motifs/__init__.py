@@ -1,1 +1,1 @@
-"""Which motifs lie in the peaks of factors, and which of them go together."""
+"""Find which motifs occur in the peaks of factors, and which of them occur together."""

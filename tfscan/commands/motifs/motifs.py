@@ -1,4 +1,4 @@
-"""Turn peaks and their shuffles into sentences, relate their motifs, and write the tables and figures."""
+"""Turn peaks and their shuffles into sentences of motif matches, relate the motifs, and write tables and figures."""
 
 import logging
 import warnings
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 
 def name_factors(paths: Sequence[Path]) -> dict[str, Path]:
-    """In order of name."""
+    """Return the peak files by factor, sorted by the factor's name."""
     named: dict[str, Path] = {}
     for path in paths:
         if (factor := printable(factor_of(path))) in named:
@@ -66,7 +66,7 @@ def read_sites(genome: Genome, path: Path, top_peaks: int | None, random: np.ran
 
 
 def distinct_windows(factors: Mapping[str, Positives], random: np.random.Generator) -> Bases:
-    """A sample in random order. No two overlap, since a promoter that fifty factors bind is one piece of evidence."""
+    """Sample peak windows in random order. None overlap: a promoter bound by fifty factors is one piece of evidence."""
     records = np.concatenate([sites.records for sites in factors.values()])
     summits = np.concatenate([sites.summits for sites in factors.values()])
     kept: list[int] = []
@@ -82,7 +82,7 @@ def distinct_windows(factors: Mapping[str, Positives], random: np.random.Generat
 
 
 def shuffled(windows: Bases, most: int, random: np.random.Generator) -> Bases:
-    """Dinucleotide shuffles of all the windows, round after round. Of more than `most`, a sample."""
+    """Return rounds of dinucleotide shuffles of all the windows, or of a sample if there are more than `most`."""
     if len(windows) > most:
         windows = random.choice(windows, most, replace=False)
     rounds = min(most // len(windows), MOST_SHUFFLES)
@@ -91,8 +91,8 @@ def shuffled(windows: Bases, most: int, random: np.random.Generator) -> Bases:
 
 @dataclass(frozen=True)
 class MotifReport:
-    peaks: dict[str, int]  # used, by factor
-    windows: int  # that the vectors and pairs are from
+    peaks: dict[str, int]  # the number of peaks used, by factor
+    windows: int  # the number of windows that the vectors and pairs come from
     neighbours: list[Neighbour]
     pairs: list[Pair]
     files: dict[str, Path]  # by name
@@ -113,7 +113,7 @@ def motifs(
     threads: int | None = None,
     device: str = "auto",
 ) -> MotifReport:
-    """Find which motifs go together in peaks. The options are those of `tfscan motifs`."""
+    """Find which motifs occur together in peaks. The options are those of `tfscan motifs`."""
     faults = {
         "Give at least one peak file.": not peaks,
         "motifs runs on the CPU alone. Leave out --device.": device not in ("auto", "cpu"),
@@ -150,7 +150,7 @@ def motifs(
             "windows": len(windows),
         }
         with staged(list(files.values()), force, outdated) as staging, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # as the labels are measured
+            warnings.filterwarnings("ignore", "Glyph")  # measuring the labels warns of glyphs that the font lacks
             drafts = {name: staging[target] for name, target in files.items()}
             enrichment = _write_sentences(drafts["sentences.tsv"], factors, library, matcher, random)
             _write_rows(drafts["vectors.txt"], _vector_rows(relations), " ")
@@ -166,7 +166,7 @@ def motifs(
 def _write_sentences(
     path: Path, factors: Mapping[str, Positives], library: MotifLibrary, matcher: Matcher, random: np.random.Generator
 ) -> Enrichment:
-    """Counts them on the way, so that only one factor's are in memory."""
+    """Write the sentences and count their motifs in one pass, so that only one factor's sentences are in memory."""
     real, control, patterns = [], [], len(library.patterns)
     _write_rows(path, [("factor", "chrom", "start", "end", "words")])
     with progress_bar("Making sentences", sum(map(len, factors.values())), "peaks") as advance:
@@ -202,6 +202,6 @@ def _enrichment_rows(library: MotifLibrary, enrichment: Enrichment) -> Iterator[
 
 
 def _write_rows(path: Path, rows: Iterable[Sequence[object]], separator: str = "\t") -> None:
-    """Appends."""
+    """Append rows to a file."""
     with path.open("a", encoding="utf-8") as file:
         file.writelines(separator.join(map(str, row)) + "\n" for row in rows)

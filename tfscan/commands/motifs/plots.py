@@ -1,4 +1,4 @@
-"""The heat map and the map. Neither can name hundreds of motifs, so the most telling go first."""
+"""The enrichment heat map and the map of motif vectors. Neither can label every motif, so the informative go first."""
 
 from collections.abc import Sequence
 
@@ -16,28 +16,31 @@ from tfscan.core.arrays import Ints, Numbers
 from tfscan.core.text import plot_label
 
 FEWEST_ROWS, MOST_ROWS, ROWS_PER_FACTOR = 30, 70, 3
-ANNOTATED_FACTORS = 12  # up to so many, a cell has room for its share
+ANNOTATED_FACTORS = 12  # with up to this many factors, a cell has room to print its share
 ENRICHED_LABELS, OUTLYING_LABELS = 120, 50
 LARGEST_Q = 0.05
-LARGEST_FOLD = 4  # log2, where the colours end
+LARGEST_FOLD = 4  # the log2 fold at which the colour scale ends
 COLOURS = "RdBu_r"
 SCALE_INCHES = 4.6  # long enough for its label
 SCALE = "log2 of the share of peaks with the motif, over that of shuffles"
 
 
 def leading_motifs(enrichment: Enrichment, names: Sequence[str]) -> list[int]:
-    """Each factor's most enriched motif, by evidence and by fold, and its own if that is enriched."""
+    """List each factor's most enriched motif by evidence and by fold, and its own motif if that is enriched."""
     leading = []
     folds = _sure_folds(enrichment)
-    for factor, evidence, own_folds in zip(enrichment.factors, enrichment.evidence().T, folds.T, strict=True):
-        leading += [int(evidence.argmax()), *[int(own_folds.argmax())] * bool(own_folds.max() > 0)]
-        if (own := own_pattern(factor, names)) is not None and own_folds[own] >= 1:
-            leading.append(own)
+    for factor, evidence, factor_folds in zip(enrichment.factors, enrichment.evidence().T, folds.T, strict=True):
+        leading += [int(evidence.argmax()), *[int(factor_folds.argmax())] * bool(factor_folds.max() > 0)]
+        if (own_motif := own_pattern(factor, names)) is not None and factor_folds[own_motif] >= 1:
+            leading.append(own_motif)
     return list(dict.fromkeys(leading))
 
 
 def telling_motifs(enrichment: Enrichment, relations: Relations) -> tuple[list[int], list[int]]:
-    """Of those with a vector: the leading ones, then the best of each factor in turn; and apart, their look-alikes."""
+    """Rank the motifs that have a vector: the leading motifs, then each factor's best in turn.
+
+    Returns the distinct motifs, and separately the look-alikes of those.
+    """
     distinct = [motif for motif in leading_motifs(enrichment, relations.names) if motif in relations.common]
     evidence = enrichment.evidence()[relations.common]
     ranked = np.argsort(-evidence, axis=0, kind="stable")
@@ -61,11 +64,11 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
         rows = rows[_similar_together(folds[rows])]
     annotated = len(factors) <= ANNOTATED_FACTORS
     width, height = np.multiply((len(factors), len(rows)), (0.55, 0.22) if annotated else (0.16, 0.16))
-    figure = Figure((width, height))  # of the cells alone: saving takes in what surrounds them, however long a name
+    figure = Figure((width, height))  # the size of the cells alone: saving adds room for labels of any length
     axes, shown = figure.add_axes((0, 0, 1, 1)), folds[np.ix_(rows, columns)]
     image = axes.imshow(shown, COLOURS, vmin=-LARGEST_FOLD, vmax=LARGEST_FOLD, aspect="auto", interpolation="nearest")
-    axes.set_xticks(range(len(columns)), [plot_label(factors[each]) for each in columns], rotation=90)
-    axes.set_yticks(range(len(rows)), [plot_label(relations.names[each]) for each in rows])
+    axes.set_xticks(range(len(columns)), [plot_label(factors[column]) for column in columns], rotation=90)
+    axes.set_yticks(range(len(rows)), [plot_label(relations.names[row]) for row in rows])
     axes.tick_params(labelsize=8.5, length=0)
     if annotated:
         for (row, column), share in np.ndenumerate(enrichment.real.shares()[np.ix_(rows, columns)]):
@@ -84,7 +87,7 @@ def heat_map(enrichment: Enrichment, relations: Relations) -> Figure:
 def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     common, pca = relations.common, PCA(2, svd_solver="full")
     vectors = normalize(relations.vectors[common])
-    # One or two vectors have too few components, unless their opposites join them.
+    # One or two vectors have too few components, unless their negations are added.
     across, up = pca.fit(vectors if len(common) > 2 else np.vstack([vectors, -vectors])).transform(vectors).T
     evidence = enrichment.evidence()
     folds = np.take_along_axis(enrichment.log2_folds(), evidence.argmax(axis=1)[:, None], 1)[common, 0]
@@ -114,7 +117,7 @@ def motif_map(enrichment: Enrichment, relations: Relations) -> Figure:
     strongest = sorted(distinct[MOST_ROWS:] + repeats, key=lambda motif: -evidence[motif].max())
     named = (distinct[:MOST_ROWS] + strongest)[:ENRICHED_LABELS]
     places = np.searchsorted(common, named).tolist()
-    for _ in range(min(OUTLYING_LABELS, len(common) - len(places))):  # so that no region goes unnamed
+    for _ in range(min(OUTLYING_LABELS, len(common) - len(places))):  # so that no part of the map lacks a label
         gaps = np.hypot(across[:, None] - across[places], up[:, None] - up[places]).min(axis=1)
         places.append(gaps.argmax())
     textalloc.allocate(

@@ -1,4 +1,4 @@
-"""Which motifs are enriched, which pairs stand out from shuffled DNA, and which have like vectors."""
+"""Find which motifs are enriched, which pairs stand out from shuffled DNA, and which motifs have similar vectors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,15 +21,15 @@ from tfscan.networks.config import MotifCnnSizes
 
 LEAST_FOLD = 2
 LEAST_ASSOCIATION = 0.8  # not 1, since a motif that most windows hold leaves its partners little room above that
-FALSE_PAIR_CHANCE = 0.05  # in a whole run
+FALSE_PAIR_CHANCE = 0.05  # of any false pair in a whole run
 LOOK_ALIKE_SHARE = 0.05
-FEWEST_WINDOWS = 5  # that a motif's vector, or an overlap, can be judged by
+FEWEST_WINDOWS = 5  # needed to trust a motif's vector, or an overlap of two motifs
 NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
 class Presence:
-    """In how many windows each pattern occurs. With several factors, both fields have a column for each."""
+    """The number of windows that each motif occurs in. With several factors, both fields have a column per factor."""
 
     windows: Ints
     having: Ints
@@ -40,7 +40,9 @@ class Presence:
 
     @classmethod
     def side_by_side(cls, factors: list[Self]) -> Self:
-        return cls(np.array([each.windows for each in factors]), np.column_stack([each.having for each in factors]))
+        return cls(
+            np.array([factor.windows for factor in factors]), np.column_stack([factor.having for factor in factors])
+        )
 
     def shares(self) -> Numbers:
         return self.having / self.windows
@@ -48,20 +50,20 @@ class Presence:
 
 @dataclass(frozen=True)
 class Enrichment:
-    """Of (patterns, factors)."""
+    """The enrichment of motifs in peaks over their shuffles. The methods return (patterns, factors) arrays."""
 
     factors: list[str]
     real: Presence
     control: Presence
 
     def log2_folds(self) -> Numbers:
-        """Both sides get one more window's worth, so that a rare motif stays near 0."""
+        """Return the log2 fold enrichment, with a pseudocount of one window so that a rare motif stays near 0."""
         one = 1 / np.minimum(self.real.windows, self.control.windows)
         folds: Numbers = np.log2((self.real.shares() + one) / (self.control.shares() + one))
         return folds
 
     def q_values(self) -> Numbers:
-        """From Fisher's test for either direction, by Benjamini and Hochberg within each factor."""
+        """Return q-values of a two-sided Fisher's test, adjusted by Benjamini-Hochberg within each factor."""
         real, control = self.real, self.control
         counts = hypergeom(real.windows + control.windows, real.having + control.having, real.windows)
         tails = np.minimum(counts.sf(real.having - 1), counts.cdf(real.having))
@@ -69,25 +71,27 @@ class Enrichment:
         return adjusted
 
     def evidence(self) -> Numbers:
-        """The fold, weighted by the share of peaks that it concerns: the order in which pictures choose motifs."""
+        """Return the log2 fold weighted by the difference in shares. The plots choose motifs in this order."""
         weighted: Numbers = np.abs(self.real.shares() - self.control.shares()) * self.log2_folds()
         return weighted
 
 
 @dataclass(frozen=True)
 class Meetings:
-    """Counts of windows, by (pattern, pattern)."""
+    """The numbers of windows in which two motifs occur together, as (pattern, pattern) arrays."""
 
     windows: int
     both: NDArray[np.int32]
-    apart: NDArray[np.int32]  # where a word of one lies clear of a word of the other
+    apart: NDArray[np.int32]  # windows with a match of each motif, where those two do not overlap
 
     @classmethod
     def count(cls, sentences: Sentences, patterns: int) -> Self:
         both, apart = np.zeros((2, patterns, patterns), np.int32)
         columns = (sentences.patterns, sentences.firsts, sentences.ends)
-        for words, firsts, ends in zip(*(np.split(each, sentences.lengths.cumsum()) for each in columns), strict=True):
-            # The words of one pattern never overlap, so they are in order of their ends too.
+        for words, firsts, ends in zip(
+            *(np.split(column, sentences.lengths.cumsum()) for column in columns), strict=True
+        ):
+            # The matches of one motif never overlap, so they are in order of their ends too.
             present, leftmost = np.unique(words, return_index=True)
             rightmost = len(words) - 1 - np.unique(words[::-1], return_index=True)[1]
             precedes, pairs = ends[leftmost, None] <= firsts[rightmost], np.ix_(present, present)
@@ -100,13 +104,13 @@ class Meetings:
         return self.both.diagonal()
 
     def association(self) -> Numbers:
-        """How often both occur, against how often they would if they were independent."""
+        """Return how often two motifs occur together, divided by how often they would if they were independent."""
         shares = np.maximum(self.having, 1) / self.windows
         ratios: Numbers = self.both / (self.windows * np.outer(shares, shares))
         return ratios
 
     def look_alikes(self) -> Flags:
-        """Which match the same bases, in a fair share of the rarer one's windows."""
+        """Flag the pairs of motifs that match the same bases in a fair share of the rarer motif's windows."""
         overlaps = self.both - self.apart
         least = np.maximum(LOOK_ALIKE_SHARE * np.minimum.outer(self.having, self.having), FEWEST_WINDOWS)
         alike: Flags = (overlaps >= least) | np.eye(len(overlaps), dtype=bool)
@@ -114,9 +118,9 @@ class Meetings:
 
 
 def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> tuple[Numbers, Flags]:
-    """Each pair's fold, and whether it stands out. `shuffles` are whole rounds of the same windows.
+    """Return each pair's fold enrichment, and whether it stands out. `shuffles` are whole rounds of the same windows.
 
-    The windows that hold one motif are compared with their own shuffles, for how many hold the other. Both ways round
+    The windows that hold one motif are compared with their own shuffles, for how many hold the other. Both directions
     must pass: a motif that is only common gains beside any other, but the other gains nothing beside it. Two
     common motifs pass even if they avoid each other, so those are left out.
     """
@@ -129,13 +133,14 @@ def compare_pairs(sentences: Sentences, real: Meetings, shuffles: Sentences) -> 
     passes = (folds >= LEAST_FOLD) & (real.association() >= LEAST_ASSOCIATION)
     first, second = np.nonzero(passes)
     found, windows = real.apart[first, second], real.having[first]
-    chances = hypergeom.sf(found - 1, (1 + rounds) * windows, found + by_chance[first, second], windows)  # Fisher's
+    # A one-sided Fisher's test.
+    chances = hypergeom.sf(found - 1, (1 + rounds) * windows, found + by_chance[first, second], windows)
     passes[first, second] = chances * patterns * (patterns - 1) / 2 <= FALSE_PAIR_CHANCE
     return folds, passes & passes.T
 
 
 def _incidence(sentences: Sentences, patterns: int) -> csr_array:
-    """(windows, patterns), with 1 where a window holds a pattern."""
+    """Return a sparse (windows, patterns) matrix, with 1 where a window contains a motif."""
     places = (sentences.windows(), sentences.patterns)
     return csr_array((np.ones(len(sentences.patterns), np.int32), places), (len(sentences), patterns)).sign()
 
@@ -162,7 +167,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Relations:
-    """Arrays run over all the library's patterns, along each axis."""
+    """The motifs' vectors and pairwise statistics. Arrays are indexed by all the library's patterns."""
 
     names: list[str]
     common: Ints  # the patterns that occur often enough to have a vector
@@ -221,7 +226,7 @@ class Relations:
                 )
 
     def pairs(self) -> Iterator[Pair]:
-        """The strongest first, by fold and number of windows together."""
+        """Yield the pairs that stand out, strongest first by number of windows times log fold."""
         firsts, seconds = np.nonzero(np.triu(self.stand_out))
         strengths = self.windows[firsts, seconds] * np.log(self.folds[firsts, seconds])
         told = np.zeros_like(self.alike)
@@ -240,5 +245,7 @@ class Relations:
             )
 
     def _similarities(self, first: int, second: int) -> tuple[float, float]:
-        real, control = (round(float(each[first, second]), 3) for each in (self.similarity, self.shuffled_similarity))
+        real, control = (
+            round(float(matrix[first, second]), 3) for matrix in (self.similarity, self.shuffled_similarity)
+        )
         return real, control
