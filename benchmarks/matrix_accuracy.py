@@ -36,7 +36,7 @@ def figures(dna: Chromosome, factor: Factor, fit: MatrixFit) -> dict[str, float]
     for score in ("alone", "joined"):
         scorer = Scorer([], Hardware("cpu", 1), references=models_of([factor.chosen], score, fit))
         for name, cells in {score: None, f"{score}, with open chromatin": factor.cells}.items():
-            (logits,) = scorer.in_cells(cells).logits(dna.bases, dna.starts, dna.places)
+            (logits,) = scorer.with_chromatin(cells).logits(dna.bases, dna.starts, dna.places)
             found[name] = precisions(factor, logits).mean()
     return found
 

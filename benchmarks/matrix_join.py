@@ -144,10 +144,10 @@ class Fitter:
         for factor, own in scores.items():
             calibration = plain.calibration(traits[factor])
             lines[factor] = np.float32(calibration.slope) * own + np.float32(calibration.intercept)
-        ranked, unranked = (self.in_cells(lines, is_ranked) for is_ranked in (True, False))
+        ranked, unranked = (self.with_chromatin(lines, is_ranked) for is_ranked in (True, False))
         f1 = []
         for factor, line in lines.items():
-            logits = ranked.logits(np.nan_to_num(line, neginf=-1e3), self.around(factor.cells).pull(ranked))
+            logits = ranked.logits(np.nan_to_num(line, neginf=-1e3), self.around(factor.cells).logit_offset(ranked))
             f1.append(precisions(factor, probabilities(logits), THRESHOLDS))
         sites = float(THRESHOLDS[np.mean(f1, axis=0).argmax()])
         return msgspec.structs.replace(plain, ranked=ranked, unranked=unranked, open_sites=sites)
@@ -156,7 +156,7 @@ class Fitter:
     def around(self, cells: OpenChromatin):
         return openness(cells, self.dna.bases, self.dna.starts, self.dna.places)
 
-    def in_cells(self, lines: dict[Factor, np.ndarray], is_ranked: bool):
+    def with_chromatin(self, lines: dict[Factor, np.ndarray], is_ranked: bool):
         """The factors take turns with the versions of their cells' peaks, as a trained head's windows do."""
         random, parts, ((record, places),) = np.random.default_rng(0), [], self.dna.places
         for number, (factor, line) in enumerate(lines.items()):

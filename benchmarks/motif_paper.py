@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
-from tfscan.commands.motifs.motifs import name_factors
+from tfscan.commands.motifs.sites import name_factors
 from tfscan.datasets.positives import read_positives
 from tfscan.engines.torch.folded import FoldedMotifCnn
 from tfscan.genome.genome import Genome

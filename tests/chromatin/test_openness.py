@@ -33,7 +33,7 @@ def placed(tmp_path):
     return place
 
 
-def defined_pull(rows, record, centre, window):
+def defined_offset(rows, record, centre, window):
     extent = sum(
         max(row[2] for row in rows if row[0] == at) - min(row[1] for row in rows if row[0] == at)
         for at in {row[0] for row in rows}
@@ -62,10 +62,10 @@ def test_windows_in_any_order_get_the_defined_probability(placed, random):
     )
     assert np.flatnonzero(around.are_unknown).tolist() == list(range(300, 600))
     scores = random.normal(0, 4, 900).astype(np.float32)
-    pull = np.array([defined_pull(rows, record, at + 100, sequence[at : at + 200]) for record, at in places])
-    expected = 0.9 * expit(0.5 * scores + 0.3) * expit(0.2 * scores - 3 + pull)
-    assert probabilities(CURVE.logits(scores, around.pull(CURVE))) == pytest.approx(expected, rel=1e-4)
-    assert around.matrix() @ [*CURVE.weights, CURVE.depth_weight] == pytest.approx(pull, abs=1e-4)
+    logit_offset = np.array([defined_offset(rows, record, at + 100, sequence[at : at + 200]) for record, at in places])
+    expected = 0.9 * expit(0.5 * scores + 0.3) * expit(0.2 * scores - 3 + logit_offset)
+    assert probabilities(CURVE.logits(scores, around.logit_offset(CURVE))) == pytest.approx(expected, rel=1e-4)
+    assert around.matrix() @ [*CURVE.weights, CURVE.depth_weight] == pytest.approx(logit_offset, abs=1e-4)
 
 
 def test_extreme_scores_stay_within_the_ceiling():

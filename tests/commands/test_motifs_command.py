@@ -10,8 +10,8 @@ from matplotlib.image import imread
 
 import tfscan
 from tfscan.commands.motifs import plots
-from tfscan.commands.motifs.motifs import shuffled
 from tfscan.commands.motifs.relations import Enrichment, Presence, Relations
+from tfscan.commands.motifs.sites import shuffled
 from tfscan.core import dna
 from tfscan.core.errors import TfscanError
 from tfscan.motif_words.library import load_library

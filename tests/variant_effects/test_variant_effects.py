@@ -16,7 +16,7 @@ from helpers import (
 
 import tfscan
 from tfscan.core.errors import UsageError
-from tfscan.models.calibration import RandomEffects
+from tfscan.models.calibration import NullDistribution
 from tfscan.variant_effects import p_values as background
 
 
@@ -50,11 +50,11 @@ def test_the_effect_is_cohens_h_and_a_broken_site_is_rare(each_ctcf, genome):
 def test_p_values_are_shares_of_the_weighted_draw(random):
     effects = np.r_[random.normal(size=9000), 5 * random.normal(size=9000), np.zeros(2000)].astype(np.float32) / 10
     shares = np.repeat([0.7 / 9000, 0.01 / 9000, 0.29 / 2000], [9000, 9000, 2000])
-    drawn, sizes = RandomEffects.of(effects, shares), np.array([0.05, -0.2, 0.5, -1.2])
+    drawn, sizes = NullDistribution.of(effects, shares), np.array([0.05, -0.2, 0.5, -1.2])
     assert drawn.p_values(sizes) == pytest.approx([shares[abs(effects) >= abs(size)].sum() for size in sizes], rel=0.1)
     zero, huge = drawn.p_values(np.array([0, 3.0]))
     assert zero == 1 and shares.min() <= huge == drawn.least_p_value < 1.3 * shares.min()
-    assert RandomEffects.of(effects[:0], shares[:0]).p_values(sizes).tolist() == [1] * 4
+    assert NullDistribution.of(effects[:0], shares[:0]).p_values(sizes).tolist() == [1] * 4
 
 
 def test_every_bundled_head_has_its_own_draw():

@@ -38,14 +38,14 @@ class Openness:
     features: Floats  # (near, FEATURES)
     depth: float  # the log ratio of the file's peaks per Mb to the usual number
 
-    def pull(self, calibration: OpenCalibration) -> Floats:
+    def logit_offset(self, calibration: OpenCalibration) -> Floats:
         """Compute the offset that the peaks add to each window's logit of being accessible enough."""
-        pull = np.full(len(self.are_unknown), calibration.depth_weight * self.depth, np.float32)
-        _add_weighted(pull, self.near, self.features, np.array(calibration.weights, np.float32))
-        return pull
+        logit_offset = np.full(len(self.are_unknown), calibration.depth_weight * self.depth, np.float32)
+        _add_weighted(logit_offset, self.near, self.features, np.array(calibration.weights, np.float32))
+        return logit_offset
 
     def matrix(self) -> Floats:
-        """Build the (windows, FEATURES + 1) matrix whose product with the weights, then the depth weight, is `pull`."""
+        """Build the (windows, FEATURES + 1) matrix that the weights and the depth weight turn into `logit_offset`."""
         matrix = np.zeros((len(self.are_unknown), FEATURES + 1), np.float32)
         matrix[self.near, :-1], matrix[:, -1] = self.features, self.depth
         return matrix
@@ -110,10 +110,10 @@ with kernel_cache():
         return gc / WINDOW, cpg / WINDOW
 
     @njit(cache=True, nogil=True)
-    def _add_weighted(pull: Floats, near: Ints, features: Floats, weights: Floats) -> None:
-        """Add the weighted features to `pull`. A matrix product's rounding would depend on the number of windows."""
+    def _add_weighted(logit_offset: Floats, near: Ints, features: Floats, weights: Floats) -> None:
+        """Add the weighted features in place. A matrix product's rounding would depend on the number of windows."""
         for row, number in enumerate(near):
-            total = pull[number]
+            total = logit_offset[number]
             for feature in range(FEATURES):
                 total += weights[feature] * features[row, feature]
-            pull[number] = total
+            logit_offset[number] = total

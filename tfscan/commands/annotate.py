@@ -82,7 +82,7 @@ def annotate(
         windows = ((intervals.ends - intervals.starts) // STRIDE + 1).sum()
         hardware = hardware_for(models, windows, device, threads)
         chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-        scorer = Scorer(models, hardware).in_cells(chromatin)
+        scorer = Scorer(models, hardware).with_chromatin(chromatin)
         values = best_in_intervals(reference, scorer, np.column_stack([intervals.starts, intervals.ends]), rows)
     _say_unscored(intervals, values, misplaced)
     for first in range(0, len(values), ROWS_AT_ONCE):
@@ -163,7 +163,7 @@ def track(
         hardware = hardware_for(models, len(bins), device, threads)
         values = np.full((len(bins), len(models)), np.nan, np.float32)
         chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-        scorer = Scorer(models, hardware).in_cells(chromatin)
+        scorer = Scorer(models, hardware).with_chromatin(chromatin)
         for done in grid.score_bins(reference, scorer.threads(), {record: bin_spans}, stride, "Scoring"):
             values[done.bins - bins[:1]] = probabilities(done.scores).T
         if chromatin is not None:

@@ -120,7 +120,9 @@ def scan(
         results = []
         for path, selection, genome_files, others in zip(paths, selections, files, unwritten, strict=True):
             accessibility = chromatin.get(path)
-            workers = scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.in_cells(accessibility), tracks)
+            workers = (
+                scorer if isinstance(scorer, Cluster) else OwnThreads(scorer.with_chromatin(accessibility), tracks)
+            )
             results += scan_selection(
                 path, selection, models, workers, genome_files, options, force, others, accessibility
             )

@@ -170,7 +170,7 @@ def _scoring(
     open_peaks = None if open_chromatin is None else read_for(models, open_chromatin)
     with closing(open_variants(source, is_written_back)) as reader, Genome(genome) as reference:
         chromatin = place_for(models, open_peaks, reference, hardware) if open_peaks else None
-        scorer = Scorer(models, hardware).in_cells(chromatin)
+        scorer = Scorer(models, hardware).with_chromatin(chromatin)
         background = cache(partial(random_effects, models, reference, chromatin, hardware, max_p))
         with closing(score_variants(reader, reference, scorer, background, max_p)) as scored:
             yield reader, chromatin, scored

@@ -42,20 +42,23 @@ class OpenCalibration(Struct, frozen=True, forbid_unknown_fields=True):
             open_intercept=self.open_slope * intercept + self.open_intercept,
         )
 
-    def logits(self, scores: Floats, pull: Floats) -> Floats:
-        """Turn scores into calibrated logits. `pull` is the weighted sum of each window's accessibility features."""
+    def logits(self, scores: Floats, logit_offset: Floats) -> Floats:
+        """Turn scores into logits. `logit_offset` is the weighted sum of each window's accessibility features."""
         if not np.isfinite(scores).all():
             raise TfscanError("A model's scores are not finite numbers, so it is corrupt. Copy or train it again.")
         exact = scores.astype(float)
         unfit, closed = (
             np.exp(-linear.clip(-LARGEST_LOGIT, LARGEST_LOGIT))
-            for linear in (self.slope * exact + self.intercept, self.open_slope * exact + self.open_intercept + pull)
+            for linear in (
+                self.slope * exact + self.intercept,
+                self.open_slope * exact + self.open_intercept + logit_offset,
+            )
         )
         logits: Floats = (math.log(self.ceiling) - np.log((1 + unfit) * (1 + closed) - self.ceiling)).astype(np.float32)
         return logits
 
 
-class RandomEffects(Struct, frozen=True, forbid_unknown_fields=True):
+class NullDistribution(Struct, frozen=True, forbid_unknown_fields=True):
     """The null distribution of variant effects: the absolute effects of random base changes."""
 
     changes: int  # how many random changes were drawn

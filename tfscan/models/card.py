@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 from tfscan.core.arrays import Floats, Numbers
 from tfscan.core.errors import TfscanError, UsageError
 from tfscan.core.text import a_few
-from tfscan.models.calibration import OpenCalibration, RandomEffects
+from tfscan.models.calibration import NullDistribution, OpenCalibration
 from tfscan.networks.config import ARCHITECTURES, Gate, Sizes
 from tfscan.pwm.matrix import Pwm
 
@@ -260,7 +260,7 @@ class Head(Struct, frozen=True, kw_only=True, omit_defaults=True):
     learned_motif: LearnedMotif | None = None
     specificity: Specificity | None = None
     chromatin: Chromatin | None = None
-    random_effects: RandomEffects | None = None  # from the validation DNA, scored without accessibility
+    random_effects: NullDistribution | None = None  # from the validation DNA, scored without accessibility
 
     @property
     def reads_ranks(self) -> bool:

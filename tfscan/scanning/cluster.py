@@ -52,15 +52,15 @@ class Cluster:
         self._stamps = {path.resolve(): _stamp(path) for path in genomes}
         by_genome = {path.resolve(): peaks for path, peaks in chromatin.items()}
         # The worker state is a task's result, not scattered data, so that Dask can rebuild it when workers die.
-        self._kit = client.submit(partial(_Kit, __version__, list(models), device, by_genome), pure=False)
+        self._state = client.submit(partial(_WorkerState, __version__, list(models), device, by_genome), pure=False)
         self.device: str
         self.engine_names: list[str]
-        self.device, self.engine_names, windows = self._submit(_Kit.describe, stamps=self._stamps).result()
+        self.device, self.engine_names, windows = self._submit(_WorkerState.describe, stamps=self._stamps).result()
         self.windows_per_task: int = CALLS_PER_TASK * windows
 
     def run(self, search: Search, genome: Genome, tasks: Iterable[list[Chunk]]) -> Generator[Findings, None, None]:
         path = genome.path.resolve()
-        submit = partial(self._submit, _Kit.run, search=search, path=path, stamp=self._stamps[path])
+        submit = partial(self._submit, _WorkerState.run, search=search, path=path, stamp=self._stamps[path])
         yield from in_order((submit(chunks=chunks) for chunks in tasks), self._tasks_in_flight)
 
     def _tasks_in_flight(self) -> int:
@@ -71,7 +71,7 @@ class Cluster:
 
     def _submit(self, method: Any, **arguments: object) -> Any:
         # Inside a partial, Dask does not search the arguments for its own keys.
-        return self._client.submit(partial(method, **arguments), self._kit, pure=False)
+        return self._client.submit(partial(method, **arguments), self._state, pure=False)
 
 
 @contextmanager
@@ -144,7 +144,7 @@ def _require_version(machine: str, found: str | None, wanted: str) -> None:
         raise TfscanError(f"On the cluster, {machine} has {has}. Install {wanted} there, as it is here.")
 
 
-class _Kit:
+class _WorkerState:
     """The state that a worker keeps between tasks: its scorer and its last genome. Neither is pickled."""
 
     def __init__(self, version: str, models: list[Model], device: str, chromatin: dict[Path, OpenChromatin]) -> None:
@@ -169,7 +169,7 @@ class _Kit:
                 _require_same(path, stamp)
                 self._genome = Genome(path)  # the previous genome closes once no task reads it
             genome = self._genome
-        return search(self._opened_scorer().in_cells(self._chromatin.get(path)), genome, chunks)
+        return search(self._opened_scorer().with_chromatin(self._chromatin.get(path)), genome, chunks)
 
     def _opened_scorer(self) -> Scorer:
         with self._lock:

@@ -75,7 +75,7 @@ class Scorer:
         most = MOST_SCORES[hardware.device] // len(models)
         self.windows_per_call = min(most, *(engine.windows_per_call for engine in self._cascades))
 
-    def in_cells(self, chromatin: OpenChromatin | None) -> Self:
+    def with_chromatin(self, chromatin: OpenChromatin | None) -> Self:
         """Return a copy that shares the engines, but predicts binding in cells with this open chromatin."""
         scorer = copy(self)
         scorer.chromatin = chromatin
@@ -121,7 +121,7 @@ class Scorer:
             return head.calibration.logits(scores)
         peaks = self.chromatin if head.reads_ranks else self.chromatin.unranked
         calibration = head.chromatin_fit(peaks.is_ranked).calibration
-        logits = calibration.logits(scores, around(peaks).pull(calibration)[windows])
+        logits = calibration.logits(scores, around(peaks).logit_offset(calibration)[windows])
         if (are_unknown := around(peaks).are_unknown[windows]).any():
             logits[are_unknown] = head.calibration.logits(scores[are_unknown])
         return logits

@@ -128,8 +128,8 @@ class _Surveyed:
         return openness(chromatin, self.bases, self.starts[every], places)
 
     def bins(self, chromatin: OpenChromatin, calibration: OpenCalibration) -> Labelled:
-        pull = self.openness(chromatin).pull(calibration)
-        return self.survey.rescored(calibration.logits(self.survey.windows.scores, pull)).bins
+        logit_offset = self.openness(chromatin).logit_offset(calibration)
+        return self.survey.rescored(calibration.logits(self.survey.windows.scores, logit_offset)).bins
 
 
 def _fit(
@@ -178,9 +178,9 @@ def most_likely(linear: Numbers, features: Numbers, labels: Flags, weights: Numb
         by_log = weights * np.where(labels, -1, (1 - unbound) / unbound)
         by_fit, by_open = -by_log * np.expm1(fits), -by_log * np.expm1(opens)
         gradient = [by_log.sum() * expit(-top), by_fit @ linear, by_fit.sum(), by_open @ linear, by_open.sum()]
-        pull = STIFFNESS * (values - USUAL)
-        total = pull @ (values - USUAL) / 2 - weights @ np.where(labels, logs, np.log(unbound))
-        return float(total), np.r_[gradient, by_open @ features] + pull
+        penalty_gradient = STIFFNESS * (values - USUAL)
+        total = penalty_gradient @ (values - USUAL) / 2 - weights @ np.where(labels, logs, np.log(unbound))
+        return float(total), np.r_[gradient, by_open @ features] + penalty_gradient
 
     top, *found = minimize(loss, USUAL, jac=True, bounds=LIMITS, options={"maxcor": 30}).x.tolist()
     slope, intercept, open_slope, open_intercept = found[:4]

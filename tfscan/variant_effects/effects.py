@@ -16,7 +16,7 @@ from tfscan.core.progress import progress_bar
 from tfscan.datasets.split import Territory
 from tfscan.genome.genome import Genome
 from tfscan.interpret.mutations import PLACEMENTS, REACH, placements
-from tfscan.models.calibration import RandomEffects
+from tfscan.models.calibration import NullDistribution
 from tfscan.scoring.scorer import Scorer, probabilities
 from tfscan.variant_effects.alleles import Batch, Haplotypes, Reader, Status, placed_batches
 from tfscan.variant_effects.vcf import Variant
@@ -35,17 +35,14 @@ def _laid_out(alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Bas
     starts = placements(lengths.cumsum() - lengths + REACH, lengths - 2 * REACH).reshape(-1, 2 * PLACEMENTS)
     scorable = np.logical_and.reduce(dna.scorable(bases, starts.ravel()).reshape(starts.shape), axis=1)
     verdicts = iter(scorable.tolist())
-    statuses: list[Status] = [
-        allele
-        if isinstance(allele, str)
-        else "ok"
-        if next(verdicts)
-        else "near_end"
-        if allele.near_end
-        else "unknown_bases"
-        for allele in alleles
-    ]
+    statuses = [allele if isinstance(allele, str) else _status(allele, next(verdicts)) for allele in alleles]
     return statuses, bases, starts[scorable].ravel()
+
+
+def _status(allele: Haplotypes, is_scorable: bool) -> Status:
+    if is_scorable:
+        return "ok"
+    return "near_end" if allele.near_end else "unknown_bases"
 
 
 def score_alleles(scorer: Scorer, alleles: Sequence[Haplotypes | Status]) -> tuple[list[Status], Floats]:
@@ -80,7 +77,7 @@ def changeable(genome: Genome, territory: Territory) -> Territory:
     }
 
 
-def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], count: int) -> list[RandomEffects]:
+def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], count: int) -> list[NullDistribution]:
     """Return each head's null distribution, from up to `count` random changes in each stratum.
 
     The strata must come from `changeable`. The seed is fixed, so the draw is always the same.
@@ -103,7 +100,7 @@ def draw_effects(scorer: Scorer, genome: Genome, strata: Sequence[Territory], co
             done += len(statuses)
             advance(len(statuses))
     shares = np.repeat(possible / counts.clip(1) / max(possible.sum(), 1), counts)
-    return [RandomEffects.of(head_effects, shares) for head_effects in effects]
+    return [NullDistribution.of(head_effects, shares) for head_effects in effects]
 
 
 def _changes(genome: Genome, territory: Territory, numbers: Ints) -> Iterator[Haplotypes]:
@@ -153,7 +150,7 @@ def score_variants(
     reader: Reader,
     genome: Genome,
     scorer: Scorer,
-    random_effects: Callable[[], Sequence[RandomEffects]],
+    random_effects: Callable[[], Sequence[NullDistribution]],
     max_p: float | None,
 ) -> Generator[tuple[Variant, list[ScoredAllele]], None, None]:
     """Yield each variant with its scored alleles.
@@ -187,7 +184,7 @@ def score_variants(
 
 
 def _numbers(
-    factors: Sequence[str], logits: Floats, random_effects: Sequence[RandomEffects], max_p: float | None
+    factors: Sequence[str], logits: Floats, random_effects: Sequence[NullDistribution], max_p: float | None
 ) -> Iterator[list[tuple[str, float, float, float, float, float]]]:
     """Yield, per allele, the (factor, REF and ALT probability, logit change, effect, p-value) rows within `max_p`."""
     effects = effects_of(logits)

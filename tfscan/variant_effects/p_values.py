@@ -17,7 +17,7 @@ from tfscan.datasets.split import Territory, mostly_known
 from tfscan.engines.hardware import Hardware
 from tfscan.genome import cache
 from tfscan.genome.genome import Genome
-from tfscan.models.calibration import RandomEffects
+from tfscan.models.calibration import NullDistribution
 from tfscan.models.model import Model
 from tfscan.networks.config import DeepD2VSizes, MotifCnnSizes
 from tfscan.scoring.scorer import Scorer
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 def random_effects(
     models: Sequence[Model], genome: Genome, chromatin: OpenChromatin | None, hardware: Hardware, max_p: float | None
-) -> list[RandomEffects]:
+) -> list[NullDistribution]:
     """Return each model's null distribution, drawing one from the genome where needed.
 
     The one stored in a model comes from the sequence alone, so it does not hold with open chromatin.
@@ -52,10 +52,10 @@ def random_effects(
 
 def _drawn(
     models: Sequence[Model], genome: Genome, chromatin: OpenChromatin | None, hardware: Hardware
-) -> list[RandomEffects]:
+) -> list[NullDistribution]:
     def fill(folder: Path) -> None:
         log.info(f"Scoring random changes of {genome.path} for the p-values, once.")
-        scorer = Scorer([], hardware, references=models).in_cells(chromatin)
+        scorer = Scorer([], hardware, references=models).with_chromatin(chromatin)
         drawn = draw_effects(scorer, genome, _strata(genome, chromatin), GENOME_CHANGES)
         (folder / FILE).write_bytes(msgspec.json.encode(drawn))
 
@@ -64,7 +64,7 @@ def _drawn(
     # Joined matrices share their network, and differ in their motifs.
     matches = [(model.match_weight, model.matrix.pwm.counts.tolist()) for model in models if model.matrix]
     topic = repr((__version__, scoring, matches, None if chromatin is None else chromatin.sha256))
-    return msgspec.json.decode((cache.entry(genome.path, fill, topic) / FILE).read_bytes(), type=list[RandomEffects])
+    return msgspec.json.decode((cache.entry(genome.path, fill, topic) / FILE).read_bytes(), type=list[NullDistribution])
 
 
 def _strata(genome: Genome, chromatin: OpenChromatin | None) -> list[Territory]:

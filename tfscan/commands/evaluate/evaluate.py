@@ -55,7 +55,7 @@ USUAL_WINDOWS = 1_000_000  # of a small chromosome
 log = logging.getLogger(__name__)
 
 
-class _Entrant(NamedTuple):
+class _Method(NamedTuple):
     """The scores of the model or a baseline. Matched windows have no genomic position, and so no accessibility."""
 
     whole: Baseline
@@ -113,23 +113,23 @@ def evaluate(
         whole = plain = survey(reference, ground.territory, summits, scorer.threads())
         inputs = describe_files(genome=Path(genome), peaks=peaks)
         model_pairs, plain_baselines = examples.scored(scorer.alone()), baselines(reference, plain, motifs)
-        entrants = [_Entrant(baseline, baseline.against_matched(examples)) for baseline in plain_baselines]
+        methods = [_Method(baseline, baseline.against_matched(examples)) for baseline in plain_baselines]
         name = f"--matrix, {card.matrix.describe()}" if card.matrix else card.architecture
         if chromatin is None:
             test = card.metrics.test if card.metrics else None
             threshold, tested = card.thresholds.sites, test.chromosome_wide if test else None
-            entrants.insert(0, _Entrant(Baseline(name, whole.bins), model_pairs, card.thresholds.matched))
+            methods.insert(0, _Method(Baseline(name, whole.bins), model_pairs, card.thresholds.matched))
         else:
-            whole = survey(reference, ground.territory, summits, scorer.in_cells(chromatin).threads())
+            whole = survey(reference, ground.territory, summits, scorer.with_chromatin(chromatin).threads())
             fit = card.chromatin_fit(chromatin.is_ranked)
             threshold, tested = fit.sites, fit.test
             inputs["open_chromatin"] = source_file(chromatin.path, chromatin.sha256)
-            entrants[:0] = [
-                _Entrant(Baseline(f"{name} with open chromatin", whole.bins)),
-                *map(_Entrant, open_baselines(reference, plain, motifs, chromatin)),
-                _Entrant(Baseline(f"{SEQUENCE_BASELINE} alone", plain.bins), model_pairs, card.thresholds.matched),
+            methods[:0] = [
+                _Method(Baseline(f"{name} with open chromatin", whole.bins)),
+                *map(_Method, open_baselines(reference, plain, motifs, chromatin)),
+                _Method(Baseline(f"{SEQUENCE_BASELINE} alone", plain.bins), model_pairs, card.thresholds.matched),
             ]
-        model_metrics, *others = _contenders(entrants, random)
+        model_metrics, *others = _contenders(methods, random)
         best = measures.top_site_windows(reference, plain.records, card.thresholds.sites)
         learned = learn_motif(scorer.uncalibrated(), best, card.factor, model.own_motif)
         evaluation = Evaluation(
@@ -154,8 +154,8 @@ def evaluate(
             files=files,
         )
         pictures = {
-            "precision": plots.precision_recall({entrant.whole.full_name: entrant.whole.bins for entrant in entrants}),
-            "roc": plots.roc({entrant.whole.full_name: entrant.pairs for entrant in entrants if entrant.pairs}),
+            "precision": plots.precision_recall({method.whole.full_name: method.whole.bins for method in methods}),
+            "roc": plots.roc({method.whole.full_name: method.pairs for method in methods if method.pairs}),
             "calibration": plots.calibration(evaluation.calibration),
         }
         if card.training.history:
@@ -219,10 +219,10 @@ def _with_open_peaks(ground: Ground, chromatin: OpenChromatin) -> Ground:
     return replace(ground, territory=territory, description=ground.description + left_out)
 
 
-def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> list[Contender]:
-    """Compute each method's metrics, with bootstrap intervals. The first entrant must be the model."""
+def _contenders(methods: Sequence[_Method], random: np.random.Generator) -> list[Contender]:
+    """Compute each method's metrics, with bootstrap intervals. The first method must be the model."""
     draws = metrics.draw_blocks(random)
-    resamples = [metrics.resampled_auprc(entrant.whole.bins, draws) for entrant in entrants]
+    resamples = [metrics.resampled_auprc(method.whole.bins, draws) for method in methods]
     return [
         Contender(
             name=whole.full_name,
@@ -233,7 +233,7 @@ def _contenders(entrants: Sequence[_Entrant], random: np.random.Generator) -> li
             precision_at_recall=measures.precision_at_recalls(whole.bins),
             matched=_matched_figures(pairs, threshold) if pairs else None,
         )
-        for (whole, pairs, threshold), auprcs in zip(entrants, resamples, strict=True)
+        for (whole, pairs, threshold), auprcs in zip(methods, resamples, strict=True)
     ]
 
 

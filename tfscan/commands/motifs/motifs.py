@@ -12,81 +12,32 @@ from threadpoolctl import threadpool_limits
 from tfscan import __version__
 from tfscan.commands.motifs import plots
 from tfscan.commands.motifs.relations import Enrichment, Neighbour, Pair, Presence, Relations
-from tfscan.core import dna
+from tfscan.commands.motifs.sites import (
+    distinct_windows,
+    name_factors,
+    own_pattern,
+    read_sites,
+    shuffled,
+)
 from tfscan.core.arguments import checked
-from tfscan.core.arrays import Bases
-from tfscan.core.errors import TfscanError, UsageError, refuse_first
+from tfscan.core.errors import refuse_first
 from tfscan.core.progress import progress_bar
 from tfscan.core.text import a_few, printable
 from tfscan.datasets.dataset import describe_files
-from tfscan.datasets.negatives import shuffle_dinucleotides
-from tfscan.datasets.positives import HALF, Positives, check_sampling, usable_peaks
+from tfscan.datasets.positives import HALF, Positives, check_sampling
 from tfscan.engines.hardware import choose_hardware
 from tfscan.genome.genome import Genome
 from tfscan.inputs.in_memory import File
-from tfscan.models.names import same_factor
 from tfscan.motif_words.library import MotifLibrary, load_library
 from tfscan.motif_words.sentences import Matcher
 from tfscan.output.figures import figure_bytes
 from tfscan.output.files import check_figure_format, check_targets, earlier_figures, json_bytes, left_over, staged
-from tfscan.tables.intervals import describe_counts, factor_of, read_peaks
 
-FEWEST_DISTINCT = 50
-MOST_DISTINCT = 30_000
-MOST_SHUFFLES = 20  # of one window
 TABLES = ("sentences.tsv", "vectors.txt", "neighbours.tsv", "pairs.tsv", "enrichment.tsv")
 FIGURES = {"heatmap": plots.heat_map, "map": plots.motif_map}
 SHUFFLES_PER_FACTOR = 4000
 
 log = logging.getLogger(__name__)
-
-
-def name_factors(paths: Sequence[Path]) -> dict[str, Path]:
-    """Return the peak files by factor, sorted by the factor's name."""
-    named: dict[str, Path] = {}
-    for path in paths:
-        if (factor := printable(factor_of(path))) in named:
-            raise UsageError(f"{named[factor]} and {path} would both be called {factor}. Rename or leave out one.")
-        named[factor] = path
-    return dict(sorted(named.items()))
-
-
-def own_pattern(factor: str, patterns: Sequence[str]) -> int | None:
-    return next((number for number, name in enumerate(patterns) if same_factor(name, factor)), None)
-
-
-def read_sites(genome: Genome, path: Path, top_peaks: int | None, random: np.random.Generator) -> Positives:
-    peaks, skipped = read_peaks(path, genome)
-    sites = usable_peaks(genome, peaks, path, {}, top_peaks, skipped, random)
-    if skipped.total():
-        log.warning(f"Skipped {describe_counts(skipped)}.")
-    if not len(sites):
-        raise TfscanError(f"{path} has no usable peak. Leave it out, or check that the genome is its assembly.")
-    return sites
-
-
-def distinct_windows(factors: Mapping[str, Positives], random: np.random.Generator) -> Bases:
-    """Sample peak windows in random order. None overlap: a promoter bound by fifty factors is one piece of evidence."""
-    records = np.concatenate([sites.records for sites in factors.values()])
-    summits = np.concatenate([sites.summits for sites in factors.values()])
-    kept: list[int] = []
-    for site in np.lexsort((summits, records)).tolist():
-        if not kept or records[site] != records[kept[-1]] or summits[site] >= summits[kept[-1]] + dna.WINDOW:
-            kept.append(site)
-    if len(kept) < FEWEST_DISTINCT:
-        raise TfscanError(
-            f"Too few usable peaks: they give {len(kept)} separate windows, and {FEWEST_DISTINCT} are needed."
-        )
-    windows: Bases = np.concatenate([sites.windows.rows() for sites in factors.values()])
-    return windows.take(random.permutation(kept)[:MOST_DISTINCT], axis=0)
-
-
-def shuffled(windows: Bases, most: int, random: np.random.Generator) -> Bases:
-    """Return rounds of dinucleotide shuffles of all the windows, or of a sample if there are more than `most`."""
-    if len(windows) > most:
-        windows = random.choice(windows, most, replace=False)
-    rounds = min(most // len(windows), MOST_SHUFFLES)
-    return np.stack([shuffle_dinucleotides(window, random) for _ in range(rounds) for window in windows])
 
 
 @dataclass(frozen=True)

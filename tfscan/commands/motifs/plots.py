@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
-from tfscan.commands.motifs.motifs import own_pattern
 from tfscan.commands.motifs.relations import Enrichment, Relations
+from tfscan.commands.motifs.sites import own_pattern
 from tfscan.core.arrays import Ints, Numbers
 from tfscan.core.text import plot_label
 

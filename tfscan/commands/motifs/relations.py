@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.stats import false_discovery_control, hypergeom
 from sklearn.metrics.pairwise import cosine_similarity
 
-from tfscan.commands.motifs.motifs import MOST_DISTINCT, shuffled
+from tfscan.commands.motifs.sites import MOST_DISTINCT, shuffled
 from tfscan.core.arrays import Bases, Flags, Floats, Ints, Numbers
 from tfscan.core.errors import TfscanError
 from tfscan.core.parallel import ordered_map
