@@ -98,6 +98,14 @@ def test_joined_no_option_makes_a_site_without_a_match(options, tmp_path):
     assert sum(each.sites for each in results) > 5 and [each.sites_without_motif for each in results] == [0, 0, 0]
 
 
+def test_joined_sites_are_the_same_without_tracks_even_near_the_floor(tmp_path):
+    models, found = tfscan.matrix_models("SOX2", "joined"), []
+    for tracks in (True, False):
+        (result,) = tfscan.scan([EXAMPLE], models, out=tmp_path / str(tracks), tracks=tracks, min_probability=3e-4)
+        found.append(read_sites(result.files["bed"]))
+    assert found[0] == found[1] and len(found[0]) > 20
+
+
 def test_joined_a_variant_far_from_any_match_has_no_effect_even_if_it_breaks_a_site():
     models = tfscan.matrix_models("CTCF,TP53", "joined")
     own, other = tfscan.variants("chr21_excerpt:67196:C:T", models, EXAMPLE)

@@ -10,6 +10,7 @@ import numpy as np
 from tfscan.core.arrays import Floats, Ints
 from tfscan.core.parallel import ordered_map
 from tfscan.genome.genome import Genome
+from tfscan.models.model import UNMATCHED_LOGIT
 from tfscan.scanning.threshold import SiteThreshold
 from tfscan.scoring import grid
 from tfscan.scoring.scorer import Scorer, probabilities
@@ -50,11 +51,13 @@ class Search:
     def of(cls, thresholds: Sequence[SiteThreshold], has_tracks: bool) -> Self:
         usual, plain = np.array([(threshold.usual, threshold.plain) for threshold in thresholds], np.float32).T
         lower = np.minimum(usual, plain) * (1 - ROUNDING)
+        # A joined matrix's odds have those of a window without a match added, so its score needs less.
+        floors = [np.exp(UNMATCHED_LOGIT) * threshold.model.is_joined for threshold in thresholds]
         with np.errstate(divide="ignore"):
-            logits = np.log(lower / (1 - lower))
+            logits, without_floors = np.log(lower / (1 - lower)), np.log((lower / (1 - lower) - floors).clip(0))
         scores = [
             threshold.model.card.calibration.score_below(least)
-            for threshold, least in zip(thresholds, logits, strict=True)
+            for threshold, least in zip(thresholds, without_floors, strict=True)
         ]
         return cls(usual, plain, logits, np.array(scores, np.float32), has_tracks)
 
