@@ -22,7 +22,6 @@ from helpers import (
 from matplotlib.image import imread
 
 import tfscan
-from tfscan.commands.explain import pictures as picture
 from tfscan.core import dna
 from tfscan.core.errors import TfscanError
 from tfscan.genome.genome import Genome
@@ -209,17 +208,11 @@ def test_the_sites_of_a_record_named_like_a_note_are_explained(record, cnn, tmp_
     assert len(table(result.files["importance.tsv"])) == 200 * scanned.sites == 400
 
 
-def test_a_picture_has_the_positions_of_the_table(cnn, tmp_path, monkeypatch):
-    figures, region_picture = [], picture.region_picture
-
-    def keeping(*arguments):
-        figures.append(region_picture(*arguments))
-        return figures[-1]
-
-    monkeypatch.setattr(picture, "region_picture", keeping)
+def test_a_picture_has_the_positions_of_the_table(cnn, tmp_path):
     genome = write_fasta(tmp_path / "g.fa", {"chr1": SEQUENCE})
-    rows = table(tfscan.explain(cnn, genome=genome, region=["chr1:281-340"], out=tmp_path).files["importance.tsv"])
-    upper, lower = figures[0].axes
+    result = tfscan.explain(cnn, genome=genome, region=["chr1:281-340"], out=tmp_path)
+    rows = table(result.files["importance.tsv"])
+    upper, lower = result.figures[0].axes
     assert upper.get_title() == f"CTCF (kmer-cnn) on chr1, positions {rows[0]['position']} to {rows[-1]['position']}"
     assert upper.lines[0].get_xdata().tolist() == column(rows, "position").tolist()
     tallest = max(lower.patches, key=lambda letter: letter.get_path().get_extents().y1).get_path().get_extents()
