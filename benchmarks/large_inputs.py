@@ -68,7 +68,9 @@ def sequences(work: Path, size: int) -> Run:
     with (work / "s.fa").open("wb") as file:
         for number, four in enumerate(zip(*[lines] * 4, strict=False)):
             file.write(b">s%d\n%s\n" % (number, b"".join(four)[:200]))
-    return run_python("-m", "tfscan", "predict", work / "s.fa", *FAST, "--device=cpu", keep_output=False)
+    return run_python(
+        "-m", "tfscan", "predict", "--flanks=none", work / "s.fa", *FAST, "--device=cpu", keep_output=False
+    )
 
 
 def peaks(work: Path, size: int) -> Run:
